@@ -1,0 +1,30 @@
+from . import analysis as analysis
+from . import io as io
+from . import plot as plot
+from . import report as report
+from . import theory as theory
+from .model import LIP as LIP
+from .model import MT as MT
+from .model import Bound as Bound
+from .model import By as By
+from .model import Diffusion as Diffusion
+from .model import Dots as Dots
+from .model import ExponentialBound as ExponentialBound
+from .model import Gaussian as Gaussian
+from .model import LinearBound as LinearBound
+from .model import Model as Model
+from .model import TabulatedBound as TabulatedBound
+from .model import TruncatedExponential as TruncatedExponential
+from .model import Uniform as Uniform
+from .model import preset as preset
+from .recording import FormatError as FormatError
+from .recording import Recording as Recording
+from .recording import load as load
+from .simulation import sample_spikes as sample_spikes
+from .simulation import simulate as simulate
+
+__version__: str
+from .inference import fit as fit
+from .inference import recover as recover
+from .recording import concat as concat
+from .theory import predict as predict

@@ -1,0 +1,23 @@
+"""The one way that lipsim compiles Numba code."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+# NumPy's error model drops the zero-division checks that would stop loops from vectorising.
+_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+
+
+def kernel(function: Callable[..., Any]) -> Any:
+    """Compile a function of arrays and numbers. It releases the GIL and is cached on disk."""
+    try:
+        return numba.njit(cache=True, **_OPTIONS)(function)
+    except RuntimeError:  # Numba found no writable cache folder.
+        return numba.njit(**_OPTIONS)(function)
+
+
+def inlined(function: Callable[..., Any]) -> Any:
+    """Compile a small helper into the kernels that call it, so that their loops vectorise."""
+    unwrapped: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Compiles sooner.
+    return numba.njit(forceinline=True, **unwrapped, **_OPTIONS)(function)

@@ -1,0 +1,13 @@
+"""Seeds, without any global random state."""
+
+import numbers
+import secrets
+
+
+def resolve_seed(seed: int | str | None) -> int:
+    """The seed as an integer: a fresh 128-bit one for None. Text, as stored in a file, is accepted."""
+    if seed is None:
+        return secrets.randbits(128)
+    if (isinstance(seed, str) and seed.isdecimal()) or (isinstance(seed, numbers.Integral) and seed >= 0):
+        return int(seed)
+    raise ValueError(f"seed must be a whole number of at least 0, or None for a fresh one, not {seed!r}")
