@@ -1,0 +1,57 @@
+"""Where momentary evidence comes from."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+import pydantic
+
+from .parts import Fraction, NonNegative, Part, Positive, Range, Seconds, UnitCount
+
+
+@dataclass(frozen=True)
+class Gaussian(Part):
+    """Evidence with mean k·C and variance 1 per second."""
+
+    kind = "gaussian"
+    k: NonNegative
+
+
+@dataclass(frozen=True)
+class MT(Part):
+    """Two opposed pools of spiking units, whose spike difference is the evidence.
+
+    The difference is scaled to a drift of k·C, and pooling noise brings its variance to 1 per second,
+    so `k` means what it does in `Gaussian`. `simulate` refuses a k that the pools cannot reach.
+
+    pool_size: the units in each pool.
+    units: how many of them are stored, shared between the pools.
+    correlation: of spike counts between two units of one pool, in any window.
+    baseline, spontaneous: the rate at 0% coherence, and without a stimulus.
+    preferred_gain, null_gain: the mean rise and fall in spikes/s at 100% coherence.
+    sensitivity_spread: units' gains are spread evenly over (1 ± this) times the mean.
+    latency: from the stimulus to the spikes.
+    """
+
+    kind = "mt"
+    k: NonNegative
+    pool_size: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 100
+    units: UnitCount = 20
+    correlation: Annotated[Any, Range(0, 0.9)] = 0.12
+    baseline: Positive = 20.0
+    spontaneous: NonNegative = 8.0
+    preferred_gain: Positive = 40.0
+    null_gain: NonNegative = 20.0
+    sensitivity_spread: Fraction = 0.5
+    latency: Seconds = 0.1
+
+    def _check(self) -> None:
+        if self.units > 2 * self.pool_size:
+            raise ValueError(
+                f"MT: two pools of {self.pool_size} cannot supply {self.units} stored units; "
+                "lower units or raise pool_size"
+            )
+        if self.null_gain > self.baseline:
+            raise ValueError(
+                f"MT: a null_gain of {self.null_gain:g} would take rates below zero; "
+                f"keep it within the baseline ({self.baseline:g} spikes/s)"
+            )

@@ -1,0 +1,85 @@
+"""The Model: a task, its evidence, a decision rule and the neurons that show it."""
+
+import dataclasses
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import numpy as np
+import pydantic
+
+from lipsim._support.files import PathLike, write_text
+from lipsim._support.messages import html_facts
+
+from . import toml
+from .decision import Diffusion
+from .evidence import MT, Gaussian
+from .neurons import LIP
+from .parts import Part
+from .tasks import Dots
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _one_of(*kinds: type | None) -> pydantic.PlainValidator:
+    def validate(value: Any) -> Any:
+        if not any(isinstance(value, kind or type(None)) for kind in kinds):
+            raise ValueError("it must be " + " or ".join(f"{k.__name__}(…)" if k else "None" for k in kinds))
+        return value
+
+    return pydantic.PlainValidator(validate)
+
+
+@dataclass(frozen=True)
+class Model(Part):
+    """An experiment and the brain doing it. It never changes: `replace` returns a new one."""
+
+    task: Annotated[Dots, _one_of(Dots)]
+    evidence: Annotated[Gaussian | MT, _one_of(Gaussian, MT)]
+    decision: Annotated[Diffusion, _one_of(Diffusion)]
+    neurons: Annotated[LIP | None, _one_of(LIP, None)] = None
+
+    def _check(self) -> None:
+        if self.task.targets != 2:
+            raise ValueError(f"Diffusion chooses between two targets, not {self.task.targets}; set targets=2")
+
+    def split(self, trials: "pd.DataFrame") -> Iterator[tuple["Model", np.ndarray]]:
+        """For each condition that `By` parameters tell apart: the Model there, and its trials' rows."""
+        columns = list(self.levels())
+        if not columns:
+            yield self, np.arange(len(trials))
+            return
+        for column in columns:
+            if column not in trials or trials[column].isna().any():
+                raise ValueError(f"The model depends on the trial column {column!r}; give it on every trial")
+        for key, rows in trials.groupby(columns, observed=True).indices.items():
+            yield self.at(dict(zip(columns, key if len(columns) > 1 else [key], strict=True))), rows
+
+    def to_toml(self) -> str:
+        """The model as TOML text, with every default written out."""
+        return toml.dumps(self)
+
+    @classmethod
+    def from_toml(cls, text: str) -> "Model":
+        """Read what `to_toml` wrote. Fields left out take their defaults."""
+        return toml.loads(cls, text)
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write a TOML file that `lipsim simulate` runs."""
+        write_text(path, self.to_toml(), overwrite)
+
+    @classmethod
+    def load(cls, path: PathLike) -> "Model":
+        """Read a TOML file."""
+        try:
+            return cls.from_toml(Path(path).expanduser().read_text(encoding="utf-8-sig"))
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not UTF-8 text; a model file is TOML, saved as UTF-8") from None
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    def _repr_html_(self) -> str:
+        parts = {field.name: repr(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        return html_facts("lipsim Model", parts)

@@ -1,0 +1,40 @@
+"""The neurons that show the decision."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from .parts import Fraction, NonNegative, Part, Range, Real, Seconds, UnitCount
+
+
+@dataclass(frozen=True)
+class LIP(Part):
+    """A pool of units for each target, whose rate follows the decision variable x.
+
+    The pool for choice 1 fires at baseline + gain·(x + B(0) − B(t)) + urgency·t, and the other with −x.
+    A collapsing bound B thus shows as urgency, and every decision ends at the same rate.
+
+    units: how many are stored, shared between the pools.
+    phi: the squared CV of intervals at a steady rate: 1 is Poisson, less is more regular.
+    baseline: the rate at x = 0.
+    gain: spikes/s per unit of x.
+    latency: from the stimulus to its effect on the rate.
+    dip, dip_duration: the depth in spikes/s and the length of the dip that ends at the latency.
+    urgency: a further rise in spikes/s², whatever the evidence.
+    offset_sd: the SD in spikes/s of an offset that each pool draws anew on each trial.
+    gain_spread: units fire at their pool's rate times a gain, spread evenly over 1 ± this.
+    rest, fall: after the saccade the rate decays to `rest` with time constant `fall`.
+    """
+
+    kind = "lip"
+    units: UnitCount = 50
+    phi: Annotated[Any, Range(0.01, 10)] = 0.5
+    baseline: NonNegative = 42.0
+    gain: Real = 25.0
+    latency: Seconds = 0.2
+    dip: NonNegative = 8.0
+    dip_duration: Seconds = 0.11
+    urgency: Real = 0.0
+    offset_sd: NonNegative = 0.0
+    gain_spread: Fraction = 0.4
+    rest: NonNegative = 15.0
+    fall: Seconds = 0.06

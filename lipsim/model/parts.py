@@ -1,0 +1,219 @@
+"""What all parts of a Model share: checked fields, `By`, and named numeric parameters."""
+
+import dataclasses
+import itertools
+import math
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Annotated, Any, ClassVar, Self, get_type_hints
+
+import numpy as np
+import pydantic
+
+from lipsim._support.messages import suggest
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class By:
+    """A parameter that depends on a trial column: `By("instruction", {"speed": 0.5, "accuracy": 0.9})`."""
+
+    column: str
+    levels: tuple[Any, ...]
+    values: tuple[float, ...]
+
+    def __init__(self, column: str, values: Mapping[Any, float]) -> None:
+        if not isinstance(column, str) or not isinstance(values, Mapping) or not values:
+            raise ValueError('By takes a column and a value for each level: By("block", {1: 0.5, 2: 0.9})')
+        levels = tuple(level.item() if isinstance(level, np.generic) else level for level in values)
+        object.__setattr__(self, "column", column)
+        object.__setattr__(self, "levels", levels)
+        object.__setattr__(self, "values", tuple(values.values()))
+
+    def __getitem__(self, level: Any) -> float:
+        if level not in self.levels:
+            raise ValueError(f"By({self.column!r}) has no value for {level!r}; add one to {self.to_dict()}")
+        return self.values[self.levels.index(level)]
+
+    def to_dict(self) -> dict[Any, float]:
+        return dict(zip(self.levels, self.values, strict=True))
+
+    def __repr__(self) -> str:
+        return f"By({self.column!r}, {self.to_dict()!r})"
+
+
+@dataclass(frozen=True)
+class Range:
+    """Marks a field as a numeric parameter, which may also be a `By` or one of the types in `also`."""
+
+    low: float = -math.inf
+    high: float = math.inf
+    open_low: bool = False
+    also: tuple[type, ...] = ()
+    seconds: bool = False
+
+    @cached_property
+    def _number(self) -> pydantic.TypeAdapter[float]:
+        lower: dict[str, Any] = {"gt" if self.open_low else "ge": self.low}
+        return pydantic.TypeAdapter(
+            Annotated[float, pydantic.Field(le=self.high, allow_inf_nan=False, **lower)]
+        )
+
+    def validate(self, value: Any) -> Any:
+        if isinstance(value, self.also):
+            return value
+        if isinstance(value, By):
+            return By(
+                value.column, {level: self._number.validate_python(value[level]) for level in value.levels}
+            )
+        return self._number.validate_python(value)
+
+
+Real = Annotated[Any, Range()]
+Positive = Annotated[Any, Range(0, open_low=True)]
+NonNegative = Annotated[Any, Range(0)]
+Fraction = Annotated[Any, Range(0, 1)]
+Seconds = Annotated[Any, Range(0, 10, seconds=True)]
+UnitCount = Annotated[int, pydantic.Field(ge=0, le=100_000)]
+
+
+@cache
+def ranges(part: type) -> dict[str, Range]:
+    """The numeric parameters of a kind of part."""
+    return {
+        name: mark
+        for name, hint in get_type_hints(part, include_extras=True).items()
+        for mark in getattr(hint, "__metadata__", ())
+        if isinstance(mark, Range)
+    }
+
+
+@cache
+def _validators(part: type) -> dict[str, Callable[[Any], Any]]:
+    hints = get_type_hints(part, include_extras=True)
+    return {
+        field.name: ranges(part)[field.name].validate
+        if field.name in ranges(part)
+        else pydantic.TypeAdapter(hints[field.name]).validate_python
+        for field in dataclasses.fields(part)
+    }
+
+
+@dataclass(frozen=True)
+class Part:
+    """A frozen piece of a Model. A subclass that sets `kind` can be saved as TOML."""
+
+    kind: ClassVar[str]
+    kinds: ClassVar[dict[str, type["Part"]]] = {}
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            Part.kinds[cls.kind] = cls
+
+    def __post_init__(self) -> None:
+        for name, validate in _validators(type(self)).items():
+            value = getattr(self, name)
+            try:
+                object.__setattr__(self, name, validate(value))
+            except pydantic.ValidationError as error:
+                raise ValueError(self._explain(name, error.errors()[0])) from None
+        for variant in self.variants():
+            if variant is self:  # The others checked themselves as they were built.
+                self._check()
+
+    def _check(self) -> None:
+        """Refuse fields that contradict each other. No field is a `By` here."""
+
+    def _explain(self, name: str, problem: Mapping[str, Any]) -> str:
+        reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+        message = f"{type(self).__name__}: {name} is {problem['input']!r}, but {reason}"
+        if problem["type"] == "less_than_equal" and ranges(type(self)).get(name, Range()).seconds:
+            message += ". That looks like milliseconds; give seconds"
+        return message
+
+    def _leaves(self, prefix: str = "") -> Iterator[tuple[str, Any, Range]]:
+        """Every numeric parameter here and below, as (dotted name, number or By, range)."""
+        numeric = ranges(type(self))
+        for name in _validators(type(self)):
+            value = getattr(self, name)
+            if isinstance(value, Part):
+                yield from value._leaves(f"{prefix}{name}.")
+            elif name in numeric and value is not None:
+                yield prefix + name, value, numeric[name]
+
+    def _numbers(self) -> Iterator[tuple[str, float, Range]]:
+        for name, value, allowed in self._leaves():
+            if isinstance(value, By):
+                yield from ((f"{name}[{level}]", value[level], allowed) for level in value.levels)
+            else:
+                yield name, value, allowed
+
+    def parameters(self) -> dict[str, float]:
+        """Every numeric parameter, keyed like `decision.bound.height` or `decision.bound[speed]`."""
+        return {name: value for name, value, _ in self._numbers()}
+
+    def limits(self) -> dict[str, Range]:
+        """The range that each of `parameters()` may take on its own."""
+        return {name: allowed for name, _, allowed in self._numbers()}
+
+    def levels(self) -> dict[str, tuple[Any, ...]]:
+        """The trial columns that `By` parameters depend on, each with its levels."""
+        found: dict[str, tuple[Any, ...]] = {}
+        for name, value, _ in self._leaves():
+            if isinstance(value, By) and set(found.setdefault(value.column, value.levels)) != set(
+                value.levels
+            ):
+                raise ValueError(
+                    f"{name} has the levels {value.levels} of {value.column!r}, but another parameter has "
+                    f"{found[value.column]}; give both the same levels"
+                )
+        return found
+
+    def at(self, condition: Mapping[str, Any]) -> Self:
+        """The part on trials of one condition, such as {"instruction": "speed"}."""
+        return self.replace(
+            {
+                name: value[condition[value.column]]
+                for name, value, _ in self._leaves()
+                if isinstance(value, By) and value.column in condition
+            }
+        )
+
+    def variants(self) -> list[Self]:
+        """The part in every condition, with no `By` left."""
+        levels = self.levels()
+        return [self.at(dict(zip(levels, row, strict=True))) for row in itertools.product(*levels.values())]
+
+    def replace(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with fields changed: `model.replace({"decision.bound": 0.9, "neurons": None})`."""
+        if not changes:
+            return self
+        fields: dict[str, Any] = {}
+        nested: dict[str, dict[str, Any]] = {}
+        for path, value in changes.items():
+            dotted, bracket, level = path.partition("[")
+            name, dot, rest = dotted.partition(".")
+            if name not in _validators(type(self)):
+                known = _validators(type(self))
+                raise ValueError(f"{type(self).__name__} has no field {name!r}; {suggest(name, known)}")
+            if dot:
+                nested.setdefault(name, {})[rest + bracket + level] = value
+            elif bracket:
+                fields[name] = _with_level(name, fields.get(name, getattr(self, name)), level[:-1], value)
+            else:
+                fields[name] = value
+        for name, inner in nested.items():
+            part = fields.get(name, getattr(self, name))
+            if not isinstance(part, Part):
+                raise ValueError(f"{name} is {part!r}, which has no {next(iter(inner))!r}; set {name} itself")
+            fields[name] = part.replace(inner)
+        return dataclasses.replace(self, **fields)
+
+
+def _with_level(name: str, parameter: Any, label: str, value: float) -> By:
+    if not isinstance(parameter, By):
+        raise ValueError(f"{name} does not depend on a trial column; drop [{label}], or make it a By")
+    labels = {str(level): level for level in parameter.levels}
+    if label not in labels:
+        raise ValueError(f"{name} has no level {label!r}; {suggest(label, labels)}")
+    return By(parameter.column, parameter.to_dict() | {labels[label]: value})
