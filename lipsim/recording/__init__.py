@@ -1,0 +1,21 @@
+"""The Recording, its checks and its HDF5 format."""
+
+from .clock import to_microseconds
+from .errors import FormatError, LooksWrong
+from .ragged import Spikes, Trace
+from .reader import load, verify
+from .recording import Recording
+from .trials import OUTCOMES, TIME_COLUMNS
+
+__all__ = [
+    "OUTCOMES",
+    "TIME_COLUMNS",
+    "FormatError",
+    "LooksWrong",
+    "Recording",
+    "Spikes",
+    "Trace",
+    "load",
+    "to_microseconds",
+    "verify",
+]

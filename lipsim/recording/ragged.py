@@ -1,0 +1,195 @@
+"""Rows of unequal length laid end to end, in memory or in a file: spike trains and latent paths."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lipsim._support.messages import plural
+
+BLOCK = 1 << 21
+"""Values to read or write at a time."""
+
+
+def run_positions(begin: np.ndarray, count: np.ndarray) -> np.ndarray:
+    """The ranges begin[i] … begin[i] + count[i], end to end."""
+    ends = np.cumsum(count, dtype=np.int64)
+    positions = np.repeat(begin - (ends - count), count)
+    positions += np.arange(len(positions))
+    return positions
+
+
+def split_rows(ends: np.ndarray, size: float) -> Iterator[slice]:
+    """Cut rows with cumulative sizes [0, …] into slices of at most `size`, or of one row."""
+    first = 0
+    while first < len(ends) - 1:
+        last = max(first + 1, int(np.searchsorted(ends, ends[first] + int(size), "right")) - 1)
+        yield slice(first, last)
+        first = last
+
+
+class Ragged:
+    """`count[i]` values for each row i, taken from `source`, which is anything that slices like an array.
+
+    Rows follow each other in the source unless `begin` gives their ascending positions there.
+    """
+
+    def __init__(self, count: np.ndarray, source: Any, begin: np.ndarray | None = None) -> None:
+        self.count, self._source, self._begin = count, source, begin
+
+    def __len__(self) -> int:
+        return len(self.count)
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """Row i is values[offsets[i]:offsets[i + 1]]."""
+        offsets = np.zeros(len(self) + 1, np.int64)
+        np.cumsum(self.count, dtype=np.int64, out=offsets[1:])
+        return offsets
+
+    @property
+    def total(self) -> int:
+        return int(self.count.sum(dtype=np.int64))
+
+    @property
+    def positions(self) -> np.ndarray:
+        """Where each row begins in the source."""
+        return self.offsets[:-1] if self._begin is None else self._begin
+
+    def stored_in(self, path: Path) -> bool:
+        """Whether the values are read from this file."""
+        return hasattr(self._source, "path") and self._source.path.resolve() == path.expanduser().resolve()
+
+    def read(self, rows: slice) -> np.ndarray:
+        """The values of consecutive rows, end to end."""
+        begin, count = self.positions[rows], self.count[rows]
+        if not len(count):
+            return self._source[0:0]
+        stretch = self._source[int(begin[0]) : int(begin[-1] + count[-1])]
+        if self._begin is None or len(stretch) == count.sum(dtype=np.int64):
+            return stretch
+        return stretch[run_positions(begin - begin[0], count)]
+
+    def blocks(self, size: int = BLOCK) -> Iterator[tuple[slice, np.ndarray]]:
+        """Yield (rows, their values), so that a recording larger than memory can be streamed."""
+        if not len(self):
+            return
+        ends = (
+            self.offsets if self._begin is None else np.append(self._begin, self._begin[-1] + self.count[-1])
+        )
+        for rows in split_rows(ends, size):
+            yield rows, self.read(rows)
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        """All values, read into memory."""
+        if self._begin is None or not len(self):
+            return self.read(slice(None))
+        return np.concatenate([values for _, values in self.blocks()])
+
+    def __getitem__(self, row: int) -> np.ndarray:
+        row = range(len(self))[row]
+        return self.read(slice(row, row + 1))
+
+
+class Trace(Ragged):
+    """A latent signal of a simulation. `trace[i]` is trial i, with step j at time start + j·dt."""
+
+    def __init__(
+        self, count: np.ndarray, source: Any, dt: float, start: float, begin: np.ndarray | None = None
+    ) -> None:
+        super().__init__(count, source, begin)
+        self.dt, self.start = dt, start
+
+    def times(self, trial: int) -> np.ndarray:
+        """The time of each step of one trial, on its clock."""
+        return self.start + self.dt * np.arange(self.count[trial])
+
+    def take(self, rows: np.ndarray) -> "Trace":
+        return Trace(self.count[rows], self._source, self.dt, self.start, self.positions[rows])
+
+    def __repr__(self) -> str:
+        return f"<Trace: {plural(len(self), 'trial')}, steps of {self.dt:g} s from {self.start:g} s>"
+
+
+class SpikeBlock(NamedTuple):
+    """Consecutive trains as the file holds them: four int32 arrays."""
+
+    trial: np.ndarray
+    unit: np.ndarray
+    counts: np.ndarray
+    times: np.ndarray
+
+
+class Spikes(Ragged):
+    """One row for each recorded train (a unit on a trial), sorted by trial and then unit.
+
+    `trial`, `unit` and `count` are int32, and `times` are int32 microseconds on each trial's clock.
+    With `spans`, every trial's [start, stop] in microseconds, times are checked whenever they are read.
+    """
+
+    def __init__(
+        self,
+        trial: np.ndarray,
+        unit: np.ndarray,
+        count: np.ndarray,
+        times: Any,
+        begin: np.ndarray | None = None,
+        spans: np.ndarray | None = None,
+    ) -> None:
+        super().__init__(count, times, begin)
+        self.trial, self.unit, self._spans = trial, unit, spans
+
+    @classmethod
+    def join(cls, blocks: Sequence[SpikeBlock]) -> "Spikes":
+        """Trains in memory, from blocks that follow each other."""
+        empty = SpikeBlock(*[np.empty(0, np.int32)] * 4)
+        return cls(*(np.concatenate(arrays) for arrays in zip(empty, *blocks, strict=True)))
+
+    @property
+    def times(self) -> np.ndarray:
+        """Every spike, read into memory. Prefer `blocks` for large files."""
+        return self.values
+
+    def read(self, rows: slice) -> np.ndarray:
+        times = super().read(rows)
+        if self._spans is not None:
+            problem = self.fault_in(rows, times, self._spans)
+            if problem:
+                raise self._source.inconsistent(problem)
+        return times.astype(np.int32, copy=False)
+
+    def fault_in(self, rows: slice, times: np.ndarray, spans: np.ndarray) -> str | None:
+        """What is wrong with these rows' times, if they are out of order or outside their trials."""
+        filled = np.flatnonzero(self.count[rows])
+        count = self.count[rows][filled]
+        last = np.cumsum(count, dtype=np.int64) - 1
+        falls = times[1:] < times[:-1]
+        falls[last[:-1]] = False
+        if falls.any():
+            return f"spike times fall within a train in {plural(int(falls.sum()), 'place')}; sort each train"
+        trial = self.trial[rows][filled]
+        outside = (times[last - count + 1] < spans[0][trial]) | (times[last] > spans[1][trial])
+        if outside.any():
+            return (
+                f"{plural(int(outside.sum()), 'train')} have spikes outside their trial's start and stop; "
+                "spike times are microseconds on the trial's clock, and start and stop are seconds"
+            )
+        return None
+
+    def take(self, trials: np.ndarray, units: np.ndarray) -> "Spikes":
+        """The trains of the trials and units marked True, renumbered. No spike is read."""
+        rows = np.flatnonzero(trials[self.trial] & units[self.unit])
+        return Spikes(
+            (np.cumsum(trials, dtype=np.int32) - 1)[self.trial[rows]],
+            (np.cumsum(units, dtype=np.int32) - 1)[self.unit[rows]],
+            self.count[rows],
+            self._source,
+            self.positions[rows],
+            None if self._spans is None else self._spans[:, trials],
+        )
+
+    def __repr__(self) -> str:
+        return f"<Spikes: {plural(self.total, 'spike')} in {plural(len(self), 'train')}>"

@@ -1,0 +1,229 @@
+"""The Recording: trials, units and spikes, simulated or real."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lipsim._support.files import PathLike
+from lipsim._support.messages import html_facts, plural, suggest
+
+from . import trials as rules
+from .ragged import Spikes, Trace
+
+Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
+
+
+class Recording:
+    """Trials, units and spikes. `Recording(trials)` holds behaviour alone; `from_spikes` adds spikes.
+
+    trials, units: DataFrames, with rows numbered from 0. Add columns freely; use `select` to drop rows.
+    spikes: the recorded trains, which are none for behaviour alone.
+    events: long tables of whatever varies in number within a trial.
+    truth: a simulation's latent signals.
+    attrs: the file's attributes, such as a simulation's `model` and `seed`.
+    path: the file that this was loaded from, if any.
+    """
+
+    trials: pd.DataFrame
+    units: pd.DataFrame
+    events: dict[str, pd.DataFrame]
+    truth: dict[str, Trace]
+    attrs: dict[str, Any]
+    path: Path | None
+    _spikes: Spikes | Callable[[], Spikes]
+
+    def __init__(
+        self,
+        trials: Table,
+        units: Table | None = None,
+        spikes: Spikes | None = None,
+        events: Mapping[str, Table] | None = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> None:
+        table = rules.standard_trials(trials)
+        rules.check_plausible(table, "outcome" in trials)
+        unit_table = rules.standard_units({} if units is None else units)
+        if spikes is not None:
+            rules.check_trains(
+                spikes.trial, spikes.unit, spikes.count, (len(table), len(unit_table)), len(spikes.times)
+            )
+            if any(array.dtype != np.int32 for array in (spikes.trial, spikes.unit, spikes.count)):
+                raise ValueError(
+                    "The trial, unit and count of Spikes must be int32; or use Recording.from_spikes"
+                )
+            spans = rules.trial_spans(table, spikes.trial)
+            for rows, times in spikes.blocks():
+                if problem := spikes.fault_in(rows, times, spans):
+                    raise ValueError(f"The spikes are inconsistent: {problem}")
+        tables = {
+            name: rules.standard_events(name, rows, len(table)) for name, rows in (events or {}).items()
+        }
+        vars(self).update(vars(self.assemble(table, unit_table, spikes, tables, attrs=attrs)))
+
+    @classmethod
+    def assemble(
+        cls,
+        trials: pd.DataFrame,
+        units: pd.DataFrame | None = None,
+        spikes: Spikes | Callable[[], Spikes] | None = None,
+        events: Mapping[str, pd.DataFrame] | None = None,
+        truth: Mapping[str, Trace] | None = None,
+        attrs: Mapping[str, Any] | None = None,
+        path: Path | None = None,
+    ) -> "Recording":
+        """Put together parts that already obey the format, without checks or copies."""
+        rec = cls.__new__(cls)
+        rec.trials, rec.path = trials, path
+        rec.units = _NO_UNITS.copy() if units is None else units
+        rec._spikes = Spikes.join([]) if spikes is None else spikes
+        rec.events, rec.truth, rec.attrs = dict(events or {}), dict(truth or {}), dict(attrs or {})
+        return rec
+
+    @classmethod
+    def from_spikes(
+        cls,
+        trials: Table,
+        times: Any,
+        unit: ArrayLike | None = None,
+        trial: ArrayLike | None = None,
+        *,
+        units: Table | None = None,
+        recorded: str | ArrayLike | None = None,
+        events: Mapping[str, Table] | None = None,
+        attrs: Mapping[str, Any] | None = None,
+    ) -> "Recording":
+        """Build a recording from a trial table, with `start` and `stop`, and spike times in seconds.
+
+        times, unit: one value for each spike. Without `unit`, `times` is one unit's spikes, or a list
+            with an array for each unit. Units are row numbers of `units`; without that table they are
+            any labels, which are kept in the column `unit_id`.
+        trial: each spike's row in `trials`, when every trial has its own clock. Without it, all times
+            are on one continuous clock, and each trial gets its zero at `stim_on` (or else `start`).
+        recorded: which units were recorded on which trials: "all"; "active", from a unit's first trial
+            with a spike to its last; "spiking", only trials with a spike; or booleans [trial, unit].
+            The default is all trials (of the unit's `session`, if both tables have that column), but
+            it refuses to guess when a busy unit is silent on many trials.
+
+        Spikes outside every recorded span are left out, and counted in `attrs["spikes_left_out"]`.
+        """
+        from .build import from_spikes  # That module, like the writer, builds on this one.
+
+        return from_spikes(trials, times, unit, trial, units, recorded, events or {}, attrs or {})
+
+    @property
+    def spikes(self) -> Spikes:
+        if callable(self._spikes):
+            self._spikes = self._spikes()
+        return self._spikes
+
+    def train(self, trial: int, unit: int) -> np.ndarray:
+        """One unit's spike times on one trial, in seconds on the trial's clock."""
+        first, last = np.searchsorted(self.spikes.trial, np.array([trial, trial + 1], np.int32))
+        rows = first + np.flatnonzero(self.spikes.unit[first:last] == unit)
+        if not len(rows):
+            raise ValueError(f"Unit {unit} was not recorded on trial {trial}; rec.spikes lists the trains")
+        return self.spikes[rows[0]] / 1e6
+
+    def select(
+        self, trials: str | ArrayLike | None = None, units: str | ArrayLike | None = None
+    ) -> "Recording":
+        """Keep some trials and units, each given as a pandas query, booleans or row numbers.
+
+        Rows keep their order and are renumbered; `trial_id` and `unit_id` hold their old identities.
+        """
+        keep_trial, keep_unit = _mask(self.trials, trials, "trial"), _mask(self.units, units, "unit")
+        number = np.cumsum(keep_trial) - 1
+        events = {}
+        for name, table in self.events.items():
+            kept = table[keep_trial[table["trial"]]].reset_index(drop=True)
+            events[name] = kept.assign(trial=number[kept["trial"]])
+        return self.assemble(
+            _keep(self.trials, keep_trial, "trial_id"),
+            _keep(self.units, keep_unit, "unit_id") if len(self.units) else None,
+            self.spikes.take(keep_trial, keep_unit),
+            events,
+            {name: trace.take(np.flatnonzero(keep_trial)) for name, trace in self.truth.items()},
+            self.attrs,
+        )
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write an HDF5 file, atomically and with checksums."""
+        from .writer import save
+
+        save(self, path, overwrite)
+
+    def describe(self) -> dict[str, str]:
+        """A short account of the contents, without reading any spike."""
+        facts = {"trials": f"{len(self.trials):,}"}
+        if "outcome" in self.trials:
+            facts["trials"] += _breakdown(self.trials["outcome"])
+        facts["trial columns"] = ", ".join(self.trials.columns)
+        if len(self.units):
+            facts["units"] = f"{len(self.units):,}{_breakdown(self.units['area'])}"
+            facts["unit columns"] = ", ".join(self.units.columns)
+            facts["spikes"] = f"{self.spikes.total:,} in {plural(len(self.spikes), 'train')}"
+        facts["events"] = ", ".join(f"{name} ({len(table):,})" for name, table in self.events.items())
+        facts["truth"] = ", ".join(self.truth)
+        facts |= {
+            name: str(value) for name, value in self.attrs.items() if name != "model" and name not in facts
+        }
+        return {name: text for name, text in facts.items() if text}
+
+    def __repr__(self) -> str:
+        return "\n".join(["Recording", *(f"  {name}: {text}" for name, text in self.describe().items())])
+
+    def _repr_html_(self) -> str:
+        return html_facts("lipsim Recording", self.describe()) + self.trials.head().to_html()
+
+
+_NO_UNITS = rules.standard_units({})
+
+
+def _breakdown(labels: pd.Series) -> str:
+    parts = [f"{count:,} {label}" for label, count in labels.value_counts().items() if count]
+    return f" ({', '.join(parts)})" if parts else ""
+
+
+def _keep(table: pd.DataFrame, keep: np.ndarray, identity: str) -> pd.DataFrame:
+    kept = table[keep].reset_index(drop=True)
+    return kept if identity in kept else kept.assign(**{identity: np.flatnonzero(keep)})
+
+
+def _mask(table: pd.DataFrame, which: str | ArrayLike | None, noun: str) -> np.ndarray:
+    if which is None:
+        return np.ones(len(table), bool)
+    if isinstance(which, str):
+        return _query(table, which, noun)
+    rows = np.atleast_1d(np.arange(len(table))[which] if isinstance(which, slice) else which)
+    if rows.dtype == bool and rows.shape == (len(table),):
+        return rows
+    if rows.ndim > 1 or (
+        rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(table))
+    ):
+        raise ValueError(
+            f"Select {noun}s with a query, {len(table)} booleans, or rows from 0 to {len(table) - 1}"
+        )
+    mask = np.zeros(len(table), bool)
+    mask[rows.astype(np.int64)] = True
+    if mask.sum() < len(rows):
+        raise ValueError(f"A {noun} is selected twice; list each row once")
+    return mask
+
+
+def _query(table: pd.DataFrame, query: str, noun: str) -> np.ndarray:
+    try:
+        result = table.eval(query, engine="python", local_dict={}, global_dict={})
+    except pd.errors.UndefinedVariableError as error:
+        name = str(error).split("'")[1]
+        raise ValueError(f"The {noun}s have no column {name!r}; {suggest(name, table.columns)}") from None
+    except (SyntaxError, TypeError, ValueError, KeyError, AttributeError, NotImplementedError) as error:
+        raise ValueError(
+            f'Cannot select {noun}s with {query!r} ({error}); write it like "rt > 0.5"'
+        ) from None
+    if not isinstance(result, pd.Series) or not pd.api.types.is_bool_dtype(result):
+        raise ValueError(f'{query!r} is not true or false of each {noun}; write it like "rt > 0.5"')
+    return result.to_numpy(bool, na_value=False)

@@ -1,0 +1,210 @@
+"""The rules that trial, unit and event tables obey."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import plural
+
+from .clock import CLOCK_LIMIT, to_microseconds
+from .errors import LooksWrong
+
+TIME_COLUMNS = ("start", "stop", "targets_on", "stim_on", "stim_off", "sure_on", "go", "response")
+"""The trial columns that are times on the trial's clock."""
+
+OUTCOMES = pd.CategoricalDtype(["choice", "sure", "timeout", "abort", "none"])
+_FLOAT_COLUMNS = (*TIME_COLUMNS, "rt", "duration", "clock_zero", "coherence", "correct", "prior")
+_CHOICE_REMEDY = "recode choices as 0 and 1, where positive coherence favours 1, and −1 for no choice"
+
+
+def as_table(table: pd.DataFrame | Mapping[str, Any], what: str) -> pd.DataFrame:
+    """A private copy with rows numbered from 0. A named index becomes a column."""
+    if isinstance(table, Mapping):
+        table = pd.DataFrame({name: _native(values) for name, values in table.items()})
+    if not isinstance(table, pd.DataFrame):
+        raise ValueError(f"The {what} must be a DataFrame or a dict of columns, not {type(table).__name__}")
+    for name in table.columns:
+        if not isinstance(name, str) or not name:
+            raise ValueError(f"The {what} have a column named {name!r}; give every column a text name")
+    if table.columns.has_duplicates:
+        twice = table.columns[table.columns.duplicated()][0]
+        raise ValueError(f"The {what} have two columns named {twice!r}; rename one")
+    named = all(isinstance(name, str) and name not in table for name in table.index.names)
+    swapped = {name: dtype.newbyteorder() for name, dtype in table.dtypes.items() if _is_swapped(dtype)}
+    return (table.astype(swapped) if swapped else table).reset_index(drop=not named)
+
+
+def _is_swapped(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and not dtype.isnative
+
+
+def _native(values: Any) -> Any:
+    swapped = isinstance(values, np.ndarray) and _is_swapped(values.dtype)
+    return values.astype(values.dtype.newbyteorder()) if swapped else values
+
+
+def _floats(table: pd.DataFrame, name: str) -> np.ndarray:
+    try:
+        if table[name].dtype.kind in "mM":
+            raise TypeError("it holds dates or time spans")
+        values = table[name].to_numpy(np.float64, na_value=np.nan)
+    except (TypeError, ValueError) as error:
+        if name == "choice":
+            raise LooksWrong("choice", "Column 'choice' holds text", _CHOICE_REMEDY) from None
+        raise ValueError(f"Column {name!r} must hold numbers ({error}); convert or rename it") from None
+    _refuse(np.isinf(values), f"an infinite {name}", "use NaN for a missing value")
+    return values
+
+
+def _refuse(bad: np.ndarray, problem: str, remedy: str) -> None:
+    """One message with a count, however many rows are at fault."""
+    if bad.any():
+        raise ValueError(
+            f"Found {problem} in {plural(int(bad.sum()), 'row')}, first row {bad.argmax()}; {remedy}"
+        )
+
+
+def _indices(table: pd.DataFrame, name: str) -> np.ndarray:
+    values = np.nan_to_num(_floats(table, name), nan=-1)
+    _refuse(
+        (values < -1) | (values % 1 != 0), f"a {name} that is no target index", "use 0, 1, … or −1 for none"
+    )
+    return values.astype(np.int64)
+
+
+def standard_trials(table: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
+    """The trial table with its known columns typed and checked, and `outcome` and `response` filled in."""
+    trials = as_table(table, "trials")
+    for name in _FLOAT_COLUMNS:
+        if name in trials:
+            trials[name] = _floats(trials, name)
+    _check_times(trials)
+    if "coherence" in trials and (largest := trials["coherence"].abs().max()) > 1:
+        problem = f"Coherence reaches {largest:g}, which looks like a percentage"
+        raise LooksWrong("coherence", problem, "divide it by 100")
+    if "correct" in trials:
+        bad = trials["correct"].notna() & ~trials["correct"].isin([0, 1])
+        _refuse(bad.to_numpy(), "a `correct` other than 1, 0 or NaN", "recode it")
+    if "prior" in trials:
+        bad = (trials["prior"] < 0) | (trials["prior"] > 1)
+        _refuse(bad.to_numpy(), "a prior outside 0 to 1", "give the probability that choice 1 is correct")
+    if "choice" in trials:
+        trials["choice"] = _indices(trials, "choice")
+    if "choice" in trials or "outcome" in trials:
+        trials["outcome"] = _outcomes(trials)
+    return trials
+
+
+def _check_times(trials: pd.DataFrame) -> None:
+    if "start" in trials and "stop" in trials:
+        _refuse((trials["stop"] < trials["start"]).to_numpy(), "a stop before its start", "swap or fix them")
+    if "rt" not in trials:
+        return
+    trials["rt"] = trials["rt"].round(6)
+    _refuse((trials["rt"] < 0).to_numpy(), "a negative rt", "use NaN where there is none")
+    if "stim_on" not in trials:
+        return
+    implied = (trials["stim_on"] + trials["rt"]).round(6)
+    if "response" not in trials:
+        trials["response"] = implied
+    # Allow for times that were each rounded to a millisecond.
+    differs = (trials["response"] - implied).abs() > 0.002
+    _refuse(differs.to_numpy(), "an rt that is not response − stim_on", "fix it, or drop `response`")
+    trials["response"] = trials["response"].fillna(implied)
+
+
+def _outcomes(trials: pd.DataFrame) -> pd.Categorical:
+    names = OUTCOMES.categories
+    chose = trials["choice"].to_numpy() >= 0 if "choice" in trials else None
+    if "outcome" not in trials:
+        codes = np.where(np.asarray(chose), names.get_loc("choice"), names.get_loc("none"))
+        return pd.Categorical.from_codes(codes, dtype=OUTCOMES)
+    found, labels = pd.factorize(trials["outcome"], use_na_sentinel=False)
+    codes = names.get_indexer(np.asarray(labels, object))[found]
+    _refuse(codes < 0, "an unknown outcome", f"use {', '.join(names)}, or rename the column")
+    if chose is not None:
+        no_choice = ~chose & (codes == names.get_loc("choice"))
+        _refuse(no_choice, "the outcome 'choice' with a choice of −1", _CHOICE_REMEDY)
+    return pd.Categorical.from_codes(codes, dtype=OUTCOMES)
+
+
+def check_plausible(trials: pd.DataFrame, outcome_given: bool) -> None:
+    """Refuse a newly built table whose values are legal but look like another unit or coding."""
+    for name in ("rt", "duration"):
+        if name in trials and trials[name].notna().any() and (typical := trials[name].median()) > 30:
+            problem = f"The median {name} is {typical:g}, which looks like milliseconds"
+            raise LooksWrong("time", problem, "give times in seconds")
+    if "choice" not in trials or "n_targets" in trials:
+        return
+    choices = set(trials["choice"].unique())
+    if choices - {-1} == {1, 2}:
+        raise LooksWrong("choice", "Choices are coded 1 and 2", _CHOICE_REMEDY)
+    if choices == {-1, 1} and not outcome_given:
+        remedy = f"{_CHOICE_REMEDY} (if −1 does mean that, add an `outcome` column)"
+        raise LooksWrong("choice", "Choices are coded −1 and 1", remedy)
+
+
+def spans(trials: pd.DataFrame) -> np.ndarray:
+    """Every trial's [start, stop] in microseconds, as [2, trial], on any clock."""
+    if "start" not in trials or "stop" not in trials:
+        raise ValueError("Spikes need the trial columns `start` and `stop`, the span that was recorded")
+    seconds = np.array([trials["start"], trials["stop"]])
+    _refuse(np.isnan(seconds).any(axis=0), "no start or stop", "give the recorded span, or drop those trials")
+    return to_microseconds(seconds)
+
+
+def trial_spans(trials: pd.DataFrame, recorded: np.ndarray) -> np.ndarray:
+    """`spans` on trial clocks. Only the trials listed in `recorded` have trains, and so need one."""
+    has_trains = np.zeros(len(trials), bool)
+    has_trains[recorded] = True
+    limits = spans(trials.filter(["start", "stop"]).mask(pd.Series(~has_trains), 0.0, axis=0))
+    if np.abs(limits).max(initial=0) > CLOCK_LIMIT * 1e6:
+        raise LooksWrong(
+            "time",
+            f"Trials reach {np.abs(limits).max() / 1e6:g} s from their clock's zero, past {CLOCK_LIMIT:g} s",
+            "give seconds, measured from an event of each trial",
+        )
+    return limits
+
+
+def standard_units(table: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
+    """The unit table, with `area` ("unknown") and `target` (−1) filled in where they are missing."""
+    units = as_table(table, "units")
+    units["area"] = units["area"].astype(object).fillna("unknown") if "area" in units else "unknown"
+    units["area"] = units["area"].astype(str)
+    units["target"] = _indices(units, "target") if "target" in units else -1
+    return units
+
+
+def standard_events(name: str, table: pd.DataFrame | Mapping[str, Any], n_trials: int) -> pd.DataFrame:
+    """A long table of events, sorted by trial and time."""
+    if not isinstance(name, str) or not name or "/" in name or name == ".":
+        raise ValueError(f"{name!r} cannot name a table of events; use text without a slash")
+    events = as_table(table, f"events {name!r}")
+    if "trial" not in events or "time" not in events:
+        raise ValueError(f"The events {name!r} need the columns `trial` and `time`")
+    trial, time = _floats(events, "trial"), _floats(events, "time")
+    known = (trial >= 0) & (trial < n_trials) & (trial % 1 == 0)
+    _refuse(~known, f"events {name!r} of no known trial", f"number trials from 0 to {n_trials - 1}")
+    _refuse(np.isnan(time), f"events {name!r} with no time", "drop those rows")
+    events["trial"], events["time"] = trial.astype(np.int64), time
+    return events.take(np.lexsort((time, trial))).reset_index(drop=True)
+
+
+def check_trains(
+    trial: np.ndarray, unit: np.ndarray, count: np.ndarray, shape: tuple[int, int], total: int
+) -> None:
+    """Refuse a list of trains that does not fit `shape` (trials, units) and `total` spikes."""
+    if not len(trial) == len(unit) == len(count):
+        raise ValueError("The spikes' trial, unit and count differ in length; each needs one row per train")
+    for name, rows, size in (("trial", trial, shape[0]), ("unit", unit, shape[1])):
+        _refuse(
+            (rows < 0) | (rows >= size), f"trains of no known {name}", f"number {name}s from 0 to {size - 1}"
+        )
+    _refuse(count < 0, "a negative spike count", "leave out trains that were not recorded")
+    unsorted = (trial[1:] < trial[:-1]) | ((trial[1:] == trial[:-1]) & (unit[1:] <= unit[:-1]))
+    _refuse(unsorted, "trains repeated or out of order", "sort them by trial and then unit")
+    if (counted := count.sum(dtype=np.int64)) != total:
+        raise ValueError(f"The trains' counts add up to {counted:,}, but there are {total:,} spike times")

@@ -1,0 +1,104 @@
+"""Write format version 1, a block at a time."""
+
+import errno
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import h5py
+import numpy as np
+
+from lipsim._support.files import PathLike, atomic_output
+
+from . import hdf5
+from . import trials as rules
+from .ragged import SpikeBlock, Trace
+from .reader import open_unchecked
+from .recording import Recording
+
+
+class Writer:
+    """Appends spikes and latent paths to a file whose tables are already written."""
+
+    def __init__(self, file: h5py.File, rec: Recording, trains: int, spikes: int) -> None:
+        self._file, self._n_trials = file, len(rec.trials)
+        for name, value in {**rec.attrs, "format": hdf5.FORMAT, "version": hdf5.VERSION}.items():
+            if np.asarray(value).dtype == object:
+                raise ValueError(f"attrs[{name!r}] cannot be stored; make it text or numbers")
+            file.attrs[name] = hdf5.fixed_text(value) if np.asarray(value).dtype.kind == "U" else value
+        hdf5.write_table(file.create_group("trials"), rec.trials)
+        for name, table in rec.events.items():
+            hdf5.write_table(file.create_group(f"events/{name}"), table)
+        if len(rec.units):
+            hdf5.write_table(file.create_group("units"), rec.units)
+            group, like = file.create_group("spikes"), np.empty(0, np.int32)
+            sizes = {"trial": trains, "unit": trains, "count": trains, "times": spikes}
+            self._spikes = [hdf5.create(group, name, like, size) for name, size in sizes.items()]
+
+    def add_spikes(self, block: SpikeBlock) -> None:
+        for dataset, values in zip(self._spikes, block, strict=True):
+            hdf5.append(dataset, values)
+
+    def add_truth(self, name: str, trace: Trace) -> None:
+        group = self._file.require_group(f"truth/{name}")
+        if "values" not in group:
+            group.attrs.update(dt=trace.dt, start=trace.start)
+            hdf5.create(group, "count", np.empty(0, np.int32), self._n_trials)
+            hdf5.create(
+                group, "values", trace.read(slice(0)), trace.total * self._n_trials // max(len(trace), 1)
+            )
+        hdf5.append(group["count"], trace.count)
+        for _, values in trace.blocks():
+            hdf5.append(group["values"], values)
+
+
+@contextmanager
+def writing(rec: Recording, path: PathLike, overwrite: bool, trains: int, spikes: int) -> Iterator[Writer]:
+    """Write the tables of `rec`, and yield a Writer for about this many trains and spikes."""
+    with atomic_output(path, overwrite) as scratch:
+        needed, free = 12 * trains + 4 * spikes, shutil.disk_usage(scratch.parent).free
+        if needed > free:
+            raise OSError(
+                f"{path} would take about {needed / 1e9:.3g} GB, and the disk has {free / 1e9:.3g} GB free; "
+                "free some space, or ask for fewer trials or units"
+            )
+        scratch.touch()  # Python names a permission fault more clearly than HDF5 does.
+        try:
+            # HDF5 1.10's layout has checksums on the file's own structure too.
+            file = h5py.File(scratch, "w", libver=("v110", "v110"), rdcc_nbytes=0)
+            try:
+                yield Writer(file, rec, trains, spikes)
+            except BaseException:
+                with suppress(Exception):  # Closing fails again on a full disk, and would hide the cause.
+                    file.close()
+                raise
+            file.close()
+        except (OSError, RuntimeError) as error:
+            if any(f"errno = {code}," in str(error) for code in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)):
+                raise OSError(f"The disk is full, so {path} was not written; free some space") from None
+            raise
+
+
+def save(rec: Recording, path: PathLike, overwrite: bool) -> None:
+    """See `Recording.save`. Users edit the tables, so they are checked again."""
+    spikes, trials, units = rec.spikes, rules.standard_trials(rec.trials), rules.standard_units(rec.units)
+    for noun, table in (("trials", rec.trials), ("units", rec.units)):
+        if len(spikes) and not np.array_equal(table.index, np.arange(len(table))):
+            raise ValueError(
+                f"rec.{noun} was reordered or cut, and no longer matches the spikes; use rec.select"
+            )
+    events = {name: rules.standard_events(name, table, len(trials)) for name, table in rec.events.items()}
+    rules.check_trains(spikes.trial, spikes.unit, spikes.count, (len(trials), len(units)), spikes.total)
+    tables = Recording.assemble(trials, units, events=events, attrs=rec.attrs)
+    spans = rules.trial_spans(trials, spikes.trial) if len(units) else np.empty((2, 0))
+    with writing(tables, path, overwrite, len(spikes), spikes.total) as writer:
+        for rows, times in spikes.blocks():
+            if problem := spikes.fault_in(rows, times, spans):
+                raise ValueError(f"Cannot save {path}: {problem}")
+            writer.add_spikes(SpikeBlock(spikes.trial[rows], spikes.unit[rows], spikes.count[rows], times))
+        for name, trace in rec.truth.items():
+            writer.add_truth(name, trace)
+    if spikes.stored_in(Path(path)) or any(trace.stored_in(Path(path)) for trace in rec.truth.values()):
+        saved = open_unchecked(path)  # The file that backed this recording has just been replaced.
+        rec._spikes, rec.truth = saved.spikes, saved.truth
