@@ -1,0 +1,11 @@
+from .choices import Psychometric as Psychometric
+from .choices import psychometric as psychometric
+from .needs import NotApplicable as NotApplicable
+from .response_times import Chronometric as Chronometric
+from .response_times import RTDistribution as RTDistribution
+from .response_times import RTQuantiles as RTQuantiles
+from .response_times import chronometric as chronometric
+from .response_times import rt_distribution as rt_distribution
+from .response_times import rt_quantiles as rt_quantiles
+from .wald_fit import Wald as Wald
+from .wald_fit import wald as wald

@@ -1,0 +1,27 @@
+"""What an analysis needs from a recording."""
+
+from collections.abc import Sequence
+
+import pandas as pd
+
+from lipsim._support.messages import suggest
+
+
+class NotApplicable(ValueError):
+    """The recording lacks what an analysis needs. A report lists the analysis as left out, with this text."""
+
+
+def require(trials: pd.DataFrame, *columns: str) -> None:
+    """Refuse a table in which any of these columns is absent or empty."""
+    for name in columns:
+        if name not in trials or trials[name].isna().all():
+            raise NotApplicable(f"This analysis needs the trial column {name!r}, which is absent or empty")
+
+
+def column_list(columns: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
+    """The argument `by` or `within` as a list of names, each of them known."""
+    names = [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
+    for name in names:
+        if name not in known:
+            raise ValueError(f"There is no column {name!r} to group by; {suggest(name, known)}")
+    return names

@@ -1,0 +1,46 @@
+"""The `lipsim` command. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import importlib.util
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+
+from lipsim import __version__
+
+# Each is a module here that defines `command`.
+_COMMANDS = ("demo", "simulate", "import_", "export", "info", "analyze", "fit")
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, prog_name="lipsim")
+def lipsim() -> None:
+    """Simulate, store and analyse the neurons and behaviour of perceptual decisions."""
+
+
+for _name in _COMMANDS:
+    if importlib.util.find_spec(f"{__name__}.{_name}"):
+        lipsim.add_command(importlib.import_module(f"{__name__}.{_name}").command)
+
+
+def main(args: Sequence[str] | None = None) -> None:
+    """Run a command. A bad argument or input gets one line and a non-zero exit."""
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: click.echo(f"lipsim: warning: {message}", err=True)
+        try:
+            lipsim.main(args, prog_name="lipsim", standalone_mode=False)
+        except click.exceptions.NoArgsIsHelpError as error:
+            click.echo(error.format_message())
+        except click.ClickException as error:
+            _fail(error.format_message(), error.exit_code)
+        except click.Abort:
+            _fail("interrupted", 130)
+        except (ValueError, OSError, ImportError, MemoryError) as error:
+            _fail(str(error) or type(error).__name__, 1)
+
+
+def _fail(message: str, code: int) -> NoReturn:
+    click.echo(f"lipsim: error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(code)

@@ -1,0 +1,5 @@
+"""Reports: one HTML page, results.json and a CSV for each table."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

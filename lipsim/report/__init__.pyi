@@ -1,0 +1,1 @@
+from .recording_report import analyze as analyze

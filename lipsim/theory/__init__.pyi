@@ -1,0 +1,11 @@
+from .flat_bounds import choice_probability as choice_probability
+from .flat_bounds import decision_time_variance as decision_time_variance
+from .flat_bounds import mean_decision_time as mean_decision_time
+from .sequential import DiscreteIncrements as DiscreteIncrements
+from .sequential import GaussianIncrements as GaussianIncrements
+from .sequential import Increments as Increments
+from .sequential import PoissonDifference as PoissonDifference
+from .sequential import SampledIncrements as SampledIncrements
+from .sequential import martingale as martingale
+from .sequential import sprt_thresholds as sprt_thresholds
+from .sequential import wald_identity as wald_identity
