@@ -3,18 +3,21 @@
 Data: Roitman & Shadlen 2002, J Neurosci 22:9475, as hosted by DrugowitschLab/CoSMo2017 (BSD-3-Clause).
 """
 
-import argparse
-
 import numpy as np
 import pandas as pd
 import scipy.io
-from _sources import fetch
+from _sources import Source, run
 
 import lipsim as ls
 
+SOURCE = Source(
+    "roitman2002_lip", "DrugowitschLab/CoSMo2017", "5fbffc45adea2e7e30407a33931e39fb84219c83", "rs_datacode"
+)
+FILE = "T1RT.mat", "2dc5554ca9911f57a6b3b17d3068557d273bc4d5d500eda3096eba9ef8599452"
+
 
 def convert() -> ls.Recording:
-    mat = scipy.io.loadmat(fetch("roitman2002_lip/T1RT.mat"))
+    mat = scipy.io.loadmat(SOURCE.fetch(*FILE))
     cell, _, coherence, direction, choice, correct, dots_on, saccade = mat["x"][:, :8].astype(float).T
     cells, unit = np.unique(cell.astype(int), return_inverse=True)
     monkeys = np.where(cells < 2000, "N", "B")
@@ -43,6 +46,4 @@ def convert() -> ls.Recording:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("-o", "--out", required=True)
-    convert().save(parser.parse_args().out)
+    run(convert, __doc__)

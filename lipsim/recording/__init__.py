@@ -1,6 +1,7 @@
 """The Recording, its checks and its HDF5 format."""
 
 from .clock import to_microseconds
+from .concatenate import concat
 from .errors import FormatError, LooksWrong
 from .ragged import Spikes, Trace
 from .reader import load, verify
@@ -15,6 +16,7 @@ __all__ = [
     "Recording",
     "Spikes",
     "Trace",
+    "concat",
     "load",
     "to_microseconds",
     "verify",
