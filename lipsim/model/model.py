@@ -1,12 +1,10 @@
 """The Model: a task, its evidence, a decision rule and the neurons that show it."""
 
 import dataclasses
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-import numpy as np
 import pydantic
 
 from lipsim._support.files import PathLike, write_text
@@ -18,9 +16,6 @@ from .evidence import MT, Gaussian
 from .neurons import LIP
 from .parts import Part
 from .tasks import Dots
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 
 def _one_of(*kinds: type | None) -> pydantic.PlainValidator:
@@ -44,18 +39,6 @@ class Model(Part):
     def _check(self) -> None:
         if self.task.targets != 2:
             raise ValueError(f"Diffusion chooses between two targets, not {self.task.targets}; set targets=2")
-
-    def split(self, trials: "pd.DataFrame") -> Iterator[tuple["Model", np.ndarray]]:
-        """For each condition that `By` parameters tell apart: the Model there, and its trials' rows."""
-        columns = list(self.levels())
-        if not columns:
-            yield self, np.arange(len(trials))
-            return
-        for column in columns:
-            if column not in trials or trials[column].isna().any():
-                raise ValueError(f"The model depends on the trial column {column!r}; give it on every trial")
-        for key, rows in trials.groupby(columns, observed=True).indices.items():
-            yield self.at(dict(zip(columns, key if len(columns) > 1 else [key], strict=True))), rows
 
     def to_toml(self) -> str:
         """The model as TOML text, with every default written out."""

@@ -6,12 +6,15 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
-from typing import Annotated, Any, ClassVar, Self, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_type_hints
 
 import numpy as np
 import pydantic
 
 from lipsim._support.messages import suggest
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -183,6 +186,18 @@ class Part:
         """The part in every condition, with no `By` left."""
         levels = self.levels()
         return [self.at(dict(zip(levels, row, strict=True))) for row in itertools.product(*levels.values())]
+
+    def split(self, trials: "pd.DataFrame") -> Iterator[tuple[Self, np.ndarray]]:
+        """For each condition that `By` parameters tell apart: the part there, and its trials' rows."""
+        columns = list(self.levels())
+        if not columns:
+            yield self, np.arange(len(trials))
+            return
+        for column in columns:
+            if column not in trials or trials[column].isna().any():
+                raise ValueError(f"The model depends on the trial column {column!r}; give it on every trial")
+        for key, rows in trials.groupby(columns, observed=True).indices.items():
+            yield self.at(dict(zip(columns, key if len(columns) > 1 else [key], strict=True))), rows
 
     def replace(self, changes: Mapping[str, Any]) -> Self:
         """A copy with fields changed: `model.replace({"decision.bound": 0.9, "neurons": None})`."""

@@ -55,7 +55,7 @@ def band(ax: Axes, x: ArrayLike, y: ArrayLike, low: Any, high: Any, colour: Any,
 
 
 def legend(ax: Axes, **options: Any) -> None:
-    """A legend, if there is something to list and room to. Users' labels stay text, even with dollar signs."""
+    """A legend, if it has entries and they fit. Users' labels stay text, even with dollar signs."""
     if 0 < len(ax.get_legend_handles_labels()[0]) <= 14:
         drawn = ax.legend(**{"frameon": False, "fontsize": "small", "title_fontsize": "small"} | options)
         for text in (*drawn.get_texts(), drawn.get_title()):

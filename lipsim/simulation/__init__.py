@@ -1,0 +1,5 @@
+"""Simulate a Model, or spikes from rates of your own."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,122 @@
+"""Counter-based noise: each number is a function of (seed, trial, purpose, index) alone.
+
+Results therefore do not depend on threads or block sizes, and any trial can be replayed. The generator
+is Philox4x32-10 (Salmon and others 2011). Every value is cast back to 32 bits, and the logarithm, sine
+and cosine are polynomials, because only then does LLVM vectorise the loops that call these.
+"""
+
+import math
+from enum import IntEnum
+
+import numpy as np
+from numpy import float32, int32, uint32, uint64
+
+from lipsim._support.jit import inlined, kernel
+
+Key = tuple[uint32, uint32]
+Bits = tuple[uint32, uint32, uint32, uint32]
+
+
+class Purpose(IntEnum):
+    """Independent streams. Adding or changing one part of a model leaves the others' noise as it was."""
+
+    CONDITION = 0
+    DIRECTION = 1
+    DURATION = 2
+    DRIFT = 3
+    START = 4
+    NON_DECISION = 5
+    LAPSE = 6
+    DIFFUSION = 7
+    POOL_COUNT = 8
+    POOL_MEMBER = 9
+    RATE_OFFSET = 10
+    INTERVAL = 11
+    FIRST_INTERVAL = 12
+
+
+def make_key(seed: int) -> Key:
+    first, second = np.random.SeedSequence(seed).generate_state(2)
+    return first, second
+
+
+def generator(seed: int, purpose: Purpose) -> np.random.Generator:
+    """For the few values that each trial draws once, before any work is split."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(purpose),)))
+
+
+@inlined
+def _two_rounds(a: uint32, b: uint32, c: uint32, d: uint32, key: Key, done: int) -> Bits:
+    for bump in range(done, done + 2):
+        low, high = uint64(a) * uint64(0xD2511F53), uint64(c) * uint64(0xCD9E8D57)
+        a = uint32(uint32(high >> uint64(32)) ^ b ^ uint32(key[0] + uint32(bump * 0x9E3779B9)))
+        c = uint32(uint32(low >> uint64(32)) ^ d ^ uint32(key[1] + uint32(bump * 0xBB67AE85)))
+        b, d = uint32(high), uint32(low)
+    return a, b, c, d
+
+
+@inlined
+def random_bits(key: Key, trial: int, purpose: int, stream: int, index: int) -> Bits:
+    """Four random 32-bit words. `stream` tells apart the pools or epochs of one trial."""
+    a, b, c, d = _two_rounds(uint32(index), uint32(trial), uint32(purpose), uint32(stream), key, 0)
+    a, b, c, d = _two_rounds(a, b, c, d, key, 2)
+    a, b, c, d = _two_rounds(a, b, c, d, key, 4)
+    a, b, c, d = _two_rounds(a, b, c, d, key, 6)
+    return _two_rounds(a, b, c, d, key, 8)
+
+
+@inlined
+def uniform(word: uint32) -> float:
+    """In (0, 1), with all 32 bits."""
+    return (word + 0.5) * 2.0**-32
+
+
+@inlined
+def log32(x: float32) -> float32:
+    """The natural logarithm of a positive number, to about 1e-7."""
+    shifted = int32(float32(x).view(int32) - int32(0x3F3504F3))  # So that the mantissa is in [√½, √2).
+    mantissa = int32(int32(shifted & int32(0x7FFFFF)) + int32(0x3F3504F3)).view(float32)
+    s = (mantissa - float32(1)) / (mantissa + float32(1))
+    s2 = s * s
+    twice_atanh = s * (float32(2) + s2 * (float32(2 / 3) + s2 * (float32(2 / 5) + s2 * float32(2 / 7))))
+    return float32(int32(shifted >> int32(23))) * float32(math.log(2)) + twice_atanh
+
+
+@inlined
+def exponential(word: uint32) -> float32:
+    """A standard exponential deviate, which can reach 22."""
+    return abs(log32((float32(int32(word >> uint32(1))) + float32(0.5)) * float32(2.0**-31)))
+
+
+@inlined
+def normal_pair(first: uint32, second: uint32) -> tuple[float32, float32]:
+    """Two independent standard normal deviates, by Box and Muller's method. They can reach 6.6."""
+    radius = float32(math.sqrt(float32(2) * exponential(first)))
+    # The angle covers half the circle, where short series suffice. The lowest bit picks the half.
+    radius = int32(float32(radius).view(int32) ^ int32(second << uint32(31))).view(float32)
+    x = float32(int32(second)) * float32(math.pi / 2**32)
+    x2 = x * x
+    sine = float32(1 / 362880) - x2 * float32(1 / 39916800)
+    sine = float32(1) + x2 * (
+        float32(-1 / 6) + x2 * (float32(1 / 120) + x2 * (float32(-1 / 5040) + x2 * sine))
+    )
+    cosine = float32(1 / 40320) - x2 * float32(1 / 3628800)
+    cosine = float32(1) + x2 * (
+        float32(-0.5) + x2 * (float32(1 / 24) + x2 * (float32(-1 / 720) + x2 * cosine))
+    )
+    return radius * cosine, radius * x * sine
+
+
+@inlined
+def normals(key: Key, trial: int, purpose: int, stream: int, index: int) -> tuple[float32, ...]:
+    """Four standard normal deviates."""
+    a, b, c, d = random_bits(key, trial, purpose, stream, index)
+    return normal_pair(a, b) + normal_pair(c, d)
+
+
+@kernel
+def fill_bits(key: Key, trial: int, purpose: int, stream: int, first: int, out: np.ndarray) -> None:
+    """Words `first`, `first` + 1, … of a stream. Both `first` and the length are multiples of four."""
+    for i in range(len(out) // 4):
+        words = random_bits(key, trial, purpose, stream, first // 4 + i)
+        out[4 * i], out[4 * i + 1], out[4 * i + 2], out[4 * i + 3] = words

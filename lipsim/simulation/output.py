@@ -1,0 +1,87 @@
+"""Gather simulated blocks of trials into a Recording, in memory or streamed to a file."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from lipsim._support.files import PathLike
+from lipsim._support.resources import check_memory, progress_bar
+from lipsim._support.threads import ordered_map
+from lipsim.recording import Recording, Spikes, Trace
+from lipsim.recording.ragged import SpikeBlock, split_rows
+from lipsim.recording.reader import open_unchecked
+from lipsim.recording.writer import writing
+
+_BLOCK_WORK = 1 << 20  # Spikes, trains and steps in a block. Results do not depend on it.
+
+
+class Block(NamedTuple):
+    trials: int
+    spikes: SpikeBlock | None
+    truth: dict[str, Trace]
+
+
+class Size(NamedTuple):
+    """What each trial is expected to hold."""
+
+    spikes: np.ndarray
+    steps: np.ndarray
+    truth_values: float  # Over all trials.
+
+
+def all_trains(first_trial: int, areas: list[tuple[np.ndarray, np.ndarray]]) -> SpikeBlock | None:
+    """Every unit's train on consecutive trials, from each area's counts [trial, unit] and spikes."""
+    if not areas:
+        return None
+    counts, times = np.hstack([area[0] for area in areas]), areas[0][1]
+    if len(areas) > 1:
+        by_trial = [np.split(spikes, count.sum(axis=1).cumsum()[:-1]) for count, spikes in areas]
+        times = np.concatenate([piece for pieces in zip(*by_trial, strict=True) for piece in pieces])
+    trial, unit = np.indices(counts.shape, np.int32).reshape(2, -1)
+    return SpikeBlock(trial + np.int32(first_trial), unit, counts.ravel(), times)
+
+
+def gather(
+    tables: Recording,
+    make_block: Callable[[slice], Block] | None,
+    size: Size | None,
+    threads: int | None,
+    out: PathLike | None,
+    overwrite: bool,
+    progress: bool | None,
+) -> Recording:
+    """Add to `tables` the spikes and truth that `make_block` gives for each slice of its trials."""
+    trains = len(tables.trials) * len(tables.units)
+    values = int(size.spikes.sum() + size.truth_values) if size else 0
+
+    def blocks() -> Iterator[Block]:
+        if make_block is None or size is None:
+            return
+        work = np.append(0, np.cumsum(size.spikes + size.steps + len(tables.units)).astype(np.int64))
+        with progress_bar(len(tables.trials), "Spikes", "trials", progress) as bar:
+            for block in ordered_map(make_block, split_rows(work, _BLOCK_WORK), threads):
+                yield block
+                bar.update(block.trials)
+
+    if out is not None:
+        with writing(tables, out, overwrite, trains, values) as writer:
+            for block in blocks():
+                if block.spikes is not None:
+                    writer.add_spikes(block.spikes)
+                for name, trace in block.truth.items():
+                    writer.add_truth(name, trace)
+        return open_unchecked(out)
+    # Joining the blocks needs room for a second copy.
+    check_memory(2 * (12 * trains + 4 * values), "This recording", "stream it to a file with out=")
+    made = list(blocks())
+    spikes = Spikes.join([block.spikes for block in made if block.spikes is not None])
+    truth = {name: _join([block.truth[name] for block in made]) for name in (made[0].truth if made else ())}
+    return Recording.assemble(tables.trials, tables.units, spikes, tables.events, truth, tables.attrs)
+
+
+def _join(traces: list[Trace]) -> Trace:
+    count, values = (
+        np.concatenate([getattr(trace, name) for trace in traces]) for name in ("count", "values")
+    )
+    return Trace(count, values, traces[0].dt, traces[0].start)

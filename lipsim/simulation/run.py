@@ -1,0 +1,75 @@
+"""`simulate`: from a Model to a Recording."""
+
+import numbers
+
+import pandas as pd
+
+from lipsim import __version__
+from lipsim._support.files import PathLike, check_output
+from lipsim._support.resources import progress_bar
+from lipsim._support.seeds import resolve_seed
+from lipsim.model import Model
+from lipsim.recording import Recording
+
+from .activity import Activity, check_latencies
+from .behaviour import Condition, Draws, decide, trial_table
+from .conditions import draw_conditions
+from .output import Size, gather
+
+
+def simulate(
+    model: Model,
+    trials: int | pd.DataFrame,
+    *,
+    seed: int | str | None = None,
+    out: PathLike | None = None,
+    dt: float = 0.001,
+    threads: int | None = None,
+    device: str = "cpu",
+    truth: bool = False,
+    overwrite: bool = False,
+    progress: bool | None = None,
+) -> Recording:
+    """Run a Model, and return its trials and spikes.
+
+    trials: a number, or a table of conditions with a row for each trial. Its `coherence` (signed, or
+        unsigned beside `direction`), `duration`, `prior` and `By` columns are used where present and
+        drawn where not. Other columns are kept, apart from results such as `rt`, which are replaced.
+    seed: gives the same data on any number of threads, and the same behaviour with or without neurons.
+        None draws a fresh one. Either way it is saved in `rec.attrs["seed"]`.
+    out: an HDF5 file to stream into, so that the recording need not fit in memory.
+    dt: the time step in seconds, a whole number of microseconds.
+    truth: also keep `rec.truth["x"]`, the decision variable, and `rec.truth["rates"]`, the LIP pools' rates.
+    progress: force the progress bar on or off.
+
+    >>> rec = simulate(ls.preset("dots"), trials=6000, seed=1, out="dots.h5")
+    """
+    _check_arguments(model, dt, device)
+    if out is not None:
+        check_output(out, overwrite)
+    seed = resolve_seed(seed)
+    attrs = {"model": model.to_toml(), "seed": str(seed), "lipsim_version": __version__, "dt": dt}
+    table, rewarded = draw_conditions(model, trials, seed, dt)
+    draws = Draws(seed, len(table))
+    conditions = [Condition(variant, rows, table, draws, seed, dt) for variant, rows in model.split(table)]
+    with progress_bar(len(table), "Decisions", "trials", progress) as bar:
+        steps, choice = decide(conditions, len(table), threads, bar.update)
+    table = trial_table(table, conditions, draws, steps, choice, rewarded, dt)
+    if not (truth or getattr(model.evidence, "units", 0) or getattr(model.neurons, "units", 0)):
+        return gather(Recording.assemble(table, attrs=attrs), None, None, threads, out, overwrite, progress)
+    activity = Activity(conditions, table, steps, dt, truth)
+    latent = float(steps.sum(dtype=int) + 2 * activity.has_rates * activity.rate_steps.sum()) if truth else 0
+    size = Size(activity.expected, activity.rate_steps, latent)
+    tables = Recording.assemble(table, activity.unit_table(), attrs=attrs)
+    return gather(tables, activity.block, size, threads, out, overwrite, progress)
+
+
+def _check_arguments(model: Model, dt: float, device: str) -> None:
+    if not isinstance(model, Model):
+        raise ValueError(f'simulate takes a Model, such as ls.preset("dots"), not {model!r}')
+    if not isinstance(dt, numbers.Real) or not 1e-5 <= dt <= 0.1 or abs(dt * 1e6 - round(dt * 1e6)) > 1e-6:
+        raise ValueError(f"dt must be in seconds, from 0.00001 to 0.1, and whole microseconds; not {dt!r}")
+    if device != "cpu":
+        raise ValueError(f'The device {device!r} is not available; use "cpu"')
+    for variant in model.variants():
+        check_latencies(variant)
