@@ -9,3 +9,5 @@ from .sequential import SampledIncrements as SampledIncrements
 from .sequential import martingale as martingale
 from .sequential import sprt_thresholds as sprt_thresholds
 from .sequential import wald_identity as wald_identity
+from .prediction import Prediction as Prediction
+from .prediction import predict as predict

@@ -1,0 +1,231 @@
+"""When and where a Diffusion's decision variable stops, for a set of mean drifts."""
+
+import contextlib
+import math
+import warnings
+from functools import cached_property
+
+import numpy as np
+
+from lipsim.model import Bound, Diffusion
+
+from .passage_kernels import flat_series, integral_equation
+from .piecewise import Piecewise, gauss_legendre, lattice
+from .time_grid import OutOfReach, time_grid, walls
+
+_NO_SPREAD = 1e-6  # Seconds. Narrower spreads of non-decision time would only add rounding error.
+
+
+class Passage:
+    """The solution up to the decision time `horizon`, on a grid whose density is set by `resolution`.
+
+    In every method `which` indexes `drifts`, and a side or choice is 1 for the upper bound and 0 for the
+    lower. Nothing is solved until it is needed.
+    """
+
+    def __init__(self, decision: Diffusion, drifts: np.ndarray, horizon: float, resolution: float) -> None:
+        self.decision, self.drifts, self.horizon, self.resolution = decision, drifts, horizon, resolution
+        self.flat = not isinstance(decision.bound, Bound) and not decision.leak
+
+    @classmethod
+    def within(cls, tolerance: float, decision: Diffusion, drifts: np.ndarray, horizon: float) -> "Passage":
+        """Refine until the densities change by less than `tolerance` in L1, and their mass by a tenth of it."""
+        passage, change = cls(decision, drifts, horizon, 0.8), math.inf
+        curves = np.arange(2 * len(drifts))[:, None]
+        coarse = passage.density
+        with contextlib.suppress(OutOfReach):
+            while change > tolerance:
+                finer = cls(decision, drifts, horizon, 1.4 * passage.resolution)
+                edges = np.minimum(finer.density.edges, horizon)
+                middles = (edges[1:] + edges[:-1]) / 2
+                shape = np.abs(finer.density(curves, middles) - coarse(curves, middles)) @ np.diff(edges)
+                mass = np.abs(finer.crossed(curves, horizon) - passage.crossed(curves, horizon))
+                change = max(shape.reshape(-1, 2).sum(axis=1).max(), 10 * mass.max())
+                passage, coarse = finer, finer.density
+        if not change <= tolerance:
+            reached = f"an error of about {change:.1g}" if math.isfinite(change) else "an unknown error"
+            warnings.warn(
+                f"The solver's finest grid leaves {reached}, not {tolerance:g}; "
+                "set a deadline, smooth the bound, or raise the tolerance",
+                stacklevel=2,
+            )
+        return passage
+
+    @cached_property
+    def _drift_mixture(self) -> tuple[np.ndarray, np.ndarray]:
+        """Fixed drifts, and each one's share [mean drift, fixed drift] of the Gaussian spread."""
+        spread = self.decision.drift_sd
+        if spread < 1e-6:
+            return self.drifts, np.eye(len(self.drifts))
+        # The trapezoid rule converges geometrically here, and lets neighbouring means share their points.
+        longest = min(self.horizon, 4 * float(self.decision.heights(0.0)) ** 2)
+        step = 0.85 / self.resolution / math.sqrt(spread**-2 + longest)
+        around = np.arange(-math.ceil(6 * spread / step), math.ceil(6 * spread / step) + 1)
+        nodes = step * np.unique(np.rint(self.drifts / step)[:, None] + around)
+        if len(nodes) > 4000:
+            raise OutOfReach(f"A drift_sd of {spread:.3g} is too wide to be solved with this bound; lower it")
+        shares = np.exp(-0.5 * ((nodes - self.drifts[:, None]) / spread) ** 2)
+        return nodes, shares / shares.sum(axis=1, keepdims=True)
+
+    @cached_property
+    def _start_mixture(self) -> tuple[np.ndarray, np.ndarray]:
+        """Starting points and their shares. More are needed near a bound, and with strong drift."""
+        start, width = self.decision.start, self.decision.start_range
+        if not width:
+            return np.array([start]), np.ones(1)
+        gap = float(self.decision.heights(0.0)) - abs(start) - width / 2
+        speed = np.abs(self.drifts).max() + 2 * self.decision.drift_sd
+        count = self.resolution * (
+            3 + 4 * math.sqrt(width / gap) + 1.5 * width * math.sqrt(speed / (gap + width / 2))
+        )
+        points, shares = gauss_legendre(min(math.ceil(count), 400))
+        return start + width * (points - 0.5), shares
+
+    @cached_property
+    def _solution(self) -> tuple[np.ndarray, np.ndarray]:
+        """Grid times, and the densities [fixed drift, side, time] there."""
+        decision, drifts, (starts, shares) = self.decision, self._drift_mixture[0], self._start_mixture
+        speed = np.abs(self.drifts).max() + 3 * decision.drift_sd
+        times, steps = time_grid(decision, speed, self.horizon, self.resolution)
+        position, velocity = walls(decision, times)
+
+        def solve(drifts: np.ndarray, starts: np.ndarray, shares: np.ndarray) -> np.ndarray:
+            if len(drifts) * len(times) ** 2 > 1e10:
+                raise OutOfReach(
+                    "This model takes too long to solve; set a deadline, or lower drift_sd or the leak"
+                )
+            out = np.zeros((len(drifts), 2, len(times)))
+            scratch = np.empty((4, len(times))), np.zeros(len(drifts))
+            integral_equation(
+                times, steps, position, velocity, decision.leak, drifts, starts, shares, *scratch, out
+            )
+            return out
+
+        if decision.leak:
+            mirrored = not decision.start and np.array_equal(position[0], -position[1])
+            distinct, index = np.unique(np.abs(drifts) if mirrored else drifts, return_inverse=True)
+            solved = solve(distinct, np.tile(starts, (len(distinct), 1)), shares)[index]
+            return times, np.where(mirrored & (drifts < 0)[:, None, None], solved[:, ::-1], solved)
+
+        # Without leak, a drift only reweights the paths of zero drift by where and when they end.
+        if self.flat:
+            driftless = np.empty((len(starts), 2 * len(times)))
+            both, sides = np.tile(times, 2), np.repeat([0, 1], len(times))
+            for start, out in zip(starts, driftless, strict=True):
+                flat_series(both, sides, np.zeros(len(both)), decision.bound, start, 0.0, out)
+        else:
+            driftless = solve(np.zeros(len(starts)), starts[:, None].copy(), np.ones(1)).reshape(
+                len(starts), -1
+            )
+        mixed = (shares * np.exp(-np.outer(drifts, starts))) @ driftless
+        column = drifts[:, None, None]
+        tilt = np.exp(np.minimum(column * position - column**2 * times / 2, 700))
+        return times, mixed.reshape(len(drifts), 2, -1) * tilt
+
+    @cached_property
+    def density(self) -> Piecewise:
+        """The density of decision times. Curve 2·which + side."""
+        times, solved = self._solution
+        mixed = self._drift_mixture[1] @ solved.reshape(len(solved), -1)
+        return Piecewise.through(times, mixed.reshape(-1, len(times)))
+
+    @cached_property
+    def crossed(self) -> Piecewise:
+        """The probability of having reached a bound by each decision time. Curve 2·which + side."""
+        return self.density.integral()
+
+    def rt_density(self, which: np.ndarray, choice: np.ndarray, rt: np.ndarray) -> np.ndarray:
+        """The joint density of reported choice and RT, from three arrays of one length."""
+        density = self._delayed_density(which, choice, rt)
+        if lapse := self.decision.lapse:
+            density += lapse / 2 * (self._delayed_density(which, 1 - choice, rt) - density)
+        return density
+
+    def _delayed_density(self, which: np.ndarray, side: np.ndarray, rt: np.ndarray) -> np.ndarray:
+        decision = self.decision
+        if decision.non_decision_range > _NO_SPREAD:
+            return np.maximum(self._mean_slope(self.crossed, 2 * which + side, rt), 0)
+        times = rt - decision.non_decision
+        if not self.flat or decision.start_range:
+            return np.maximum(self.density(2 * which + side, times), 0)
+        out = np.empty(len(rt))
+        flat_series(times, side, self.drifts[which], decision.bound, decision.start, decision.drift_sd, out)
+        return out
+
+    def responded(self, which: np.ndarray, choice: np.ndarray, rt: np.ndarray) -> np.ndarray:
+        """The probability of having reported `choice` by the time `rt`."""
+        curves = 2 * which + np.stack([choice, 1 - choice])
+        if self.decision.non_decision_range > 100 * _NO_SPREAD:
+            same, other = self._mean_slope(self.crossed.integral(), curves, rt)
+        else:
+            same, other = self.crossed(curves, rt - self.decision.non_decision)
+        return np.clip(same + self.decision.lapse / 2 * (other - same), 0, 1)
+
+    def unanswered(self, which: np.ndarray, rt: np.ndarray) -> np.ndarray:
+        """The probability of no response by the time `rt`."""
+        lower = np.zeros_like(which)
+        return np.maximum(1 - self.responded(which, lower, rt) - self.responded(which, lower + 1, rt), 0)
+
+    def _mean_slope(self, integral: Piecewise, curves: np.ndarray, rt: np.ndarray) -> np.ndarray:
+        """The integrand's mean over the spread of non-decision time."""
+        latest, width = rt - self.decision.shortest_non_decision, self.decision.non_decision_range
+        return (integral(curves, latest) - integral(curves, latest - width)) / width
+
+    def chosen(self, which: np.ndarray, duration: np.ndarray) -> np.ndarray:
+        """The probability of reporting choice 1 when the experimenter ends the stimulus."""
+        points, index, weights = lattice(np.log(duration), math.ceil(28 * self.resolution))
+        upper = 2 * np.arange(len(self.drifts)) + 1
+        table = np.array(
+            [
+                self.crossed(upper, time) + self.surviving(np.zeros(1), time, above=True)[:, 0]
+                for time in np.exp(points)
+            ]
+        )
+        probability = np.clip((weights * table[index, which]).sum(axis=0), 0, 1)
+        return probability + self.decision.lapse * (0.5 - probability)
+
+    @cached_property
+    def _fixed_drift_density(self) -> Piecewise:
+        times, solved = self._solution
+        return Piecewise.through(times, solved.reshape(-1, len(times)))
+
+    def surviving(self, x: np.ndarray, time: float, above: bool = False) -> np.ndarray:
+        """[which, x]: the density of paths at x that have reached no bound by `time`, or their mass above x.
+
+        They are all free paths, less those that went on freely from a bound after crossing it.
+        """
+        from scipy.special import ndtr
+
+        (drifts, mixing), (starts, shares) = self._drift_mixture, self._start_mixture
+        density, leak = self._fixed_drift_density, self.decision.leak
+        if time > density.edges[-1]:
+            return np.zeros((len(self.drifts), len(x)))
+        low, high = walls(self.decision, np.array([time]))[0][:, 0]
+        inside = np.clip(x, low, high)
+        # Close to a bound the integrand changes ever faster as the crossing nears `time`.
+        closest = max(min((inside - low).min(), (high - inside).min()), 1e-7)
+        halvings = max(math.ceil(math.log2(50 * time / closest**2)), 0)
+        cuts = np.union1d(density.edges[density.edges < time], time * (1 - 0.5 ** np.arange(1, halvings + 1)))
+        cuts = np.unique(np.append(cuts, time))
+        points, weights = gauss_legendre(4)
+        crossings = (cuts[:-1, None] + np.diff(cuts)[:, None] * points).ravel()
+        amounts = (
+            density(np.arange(2 * len(drifts))[:, None], crossings) * np.outer(np.diff(cuts), weights).ravel()
+        )
+
+        if self.decision.start_range:  # Early on, free paths are too narrow for the solver's few starts.
+            count = min(len(shares) + math.ceil(2 * self.decision.start_range / math.sqrt(time)), 400)
+            starts, shares = gauss_legendre(count)
+            starts = self.decision.start + self.decision.start_range * (starts - 0.5)
+        amounts = np.hstack([np.tile(shares, (len(drifts), 1)), -amounts.reshape(len(drifts), -1)])
+        sources = np.concatenate([starts, walls(self.decision, crossings)[0].ravel()])
+        elapsed = np.maximum(time - np.concatenate([0 * starts, crossings, crossings]), 1e-30)
+        kept, gain = np.exp(-leak * elapsed), -np.expm1(-leak * elapsed) / leak if leak else elapsed
+        spread = np.sqrt(gain * (1 + kept) / 2)
+        means = sources * kept + drifts[:, None] * gain
+        out = np.empty((len(drifts), len(x)))
+        for column, level in enumerate(inside):
+            z = (means - level) / spread
+            free = ndtr(z) if above else np.exp(-z * z / 2) / (spread * math.sqrt(2 * math.pi))
+            out[:, column] = np.einsum("ij,ij->i", amounts, free)
+        return np.maximum(mixing @ out, 0) * ((x < high) & (above | (x > low)))

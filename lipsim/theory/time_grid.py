@@ -1,0 +1,85 @@
+"""The uneven grid of decision times on which first-passage densities are solved."""
+
+import math
+
+import numpy as np
+
+from lipsim.model import Bound, Diffusion
+
+MOST_STEPS = 12_000
+_SMOOTH = np.array([1, 4, 6, 4, 1]) / 16
+_DIFFERENCE = np.array([1, -9, 45, 0, -45, 9, -1]) / 60
+_UNIT = np.linspace(0, 1, 700)
+_SIDES = np.array([[-1.0], [1.0]])
+
+
+class OutOfReach(ValueError):
+    """The model needs a finer grid than the solver allows."""
+
+
+def walls(decision: Diffusion, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The positions and velocities of the lower and upper bound, each as [side, time]."""
+    slope = decision.bound.derivative(times) if isinstance(decision.bound, Bound) else np.zeros(len(times))
+    return _SIDES * decision.heights(times), _SIDES * slope
+
+
+def time_grid(
+    decision: Diffusion, drift: float, horizon: float, resolution: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Times and their quadrature weights, from before the first crossing to the last one or `horizon`.
+
+    Steps follow the fastest process at each moment, and change smoothly with time and with the
+    parameters. That keeps the trapezoid rule's order high, and the likelihood differentiable.
+    """
+    height = float(decision.heights(0.0))
+    reach = abs(decision.start) + decision.start_range / 2
+    speed = drift + abs(decision.leak) * height
+    if speed * (height + reach) > 600:
+        raise OutOfReach(
+            f"A drift of up to {speed:.3g} is too strong for a bound of {height:.3g} to be solved; "
+            "check that coherence is a fraction, and that k and leak are per second"
+        )
+    first = min(horizon, (height - reach) ** 2, (height - reach) / (speed + 1e-9)) * 1e-4
+    last = 2 * horizon
+    for _ in range(2):  # The first pass finds when crossings begin and end, and the second resolves them.
+        times = first * (1.02 * last / first) ** _UNIT
+        position, velocity = walls(decision, times)
+        half, motion = np.maximum((position[1] - position[0]) / 2, 1e-9), np.abs(velocity).max(axis=0)
+        # Paths need seven standard deviations to reach the nearer bound before `first`.
+        clearance = (np.abs(position).min(axis=0) - reach - speed * times) / np.sqrt(times)
+        # Survival falls at least this fast, whatever the drift.
+        hazard = 1.23 / half**2 * np.exp(-0.7 * max(decision.leak, 0) * half**2)
+        decay = np.cumsum(np.minimum(hazard[1:], hazard[:-1]) * np.diff(times))
+        closed = half[1:] < 1e-8
+        first = min(_when(times, -clearance, -7), horizon / 4)
+        last = _when(times[1:], decay + 22 * closed, 22)
+
+    # Steps per second. Leak makes the kernel depend on the drift, which it must then resolve.
+    sharpness = speed * (height + reach)
+    per_log_time = 11 + 1.5 * math.sqrt(sharpness) + (0.5 * sharpness if decision.leak else 0)
+    pace = (
+        per_log_time / times + 9 / half**2 + 3 * abs(decision.leak) + motion * (2 / np.sqrt(times) + 2 / half)
+    )
+    clock = np.concatenate([[0], np.cumsum((pace[1:] + pace[:-1]) * np.diff(times))]) * resolution / 2
+    begin, needed, end = np.interp([first, horizon, last], times, clock)
+    count = min(end, needed + 5) - begin
+    if not count < MOST_STEPS:
+        raise OutOfReach(
+            f"Solving this model for {min(last, horizon):.3g} s takes over {MOST_STEPS:,} time steps; "
+            "set a deadline, or lower the leak or the bound"
+        )
+    ticks = np.linspace(begin, end, 12) if end - begin < 11 else begin + np.arange(max(int(count) + 1, 12))
+    logs = np.convolve(_extend(np.interp(ticks, clock, np.log(times)), 2), _SMOOTH, "valid")
+    grid = np.exp(logs)
+    return grid, grid * np.convolve(_extend(logs, 3), _DIFFERENCE, "valid")
+
+
+def _when(times: np.ndarray, values: np.ndarray, level: float) -> float:
+    """The first time at which `values` reach `level`, or else the last time."""
+    return float(np.interp(level, np.maximum.accumulate(values), times))
+
+
+def _extend(values: np.ndarray, count: int) -> np.ndarray:
+    """Continue both ends by reflection through the end points."""
+    before, after = values[count:0:-1], values[-2 : -count - 2 : -1]
+    return np.concatenate([2 * values[0] - before, values, 2 * values[-1] - after])
