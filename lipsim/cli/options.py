@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 force = click.option("--force", is_flag=True, help="Replace existing output.")
 threads = click.option("--threads", type=click.IntRange(min=1), help="Threads to use.  [default: all cores]")
+seed = click.option("--seed", type=click.IntRange(min=0), help="Random seed.  [default: a fresh one, saved]")
 settings = click.option(
     "--set",
     "settings",

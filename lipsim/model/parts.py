@@ -113,8 +113,13 @@ class Part:
         if "kind" in vars(cls):
             Part.kinds[cls.kind] = cls
 
+    @property
+    def _type(self) -> Any:
+        """This part's class, as a key for the caches above."""
+        return type(self)
+
     def __post_init__(self) -> None:
-        for name, validate in _validators(type(self)).items():
+        for name, validate in _validators(self._type).items():
             value = getattr(self, name)
             try:
                 object.__setattr__(self, name, validate(value))
@@ -130,14 +135,14 @@ class Part:
     def _explain(self, name: str, problem: Mapping[str, Any]) -> str:
         reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
         message = f"{type(self).__name__}: {name} is {problem['input']!r}, but {reason}"
-        if problem["type"] == "less_than_equal" and ranges(type(self)).get(name, Range()).seconds:
+        if problem["type"] == "less_than_equal" and ranges(self._type).get(name, Range()).seconds:
             message += ". That looks like milliseconds; give seconds"
         return message
 
     def _leaves(self, prefix: str = "") -> Iterator[tuple[str, Any, Range]]:
         """Every numeric parameter here and below, as (dotted name, number or By, range)."""
-        numeric = ranges(type(self))
-        for name in _validators(type(self)):
+        numeric = ranges(self._type)
+        for name in _validators(self._type):
             value = getattr(self, name)
             if isinstance(value, Part):
                 yield from value._leaves(f"{prefix}{name}.")
@@ -208,8 +213,8 @@ class Part:
         for path, value in changes.items():
             dotted, bracket, level = path.partition("[")
             name, dot, rest = dotted.partition(".")
-            if name not in _validators(type(self)):
-                known = _validators(type(self))
+            if name not in _validators(self._type):
+                known = _validators(self._type)
                 raise ValueError(f"{type(self).__name__} has no field {name!r}; {suggest(name, known)}")
             if dot:
                 nested.setdefault(name, {})[rest + bracket + level] = value

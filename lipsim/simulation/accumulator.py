@@ -14,7 +14,10 @@ from lipsim._support.jit import inlined, kernel
 from .noise import Key, Purpose, fill_bits, normals
 from .pool_counts import pool_count
 
-LANES, TILE = 64, 32
+LANES, TILE = 64, 64
+_TRIAL, _DONE = 0, LANES
+_X, _DRIFT, _SD, _FARTHEST, _PATH = range(0, 5 * LANES, LANES)
+_SPIKES = _PATH + TILE * LANES
 
 
 class Walks(NamedTuple):
@@ -27,9 +30,6 @@ class Walks(NamedTuple):
     noise: np.ndarray  # The SD of a step's Gaussian part.
     overshoot: np.ndarray  # How far to move the bounds in.
 
-    def take(self, rows: np.ndarray | slice) -> "Walks":
-        return Walks(*(values[rows] for values in self))
-
 
 @inlined
 def step(x: float32, decay: float32, drift: float32, noise: float32, deviate: float32) -> float32:
@@ -37,18 +37,27 @@ def step(x: float32, decay: float32, drift: float32, noise: float32, deviate: fl
 
 
 @inlined
-def crossed(x: float32, overshoot: float32, height: float32) -> bool:
+def crossed(x: float32, overshoot: float32, height: float32) -> np.bool:
     return abs(x) + overshoot >= height
 
 
 @kernel
-def _draw_tile(key: Key, trial: np.ndarray, done: np.ndarray, tile: np.ndarray) -> None:
+def _advance(key: Key, decay: float32, counters: np.ndarray, state: np.ndarray) -> None:
+    """Take every lane one tile on. Rows of one flat array, at fixed offsets, need no checks for overlap."""
     for quad in range(TILE // 4):
-        row = 4 * quad * LANES
         for lane in range(LANES):
-            a, b, c, d = normals(key, trial[lane], Purpose.DIFFUSION.value, 0, (done[lane] >> 2) + quad)
-            tile[row + lane], tile[row + LANES + lane] = a, b
-            tile[row + 2 * LANES + lane], tile[row + 3 * LANES + lane] = c, d
+            index = (counters[_DONE + lane] >> 2) + quad
+            deviates = normals(key, counters[_TRIAL + lane], Purpose.DIFFUSION.value, 0, index)
+            at = 4 * quad * LANES + lane
+            state[_PATH + at], state[_PATH + at + LANES] = deviates[0], deviates[1]
+            state[_PATH + at + 2 * LANES], state[_PATH + at + 3 * LANES] = deviates[2], deviates[3]
+    for n in range(TILE):
+        for lane in range(LANES):
+            at = n * LANES + lane
+            drift, farthest = state[_DRIFT + lane] + state[_SPIKES + at], state[_FARTHEST + lane]
+            x = step(state[_X + lane], decay, drift, state[_SD + lane], state[_PATH + at])
+            state[_X + lane] = state[_PATH + at] = x
+            state[_FARTHEST + lane] = abs(x) if abs(x) > farthest else farthest
 
 
 @kernel
@@ -73,23 +82,24 @@ def accumulate(
     """
     n_trials = len(walks.trial)
     steps, final = np.zeros(n_trials, np.int32), np.zeros(n_trials, float32)
-    tile, words = np.empty(TILE * LANES, float32), np.empty(2 * TILE, np.uint32)
-    spikes = np.zeros(TILE * LANES, float32)
-    row, trial, done = np.zeros(LANES, np.int32), np.zeros(LANES, np.int32), np.zeros(LANES, np.int32)
-    x, drift, noise = np.zeros(LANES, float32), np.zeros(LANES, float32), np.zeros(LANES, float32)
-    farthest = np.zeros(LANES, float32)
+    counters, state = np.zeros(2 * LANES, np.int32), np.zeros(_SPIKES + TILE * LANES, float32)
+    row, words = np.zeros(LANES, np.int32), np.empty(2 * TILE, np.uint32)
     started = finished = 0
     first_pass = True
     while finished < n_trials:
         for lane in range(LANES):
-            i, before = row[lane], done[lane]
+            i, before = row[lane], counters[_DONE + lane]
             ended = first_pass
             if not ended and i >= 0:
                 overshoot, left = walks.overshoot[i], walks.last_step[i] - before
-                done[lane] += TILE
-                if len(paths) or left <= TILE or crossed(farthest[lane], overshoot, lowest[before // TILE]):
+                counters[_DONE + lane] += TILE
+                if (
+                    len(paths)
+                    or left <= TILE
+                    or crossed(state[_FARTHEST + lane], overshoot, lowest[before // TILE])
+                ):
                     for n in range(min(left, TILE)):
-                        value, height = tile[n * LANES + lane], heights[before + n + 1]
+                        value, height = state[_PATH + n * LANES + lane], heights[before + n + 1]
                         hit = crossed(value, overshoot, height)
                         if hit:  # Bounds that have met still leave the choice in the sign.
                             value = float32(np.copysign(height, value))
@@ -102,26 +112,27 @@ def accumulate(
                             finished += 1
                             break
             if ended:
-                row[lane], done[lane] = -1, 0
+                row[lane], counters[_DONE + lane] = -1, 0
                 if started < n_trials:
                     i, started = started, started + 1
-                    row[lane], trial[lane], x[lane] = i, walks.trial[i], walks.start[i]
-                    drift[lane], noise[lane] = walks.drift[i], walks.noise[i]
+                    row[lane], counters[_TRIAL + lane], state[_X + lane] = i, walks.trial[i], walks.start[i]
+                    state[_DRIFT + lane], state[_SD + lane] = walks.drift[i], walks.noise[i]
                     if len(paths):
-                        paths[path_begin[i]] = x[lane]
+                        paths[path_begin[i]] = state[_X + lane]
             if len(pools) and row[lane] >= 0:
-                fill_bits(key, trial[lane], Purpose.POOL_COUNT.value, 0, 2 * np.int64(done[lane]), words)
+                fill_bits(
+                    key,
+                    counters[_TRIAL + lane],
+                    Purpose.POOL_COUNT.value,
+                    0,
+                    2 * np.int64(counters[_DONE + lane]),
+                    words,
+                )
                 for n in range(TILE):
                     difference = pool_count(pools, row[lane], 1, words[2 * n + 1])
                     difference -= pool_count(pools, row[lane], 0, words[2 * n])
-                    spikes[n * LANES + lane] = weight * float32(difference)
-            farthest[lane] = 0
+                    state[_SPIKES + n * LANES + lane] = weight * float32(difference)
+            state[_FARTHEST + lane] = 0
         first_pass = False
-        _draw_tile(key, trial, done, tile)
-        for n in range(TILE):
-            for lane in range(LANES):
-                at = n * LANES + lane
-                value = step(x[lane], decay, drift[lane] + spikes[at], noise[lane], tile[at])
-                x[lane] = tile[at] = value
-                farthest[lane] = abs(value) if abs(value) > farthest[lane] else farthest[lane]
+        _advance(key, decay, counters, state)
     return steps, final

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from lipsim.model import MT, Model
+from lipsim.model import LIP, MT, Model
 from lipsim.recording import Trace, to_microseconds
 from lipsim.recording.trials import standard_units
 
@@ -16,13 +16,14 @@ from .renewal import Sources, path_steps, renewal_spikes
 
 def check_latencies(model: Model) -> None:
     """Neurons must show a decision before the saccade that reports it, and LIP cannot lead MT."""
-    areas = (model.evidence, model.neurons)
-    latencies = {type(area).__name__: area.latency for area in areas if hasattr(area, "latency")}  # type: ignore[union-attr]
+    areas = [area for area in (model.evidence, model.neurons) if isinstance(area, MT | LIP)]
+    latencies = {type(area).__name__: area.latency for area in areas}
     for area, latency in latencies.items():
         if latency > model.decision.shortest_non_decision + 1e-9:
             raise ValueError(
-                f"The {area} latency of {latency:g} s does not fit inside the non-decision time, which can be as "
-                f"short as {model.decision.shortest_non_decision:g} s; raise non_decision or lower the latency"
+                f"The {area} latency of {latency:g} s does not fit inside the non-decision time, which can "
+                f"be as short as {model.decision.shortest_non_decision:g} s; raise non_decision or lower "
+                "the latency"
             )
     if latencies.get("LIP", np.inf) < latencies.get("MT", 0):
         raise ValueError("LIP integrates MT, so its latency includes MT's; make it at least as long")

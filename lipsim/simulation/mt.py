@@ -51,7 +51,7 @@ class Pools:
         variance = self.weight**2 * (1 + self.burst) * self.mean_counts(coherence).sum(axis=1) / self.dt
         if variance.max(initial=0) > 1:
             raise ValueError(
-                f"MT pools cannot reach k = {self.mt.k:g}: at coherence {abs(coherence[variance.argmax()]):g} "
+                f"MT pools cannot reach k = {self.mt.k:g}: at coherence {np.abs(coherence).max():g} "
                 f"their own noise limits k to {self.mt.k / math.sqrt(variance.max()):.1f}. Lower k or "
                 "correlation, raise the gains, or use Gaussian evidence"
             )
@@ -124,7 +124,7 @@ def _member_spikes(
     counts: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Deal each pool's spikes among its members, and keep those of the stored ones. Returns −1 if `out` fills.
+    """Deal each pool's spikes among its members, and keep the stored ones'. Returns −1 if `out` fills.
 
     edges[trial] bound three epochs: at rest, driven by the stimulus, and at rest again. laws and shares are
     indexed [driven, trial]; shares hold the stored units' cumulative shares of their pool's spikes.

@@ -1,7 +1,7 @@
 """Counter-based noise: each number is a function of (seed, trial, purpose, index) alone.
 
 Results therefore do not depend on threads or block sizes, and any trial can be replayed. The generator
-is Philox4x32-10 (Salmon and others 2011). Every value is cast back to 32 bits, and the logarithm, sine
+is Philox4x32-10 (Salmon and others 2011). Every float is kept to 32 bits, and the logarithm, sine
 and cosine are polynomials, because only then does LLVM vectorise the loops that call these.
 """
 
@@ -15,6 +15,7 @@ from lipsim._support.jit import inlined, kernel
 
 Key = tuple[uint32, uint32]
 Bits = tuple[uint32, uint32, uint32, uint32]
+_LOW_HALF = uint64(0xFFFFFFFF)
 
 
 class Purpose(IntEnum):
@@ -40,29 +41,50 @@ def make_key(seed: int) -> Key:
     return first, second
 
 
-def generator(seed: int, purpose: Purpose) -> np.random.Generator:
-    """For the few values that each trial draws once, before any work is split."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(int(purpose),)))
+class Draws:
+    """The few values that each trial draws once, before any work is split. Unused streams cost nothing."""
+
+    def __init__(self, seed: int, trials: int) -> None:
+        self.key, self._seed, self._trials = make_key(seed), seed, trials
+        self._streams: dict[Purpose, np.ndarray] = {}
+
+    def generator(self, purpose: Purpose) -> np.random.Generator:
+        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=(int(purpose),)))
+
+    def _stream(self, purpose: Purpose, method: str) -> np.ndarray:
+        if purpose not in self._streams:
+            self._streams[purpose] = getattr(self.generator(purpose), method)(self._trials)
+        return self._streams[purpose]
+
+    def uniform(self, purpose: Purpose) -> np.ndarray:
+        return self._stream(purpose, "random")
+
+    def normal(self, purpose: Purpose, rows: np.ndarray, sd: float) -> np.ndarray | float:
+        return sd * self._stream(purpose, "standard_normal")[rows] if sd else 0.0
+
+    def centred(self, purpose: Purpose, rows: np.ndarray, width: float) -> np.ndarray | float:
+        return width * (self.uniform(purpose)[rows] - 0.5) if width else 0.0
 
 
 @inlined
-def _two_rounds(a: uint32, b: uint32, c: uint32, d: uint32, key: Key, done: int) -> Bits:
+def _two_rounds(words: tuple[uint64, ...], key: Key, done: int) -> tuple[uint64, ...]:
+    # Only each word's low half counts. Leaving the rest in place spares the vector units a shuffle.
+    a, b, c, d = words
     for bump in range(done, done + 2):
-        low, high = uint64(a) * uint64(0xD2511F53), uint64(c) * uint64(0xCD9E8D57)
-        a = uint32(uint32(high >> uint64(32)) ^ b ^ uint32(key[0] + uint32(bump * 0x9E3779B9)))
-        c = uint32(uint32(low >> uint64(32)) ^ d ^ uint32(key[1] + uint32(bump * 0xBB67AE85)))
-        b, d = uint32(high), uint32(low)
+        low, high = (a & _LOW_HALF) * uint64(0xD2511F53), (c & _LOW_HALF) * uint64(0xCD9E8D57)
+        a = (high >> uint64(32)) ^ b ^ (uint64(key[0]) + uint64(bump * 0x9E3779B9))
+        c = (low >> uint64(32)) ^ d ^ (uint64(key[1]) + uint64(bump * 0xBB67AE85))
+        b, d = high, low
     return a, b, c, d
 
 
 @inlined
 def random_bits(key: Key, trial: int, purpose: int, stream: int, index: int) -> Bits:
     """Four random 32-bit words. `stream` tells apart the pools or epochs of one trial."""
-    a, b, c, d = _two_rounds(uint32(index), uint32(trial), uint32(purpose), uint32(stream), key, 0)
-    a, b, c, d = _two_rounds(a, b, c, d, key, 2)
-    a, b, c, d = _two_rounds(a, b, c, d, key, 4)
-    a, b, c, d = _two_rounds(a, b, c, d, key, 6)
-    return _two_rounds(a, b, c, d, key, 8)
+    words = _two_rounds((uint64(index), uint64(trial), uint64(purpose), uint64(stream)), key, 0)
+    words = _two_rounds(_two_rounds(words, key, 2), key, 4)
+    a, b, c, d = _two_rounds(_two_rounds(words, key, 6), key, 8)
+    return uint32(a), uint32(b), uint32(c), uint32(d)
 
 
 @inlined

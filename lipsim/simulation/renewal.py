@@ -59,7 +59,9 @@ def _gamma_candidate(deviate: float32, word: np.uint32, d: float32, c: float32) 
 
 
 @kernel
-def _draw_intervals(key: Key, trial: int, stream: int, batch: int, phi: float, out: np.ndarray) -> int:
+def _draw_intervals(
+    key: Key, trial: int, stream: int, batch: int, phi: float, out: np.ndarray
+) -> int | np.int64:
     """Fill `out` with gamma intervals of mean 1 and variance phi, and return how many."""
     if phi == 1:
         for i in range(_DRAWS):
@@ -118,7 +120,7 @@ def _fire(
     gains: np.ndarray,
     counts: np.ndarray,
     out: np.ndarray,
-) -> int:
+) -> int | np.int64:
     """Write every source's trains and return the number of spikes, or −1 if `out` is too short."""
     cumulative, guide = np.empty(longest + 1), np.empty(2 * longest + 2, np.uint32)
     intervals = np.empty(4 * _DRAWS, float32)

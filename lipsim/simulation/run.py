@@ -12,9 +12,11 @@ from lipsim.model import Model
 from lipsim.recording import Recording
 
 from .activity import Activity, check_latencies
-from .behaviour import Condition, Draws, decide, trial_table
-from .conditions import draw_conditions
+from .behaviour import Condition, decide
+from .conditions import draw_conditions, given_conditions
+from .noise import Draws
 from .output import Size, gather
+from .timeline import trial_table
 
 
 def simulate(
@@ -49,13 +51,14 @@ def simulate(
         check_output(out, overwrite)
     seed = resolve_seed(seed)
     attrs = {"model": model.to_toml(), "seed": str(seed), "lipsim_version": __version__, "dt": dt}
-    table, rewarded = draw_conditions(model, trials, seed, dt)
+    table = given_conditions(trials)
     draws = Draws(seed, len(table))
-    conditions = [Condition(variant, rows, table, draws, seed, dt) for variant, rows in model.split(table)]
+    rewarded = draw_conditions(model, table, draws, dt)
+    conditions = [Condition(variant, rows, table, draws, dt) for variant, rows in model.split(table)]
     with progress_bar(len(table), "Decisions", "trials", progress) as bar:
         steps, choice = decide(conditions, len(table), threads, bar.update)
     table = trial_table(table, conditions, draws, steps, choice, rewarded, dt)
-    if not (truth or getattr(model.evidence, "units", 0) or getattr(model.neurons, "units", 0)):
+    if not truth and not any(getattr(area, "units", 0) for area in (model.evidence, model.neurons)):
         return gather(Recording.assemble(table, attrs=attrs), None, None, threads, out, overwrite, progress)
     activity = Activity(conditions, table, steps, dt, truth)
     latent = float(steps.sum(dtype=int) + 2 * activity.has_rates * activity.rate_steps.sum()) if truth else 0

@@ -1,0 +1,150 @@
+"""Psychometric functions."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy.special import expit
+
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+
+from .curve_fit import Observed, fit_curve
+from .decisions import decisions, each_group, levels, proportion, stack, two_targets
+from .needs import NotApplicable
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A fitted psychometric function. Call it with coherences; its parameters are attributes."""
+
+    form: str
+    params: dict[str, float]
+    errors: dict[str, float]
+    deviance: float
+    identified: bool
+    chance: float = 0.5
+
+    def __call__(self, coherence: ArrayLike) -> np.ndarray:
+        return _evaluate(self.form, np.asarray(coherence, float), self.chance, *self.params.values())
+
+    def __getattr__(self, name: str) -> float:
+        if name not in vars(self).get("params", ()):
+            raise AttributeError(name)
+        return self.params[name]
+
+
+def _evaluate(
+    form: str, x: np.ndarray, chance: float, first: float, second: float, lapse: float
+) -> np.ndarray:
+    if form == "logistic":
+        return lapse / 2 + (1 - lapse) * expit(first + second * x)
+    return chance - (1 - chance) * (1 - lapse) * np.expm1(-((np.abs(x) / first) ** second))
+
+
+def _fit(form: str, x: np.ndarray, observed: Observed, lapse: bool | float, chance: float) -> Curve:
+    if not isinstance(lapse, bool) and not 0 <= lapse < 1:
+        raise ValueError(f"lapse is True to fit it, or a probability to fix it at, not {lapse!r}")
+    scale = np.abs(x).max()
+    if form == "logistic":
+        names, starts = ["bias", "slope"], [[0, 2 / scale], [0, 10 / scale]]
+        limits = [(-50.0, 50.0), (-1e4 / scale, 1e4 / scale)]
+    else:
+        names, starts = ["alpha", "beta"], [[scale / 2, 1.3], [scale / 8, 1.3]]
+        limits = [(scale / 1e3, scale * 100), (0.1, 20.0)]
+    fixed = [] if lapse is True else [float(lapse)]
+    if lapse is True:
+        starts, limits = [[*start, 0.02] for start in starts], [*limits, (0, 0.99)]
+    fit = fit_curve(lambda values: _evaluate(form, x, chance, *values, *fixed), observed, starts, limits, [2])
+    params = dict(zip([*names, "lapse"], [*fit.values.tolist(), *fixed], strict=True))
+    errors = dict(zip(params, [*fit.errors.tolist(), math.nan], strict=False))
+    return Curve(form, params, errors, fit.deviance, fit.identified, chance)
+
+
+def fit_weibull(
+    strength: ArrayLike,
+    successes: ArrayLike,
+    trials: ArrayLike,
+    lapse: bool | float = False,
+    chance: float = 0.5,
+) -> Curve:
+    """Fit p = chance + (1 − chance)(1 − lapse)(1 − exp(−(C/alpha)^beta)) to counts, which may be fractional."""
+    x, hits, n = (np.asarray(values, float) for values in (strength, successes, trials))
+    used = (x > 0) & (n > 0)  # At zero strength the curve is at chance whatever its parameters.
+    if not used.any():
+        raise NotApplicable("A Weibull fit needs trials with a coherence above zero")
+    return _fit("weibull", x[used], Observed(hits[used], n[used]), lapse, chance)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Psychometric(Result):
+    """`points` has the observed and fitted proportions, and `curves` the fit of each group in `by`, in order."""
+
+    form: str
+    by: list[str]
+    points: pd.DataFrame
+    params: pd.DataFrame
+    curves: list[Curve]
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.points
+
+    def headline(self) -> str:
+        params = self.params.to_string(index=False, float_format="{:.4g}".format)
+        return f"Psychometric function ({self.form})\n{params}"
+
+
+def psychometric(
+    rec: Recording, form: str = "logistic", lapse: bool | float = False, by: str | Sequence[str] | None = None
+) -> Psychometric:
+    """Choices against coherence, with Wilson's 95% intervals and a maximum-likelihood curve.
+
+    form: "logistic" fits P(choice 1) = lapse/2 + (1 − lapse)/(1 + exp(−bias − slope·C)) to signed
+        coherence. "weibull" fits P(correct) = ½ + ½(1 − lapse)(1 − exp(−(C/alpha)^beta)) to unsigned
+        coherence, so that alpha is the 82% threshold; with more targets, chance is 1/n_targets.
+    lapse: True fits the share of random choices; a number fixes it.
+
+    Only trials that ended in a choice count. Where the data do not pin the curve down, as when every
+    choice is correct, `params["identified"]` is False and the standard errors are NaN.
+
+    >>> psychometric(rec, "weibull", by="subject").params
+    """
+    if form not in ("logistic", "weibull"):
+        raise ValueError(f'form must be "logistic" or "weibull", not {form!r}')
+    trials, groups = decisions(rec, by, "coherence", *(["choice"] if form == "logistic" else []))
+    if form == "logistic" and not two_targets(trials):
+        raise NotApplicable('A logistic curve needs two targets, coded 0 and 1; use form="weibull"')
+    if form == "logistic" and trials["coherence"].min() >= 0:
+        favoured = trials[(trials["coherence"] > 0) & (trials["correct"] == 1)]
+        if (favoured["choice"] == 0).mean() > 0.1:
+            raise NotApplicable("Coherence looks unsigned; make it negative where choice 0 is correct")
+    if form == "weibull":
+        trials = trials.assign(coherence=trials["coherence"].abs()).dropna(subset="correct")
+        if "n_targets" in trials and trials["n_targets"].nunique() > 1 and "n_targets" not in groups:
+            groups.append("n_targets")  # Chance differs, so they cannot share a curve.
+    if trials["coherence"].nunique() < 2:
+        raise NotApplicable("A psychometric function needs scored choices at two or more coherences")
+    points, params, curves = [], [], []
+    for key, rows in each_group(trials, groups):
+        hit = rows["choice" if form == "logistic" else "correct"]
+        exact = hit.groupby(rows["coherence"]).agg(["sum", "size"]).astype(float)
+        x, hits, n = exact.index.to_numpy(), exact["sum"].to_numpy(), exact["size"].to_numpy()
+        if not x.any():
+            raise NotApplicable(f"The group {key} has no trial with a coherence other than zero")
+        if form == "logistic":
+            curve = _fit(form, x, Observed(hits, n), lapse, 0.5)
+        else:
+            curve = fit_weibull(
+                x, hits, n, lapse, 1 / rows["n_targets"].max() if "n_targets" in rows else 0.5
+            )
+        shown = hit.groupby(levels(rows["coherence"])).agg(["sum", "size"])
+        table = pd.DataFrame({**proportion(shown["sum"], shown["size"]), "fit": curve(shown.index)})
+        errors = {f"{name}_se": error for name, error in curve.errors.items()}
+        quality = {"deviance": curve.deviance, "identified": curve.identified}
+        points.append((key, table.reset_index()))
+        params.append((key, pd.DataFrame([curve.params | errors | quality])))
+        curves.append(curve)
+    return Psychometric(form, groups, stack(points), stack(params), curves)

@@ -1,0 +1,72 @@
+"""The trials that behavioural analyses use, and how they are grouped."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim.recording import Recording
+
+from .needs import NotApplicable, column_list, require
+
+MOST_LEVELS = 30
+Z95 = 1.959964
+
+
+def decisions(rec: Recording, by: str | Sequence[str] | None, *needs: str) -> tuple[pd.DataFrame, list[str]]:
+    """The trials that ended in a choice and have every column in `needs`, and `by` as a list.
+
+    Where `correct` is not given it follows from the choice and the sign of a non-zero coherence.
+    """
+    groups, trials = column_list(by, list(rec.trials)), rec.trials
+    require(trials, *needs)
+    keep = trials[list(needs)].notna().all(axis=1)
+    if "outcome" in trials:
+        keep &= trials["outcome"] == "choice"
+    wanted = dict.fromkeys(["coherence", "choice", "correct", "rt", "n_targets", *needs, *groups])
+    trials = trials.loc[keep, [name for name in wanted if name in trials]]
+    if trials.empty:
+        raise NotApplicable(f"No trial ends in a choice and has {' and '.join(needs)}")
+    if "correct" not in trials:
+        trials = trials.assign(correct=np.nan)
+    if {"coherence", "choice"} <= set(trials) and two_targets(trials) and trials["coherence"].min() < 0:
+        implied = (trials["choice"] == (trials["coherence"] > 0)).where(trials["coherence"].abs() > 0)
+        trials = trials.assign(correct=trials["correct"].fillna(implied.astype(float)))
+    return trials, groups
+
+
+def two_targets(trials: pd.DataFrame) -> bool:
+    many = "n_targets" in trials and (trials["n_targets"] > 2).any()
+    return not many and not ("choice" in trials and (trials["choice"] > 1).any())
+
+
+def each_group(table: pd.DataFrame, columns: list[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
+    """({column: value}, rows) for each group; the whole table if there are no columns."""
+    if not columns:
+        yield {}, table
+        return
+    for key, rows in table.groupby(columns, observed=True, dropna=False):
+        yield dict(zip(columns, key, strict=True)), rows
+
+
+def stack(parts: list[tuple[dict[str, Any], pd.DataFrame]]) -> pd.DataFrame:
+    """One table from each group's, with the groups' columns first."""
+    tables = [table.assign(**key)[list(dict.fromkeys([*key, *table]))] for key, table in parts]
+    return pd.concat(tables, ignore_index=True)
+
+
+def levels(coherence: pd.Series) -> pd.Series:
+    """Coherence itself, or the mean of each tenth of the trials where it takes too many values to list."""
+    if coherence.nunique() <= MOST_LEVELS:
+        return coherence
+    return coherence.groupby(pd.qcut(coherence, 10, labels=False, duplicates="drop")).transform("mean")
+
+
+def proportion(hits: Any, n: Any) -> dict[str, Any]:
+    """The share of hits, its standard error, and Wilson's 95% interval."""
+    p = hits / n
+    centre = (hits + Z95**2 / 2) / (n + Z95**2)
+    half = Z95 * np.sqrt(n * p * (1 - p) + Z95**2 / 4) / (n + Z95**2)
+    interval = {"low": np.clip(centre - half, 0, p), "high": np.clip(centre + half, p, 1)}
+    return {"n": n, "p": p, "se": np.sqrt(p * (1 - p) / n), **interval}

@@ -1,0 +1,73 @@
+"""Turn decisions into the trial table: what the subject did, and when. The stimulus comes on at 0."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim.recording import OUTCOMES
+
+from .behaviour import Condition
+from .noise import Draws, Purpose
+
+
+def trial_table(
+    table: pd.DataFrame,
+    conditions: list[Condition],
+    draws: Draws,
+    steps: np.ndarray,
+    choice: np.ndarray,
+    rewarded: np.ndarray,
+    dt: float,
+) -> pd.DataFrame:
+    """The conditions in `table`, with event times, choices and outcomes."""
+
+    def per_trial(value: Callable[[Condition], Any]) -> Any:
+        """One number if it is the same on every trial, which saves passes over a long table."""
+        if len(conditions) == 1:
+            return value(conditions[0])
+        values = np.empty(len(table))
+        for condition in conditions:
+            values[condition.rows] = value(condition)
+        return values
+
+    def non_decision_time(condition: Condition) -> Any:
+        decision = condition.model.decision
+        spread = draws.centred(Purpose.NON_DECISION, condition.rows, decision.non_decision_range)
+        return decision.non_decision + spread
+
+    lapse = per_trial(lambda each: each.model.decision.lapse)
+    if np.any(lapse):
+        draw = draws.uniform(Purpose.LAPSE)
+        choice = np.where(draw < lapse, draw < lapse / 2, choice)
+    non_decision = per_trial(non_decision_time)
+    deadline = per_trial(lambda each: round(each.model.task.deadline or np.inf, 6))
+    # One allocation holds the columns, since fresh memory costs more than the arithmetic.
+    start, stop, stim_on, stim_off, response, rt, correct = np.zeros((7, len(table)))
+    start -= per_trial(lambda each: round(round(each.model.task.before / dt) * dt, 6))
+    _round_sum(np.multiply(steps, dt, out=rt), non_decision, out=rt)
+    late, response[:] = rt > deadline, rt
+    np.minimum(rt, deadline, out=stim_off)
+    times = {"start": start, "stop": stop, "stim_on": stim_on, "stim_off": stim_off}
+    if "duration" in table:
+        duration = table["duration"].to_numpy()
+        fixed = ~np.isnan(duration)
+        times["go"] = _round_sum(duration, per_trial(lambda each: each.model.task.delay))
+        np.copyto(response, _round_sum(times["go"], non_decision), where=fixed)
+        stim_off[fixed], rt[fixed], late[fixed] = duration[fixed], np.nan, False
+    _round_sum(response, per_trial(lambda each: each.model.task.after), out=stop)
+    np.equal(choice, rewarded, out=correct)
+    outcome = np.full(len(table), OUTCOMES.categories.get_loc("choice"), np.int8)
+    late = np.flatnonzero(late)
+    stop[late], choice[late], outcome[late] = stim_off[late], -1, OUTCOMES.categories.get_loc("timeout")
+    rt[late] = response[late] = correct[late] = np.nan
+    outcomes = pd.Categorical.from_codes(outcome, dtype=OUTCOMES)
+    results = {"response": response, "rt": rt, "choice": choice, "correct": correct, "outcome": outcomes}
+    return pd.DataFrame({**table, **times, **results}, copy=False)
+
+
+def _round_sum(time: np.ndarray, later: Any, out: np.ndarray | None = None) -> np.ndarray:
+    """time + later, in whole microseconds."""
+    total = np.add(time, later, out=out)
+    return total.round(6, out=total)
