@@ -51,6 +51,11 @@ class Passage:
             )
         return passage
 
+    @property
+    def gridded(self) -> bool:
+        """Whether anything asked so far needed the grid."""
+        return "_solution" in vars(self)
+
     @cached_property
     def _drift_mixture(self) -> tuple[np.ndarray, np.ndarray]:
         """Fixed drifts, and each one's share [mean drift, fixed drift] of the Gaussian spread."""

@@ -1,0 +1,222 @@
+"""`fit`: maximum likelihood for choices and RTs."""
+
+import numbers
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import suggest
+from lipsim._support.seeds import resolve_seed
+from lipsim._support.threads import ordered_map
+from lipsim.model import Model
+from lipsim.recording import Recording
+
+from .climbing import Summit, attempt, climb, observed_information
+from .likelihood import Likelihood, Outliers
+from .observations import RESPONSE, TIMEOUT, Observations, observe
+from .parameters import DEFAULT_FREE, Space, expand
+from .results import Fit, Fits
+from .starting import data_start
+
+_RESOLUTIONS = (0.6, 1.2, 2.4, 4.8, 9.6)
+
+
+def fit(
+    model: Model,
+    rec: Recording | pd.DataFrame,
+    free: Sequence[str] | str = DEFAULT_FREE,
+    outliers: float = 0.02,
+    outlier_range: tuple[float, float] | None = None,
+    *,
+    by: str | None = None,
+    limits: Mapping[str, tuple[float, float]] | None = None,
+    bootstrap: int = 0,
+    seed: int | None = None,
+    executor: Executor | None = None,
+) -> Any:
+    """Fit a Model to a recording's choices and RTs by maximum likelihood. `model` stays as it is.
+
+    A trial's likelihood is (1 − outliers)·p + outliers·u. Here p is the model's joint density of choice and
+    unrounded RT; or its probability of no response by the task's deadline, for a timeout; or that of the
+    choice, after an experimenter-set `duration`. u is uniform over choices, and over RTs in `outlier_range`
+    (by default from 0 to the longest). Aborted trials are left out.
+
+    free: names from `model.parameters()`. A `By` or a bound object stands for all the numbers in it.
+        The other parameters stay fixed.
+    by: a trial column, such as "subject". Each of its levels is fitted alone, and the result is `Fits`.
+    limits: (low, high) for any free parameter.
+    bootstrap: how many resamplings of the trials to refit, for percentile intervals. `seed` fixes them.
+    executor: runs those refits, which otherwise use this machine's cores. Results do not depend on it.
+
+    >>> result = fit(model, rec, free=["evidence.k", "decision.bound", "decision.non_decision"])
+    >>> result.model, result.params, result.errors, result.log_likelihood
+    """
+    if not isinstance(model, Model) or not isinstance(rec, Recording | pd.DataFrame):
+        raise ValueError("fit takes a Model and then a Recording, as in fit(model, ls.load('file.h5'))")
+    if not isinstance(outliers, numbers.Real) or not 0 <= outliers < 1:
+        raise ValueError(f"outliers is a share of trials from 0 to below 1, such as 0.02, not {outliers!r}")
+    if not isinstance(bootstrap, numbers.Integral) or not (bootstrap == 0 or 20 <= bootstrap <= 1e6):
+        raise ValueError(f"bootstrap is a number of refits: 0, or from 20 to a million, not {bootstrap!r}")
+    trials = rec.trials if isinstance(rec, Recording) else Recording(rec).trials
+    space, seed = Space(model, expand(model, free), limits or {}), resolve_seed(seed) if bootstrap else None
+
+    def fit_rows(table: pd.DataFrame, rows: np.ndarray, stream: int) -> Fit:
+        observations, conditions = observe(model, table)
+        mixture = _outliers(observations, outliers, outlier_range)
+        problem = _Problem(
+            model, space, replace(observations, row=rows[observations.row]), conditions, mixture
+        )
+        result, summit, resolution = problem.solve(len(table))
+        if not bootstrap:
+            return result
+        refit = partial(problem.refit, summit.point, resolution)
+        samples = run_all(refit, [(seed, stream, index) for index in range(bootstrap)], executor)
+        return replace(result, bootstrap=pd.DataFrame(samples, columns=space.names), seed=seed)
+
+    if by is None:
+        return fit_rows(trials, np.arange(len(trials)), 0)
+    if by not in trials:
+        raise ValueError(f"There is no trial column {by!r} to fit by; {suggest(by, trials.columns)}")
+    if trials[by].isna().any() or not len(trials):
+        raise ValueError(f"Some trials have no {by}; fill it in, or select those that have one")
+    fits = {}
+    for stream, (level, rows) in enumerate(trials.groupby(by, observed=True).indices.items()):
+        label = level.item() if isinstance(level, np.generic) else level
+        try:
+            fits[label] = fit_rows(trials.iloc[rows], rows, stream)
+        except ValueError as error:
+            raise ValueError(f"{by} {label!r}: {error}") from None
+    return Fits(by, fits)
+
+
+def run_all(work: Callable[[Any], Any], jobs: Iterable[Any], executor: Executor | None) -> list[Any]:
+    """`work(job)` for each job, in order."""
+    return list(executor.map(work, jobs) if executor else ordered_map(work, jobs, None))
+
+
+def _outliers(trials: Observations, share: float, span: tuple[float, float] | None) -> Outliers:
+    if span is None:
+        timed = (trials.kind == RESPONSE) | (trials.kind == TIMEOUT)
+        return Outliers(share, 0.0, float(trials.time[timed].max(initial=1e-3)))
+    if np.shape(span) != (2,) or not 0 <= span[0] < span[1] < np.inf:
+        raise ValueError(f"outlier_range is (shortest, longest) in seconds, such as (0, 2), not {span!r}")
+    if span[1] > 100 * trials.time.max():
+        raise ValueError(f"An outlier_range up to {span[1]:g} looks like milliseconds; give seconds")
+    return Outliers(share, float(span[0]), float(span[1]))
+
+
+@dataclass(frozen=True)
+class _Problem:
+    model: Model
+    space: Space
+    trials: Observations
+    conditions: list[dict[str, Any]]
+    outliers: Outliers
+
+    def likelihood(self, resolution: float) -> Likelihood:
+        return Likelihood(
+            self.model, self.space.names, self.trials, self.conditions, self.outliers, resolution
+        )
+
+    def solve(self, offered: int) -> tuple[Fit, Summit, float]:
+        resolution, scores = _RESOLUTIONS[0], self.likelihood(_RESOLUTIONS[0])
+        summit = self._search(scores)
+        precise = not scores.gridded
+        for finer_resolution in () if precise else _RESOLUTIONS[1:]:
+            finer = self.likelihood(finer_resolution)
+            logs = attempt(finer, self.space.values(summit.point))
+            if logs is None or (precise := abs(logs.sum() - summit.height) < 0.01 + 1e-6 * len(logs)):
+                break
+            resolution, scores, summit = finer_resolution, finer, climb(finer, self.space, summit.point)
+        return self._describe(scores, summit, precise, offered), summit, resolution
+
+    def _search(self, scores: Likelihood) -> Summit:
+        """Climb from the data's own start, and from the user's too unless the data's is clearly the better."""
+        space, parameters = self.space, self.model.parameters()
+        given = np.array([parameters[name] for name in space.names])
+        mine, theirs = space.point(data_start(scores, given, self.outliers.share > 0)), space.point(given)
+        if attempt(scores, space.values(mine)) is None:  # The fixed parameters may rule it out.
+            return climb(scores, space, theirs)
+        best, logs = climb(scores, space, mine), attempt(scores, space.values(theirs))
+        # The start from the data is an estimate of the simplest model's parameters, but of no others.
+        estimated = all(name.partition("[")[0] in DEFAULT_FREE for name in space.names)
+        if logs is None or (
+            estimated and best.converged and not best.blocked.any() and logs.sum() < best.height
+        ):
+            return best
+        other = climb(scores, space, theirs, best if best.converged else None)
+        margin = -1e-3 if other.converged and not best.converged else 1e-3
+        return other if other.height > best.height + margin else best
+
+    def _describe(self, scores: Likelihood, summit: Summit, precise: bool, offered: int) -> Fit:
+        space, point = self.space, summit.point
+        values = space.values(point)
+        scale = np.where(space.logged, values, np.maximum(np.abs(values), space.unit))
+        per_unit = np.where(space.logged, values, np.where(space.squared, 0.5 / np.maximum(values, 1e-9), 1))
+        outer = summit.information / np.outer(per_unit, per_unit)
+        room = np.minimum(values - space.lowest, space.highest - values)
+        limited = summit.blocked | (point <= space.low) | (point >= space.high)
+        steps = np.minimum(np.minimum(0.1 / np.sqrt(np.diag(outer) + 1e-30), 0.02 * scale), room) * ~limited
+        information = observed_information(scores, values, steps)
+        limited |= np.isnan(np.diag(information))
+        covariance, unknown = _invert(np.nan_to_num(information), outer, scale, ~limited)
+        errors = np.where(unknown, np.inf, np.where(limited, np.nan, np.sqrt(np.abs(np.diag(covariance)))))
+
+        logs = scores(values)
+        values = np.where(
+            point <= space.low, space.lowest, np.where(point >= space.high, space.highest, values)
+        )
+        params, names = dict(zip(space.names, values.tolist(), strict=True)), np.array(space.names)
+        return Fit(
+            model=self.model.replace(params),
+            params=params,
+            errors=dict(zip(space.names, errors.tolist(), strict=True)),
+            covariance=covariance,
+            limits=dict(
+                zip(space.names, zip(space.lowest.tolist(), space.highest.tolist(), strict=True), strict=True)
+            ),
+            log_likelihood=float(logs.sum()),
+            trials=np.sort(scores.trials.row),
+            left_out=offered - len(logs),
+            outliers=np.sort(scores.trials.row[scores.stray > np.exp(logs) / 2]),
+            outlier_share=self.outliers.share,
+            impossible=int((logs < -600).sum()),
+            converged=bool(summit.converged and precise),
+            at_limit=tuple(names[limited].tolist()),
+            unidentified=tuple(names[unknown].tolist()),
+            weak=tuple(names[~unknown & (errors > scale / 2)].tolist()),
+        )
+
+    def refit(self, point: np.ndarray, resolution: float, key: tuple[int, int, int]) -> np.ndarray:
+        """The estimates from one resampling, which keeps the size of each condition. NaN if it fails."""
+        random, condition = np.random.default_rng(key), self.trials.condition
+        sizes = np.bincount(condition)
+        drawn = (np.cumsum(sizes) - sizes)[condition] + random.integers(sizes[condition])
+        resampled = replace(self, trials=self.trials.take(np.argsort(condition, kind="stable")[drawn]))
+        summit = climb(resampled.likelihood(resolution), self.space, point)
+        return self.space.values(summit.point) if summit.converged else np.full(len(point), np.nan)
+
+
+def _invert(
+    information: np.ndarray, outer: np.ndarray, scale: np.ndarray, varied: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The covariance, and which parameters take part in a direction that the data do not constrain.
+
+    Along such a direction the curvature is not positive, or no single trial's likelihood changes.
+    """
+    unknown = varied & (np.minimum(np.diag(information), np.diag(outer)) * scale**2 < 1e-4)
+    covariance, known = np.full(information.shape, np.nan), np.flatnonzero(varied & ~unknown)
+    block = np.ix_(known, known)
+    for matrix in (outer, information):
+        norms = np.outer(*[np.sqrt(np.diag(matrix)[known])] * 2)
+        sizes, directions = np.linalg.eigh(matrix[block] / norms)
+        flat = sizes < 1e-6
+        unknown[known] |= (directions[:, flat] ** 2).sum(axis=1) > 1e-3
+    covariance[block] = (directions[:, ~flat] / sizes[~flat]) @ directions[:, ~flat].T / norms
+    covariance[unknown], covariance[:, unknown] = np.nan, np.nan
+    return covariance, unknown

@@ -1,0 +1,108 @@
+"""The trials that a likelihood scores, read from a trial table and checked."""
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import plural
+from lipsim.model import LONGEST_DECISION, Model
+from lipsim.recording import OUTCOMES, LooksWrong
+
+RESPONSE, TIMEOUT, FORCED, UNUSED = range(4)
+"""What a trial gives: a choice and its RT, no response by the deadline, or a choice after a set duration."""
+
+
+@dataclass(frozen=True)
+class Observations:
+    """One value per trial. `time` is the RT, the deadline or the duration, according to `kind`."""
+
+    row: np.ndarray
+    condition: np.ndarray
+    kind: np.ndarray
+    coherence: np.ndarray
+    choice: np.ndarray
+    time: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.row)
+
+    def take(self, index: np.ndarray) -> "Observations":
+        return Observations(*(getattr(self, field.name)[index] for field in fields(self)))
+
+
+def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict[str, object]]]:
+    """The usable trials, and the `By` levels of each condition that they fall in."""
+    for name in ("coherence", "choice"):
+        if name not in trials:
+            raise ValueError(
+                f"A fit needs the trial column {name!r}; add it, or rename the column that holds it"
+            )
+    coherence, choice, rt = (_column(trials, name) for name in ("coherence", "choice", "rt"))
+    outcome = trials["outcome"].astype(OUTCOMES).array.codes
+    chose, late = (outcome == OUTCOMES.categories.get_loc(name) for name in ("choice", "timeout"))
+    duration = _column(trials, "duration")
+    if np.isnan(rt[chose]).all() and "duration" not in trials:
+        duration = _column(trials, "stim_off") - _column(trials, "stim_on")
+
+    kind, time, condition = np.full(len(trials), UNUSED), rt.copy(), np.zeros(len(trials), int)
+    candidates = np.flatnonzero((chose | late) & ~np.isnan(coherence))
+    columns, conditions = list(model.levels()), []
+    for variant, rows in model.split(trials.iloc[candidates]) if columns else [(model, slice(None))]:
+        rows, task = candidates[rows], variant.task
+        condition[rows] = len(conditions)
+        conditions.append({column: trials[column].iloc[rows[0]] for column in columns})
+        length = duration[rows]
+        if isinstance(task.duration, float):
+            length = np.where(np.isnan(length), task.duration, length)
+        forced = chose[rows] & (length > 0) & (np.isnan(rt[rows]) | (task.duration is not None))
+        kind[rows[chose[rows] & ~np.isnan(rt[rows])]] = RESPONSE
+        kind[rows[forced]], time[rows[forced]] = FORCED, length[forced]
+        if timeouts := int(late[rows].sum()):
+            if task.deadline is None:
+                raise ValueError(
+                    f"Found {plural(timeouts, 'timeout')}, but the model's task has no deadline; give it one, "
+                    "as in Dots(…, deadline=2) or --set task.deadline=2"
+                )
+            kind[rows[late[rows]]], time[rows[late[rows]]] = TIMEOUT, task.deadline
+    used = np.flatnonzero(kind != UNUSED)
+    if not len(used):
+        raise ValueError(
+            "No trial can be fitted; each needs a coherence, and a choice with its `rt` or `duration`, "
+            "or the outcome 'timeout'"
+        )
+    _check(trials, coherence[used], choice[chose], time[used])
+    sides = np.where(chose, choice, 0).astype(np.int64)
+    return Observations(np.arange(len(trials)), condition, kind, coherence, sides, time).take(
+        used
+    ), conditions
+
+
+def _column(trials: pd.DataFrame, name: str) -> np.ndarray:
+    return trials[name].to_numpy(float) if name in trials else np.full(len(trials), np.nan)
+
+
+def _check(trials: pd.DataFrame, coherence: np.ndarray, choice: np.ndarray, time: np.ndarray) -> None:
+    """A Recording's columns can be edited after its own checks, and it may hold more than two targets."""
+    if ((choice != 0) & (choice != 1)).any():
+        found = ", ".join(f"{value:g}" for value in np.unique(choice)[:6])
+        remedy = "recode 1/2 or −1/1 as 0 and 1, or select the trials with two targets"
+        raise LooksWrong("choice", f"A diffusion makes choice 0 or 1, but the choices are {found}", remedy)
+    if (time > 30).mean() > 0.5:
+        problem = f"The median RT or duration is {np.median(time):g}, which looks like milliseconds"
+        raise LooksWrong("time", problem, "give times in seconds")
+    if np.abs(coherence).max() > 1:
+        problem = f"Coherence reaches {np.abs(coherence).max():g}, which looks like a percentage"
+        raise LooksWrong("coherence", problem, "divide it by 100")
+    if coherence.min() >= 0 and "correct" in trials:
+        sided = (trials["coherence"] > 0) & (trials["choice"] == 0) & (trials["correct"] == 1)
+        if sided.sum() > 0.1 * len(coherence):
+            problem = (
+                "Choice 0 is often correct although no coherence is negative, so coherence looks unsigned"
+            )
+            raise LooksWrong("coherence", problem, "make it negative where the motion favours choice 0")
+
+
+def longest_scored(observations: Observations) -> float:
+    """The decision time up to which a model must be solved."""
+    return float(np.clip(observations.time.max(), 0.01, LONGEST_DECISION))

@@ -1,0 +1,122 @@
+"""`recover`: how well an experiment of a given size pins down a model's parameters."""
+
+import hashlib
+import numbers
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import plural
+from lipsim._support.seeds import resolve_seed
+from lipsim._support.tables import Result
+from lipsim.model import Model
+from lipsim.simulation import simulate
+
+from .fitting import fit, run_all
+from .parameters import DEFAULT_FREE, expand
+from .results import behaviour_only
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Recovery(Result):
+    """`estimates` has a row for each size, repeat and parameter; `to_frame` sums them up."""
+
+    estimates: pd.DataFrame
+    seed: int
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each size and parameter.
+
+        bias, sd, rmse: the mean, spread and root mean square of estimate − truth.
+        error: the median standard error that the fits reported.
+        coverage: the share of 95% intervals that hold the truth. A missing interval counts as a miss.
+        flagged: the share of fits with a problem.
+        """
+        table = self.estimates.assign(miss=lambda rows: rows["estimate"] - rows["true"])
+        table["covered"] = (table["low"] <= table["true"]) & (table["true"] <= table["high"])
+        return table.groupby(["trials", "parameter"], sort=False, as_index=False).agg(
+            true=("true", "first"),
+            bias=("miss", "mean"),
+            sd=("miss", "std"),
+            rmse=("miss", lambda miss: np.sqrt(np.mean(miss**2))),
+            error=("error", "median"),
+            coverage=("covered", "mean"),
+            flagged=("flagged", "mean"),
+        )
+
+    def trials_needed(self, precision: float = 0.1) -> dict[str, float]:
+        """The trials at which each 95% interval shrinks to ± `precision` times the true value.
+
+        It scales the largest size's RMS error by 1/√n. It is infinite for a true value of 0, and for a
+        parameter that is not identifiable.
+        """
+        if not 0 < precision < 1:
+            raise ValueError(f"precision is a fraction of the true value, such as 0.1, not {precision!r}")
+        table = self.to_frame().query("trials == trials.max()")
+        needed = np.ceil(table["trials"] * (1.96 * table["rmse"] / (precision * table["true"])) ** 2)
+        needed = needed.mask(np.isinf(table["error"]) | (table["true"] == 0), np.inf)
+        return dict(zip(table["parameter"], needed.tolist(), strict=True))
+
+    def headline(self) -> str:
+        needed = ", ".join(f"{name} {count:,.0f}" for name, count in self.trials_needed().items())
+        repeats = plural(self.estimates["repeat"].nunique(), "repeat")
+        return f"Recovery over {repeats}. Trials needed for ±10%: {needed}"
+
+
+def recover(
+    model: Model,
+    trials: int | Sequence[int] | pd.DataFrame = 1000,
+    free: Sequence[str] | str = DEFAULT_FREE,
+    repeats: int = 100,
+    seed: int | None = None,
+    *,
+    outliers: float = 0.0,
+    dt: float = 0.001,
+    executor: Executor | None = None,
+    **options: Any,
+) -> Recovery:
+    """Simulate a Model's behaviour and refit it, `repeats` times for each size of experiment.
+
+    trials: a number, several numbers, or a table of conditions as for `simulate`.
+    outliers: the share that the fits allow for. Simulations have none; pass 0.02 to see what that costs.
+    executor: runs the repeats, which otherwise use this machine's cores. Results do not depend on it.
+    Other options, such as `limits` and `bootstrap`, go to `fit`.
+
+    >>> recover(model, trials=[250, 1000, 4000], seed=1).trials_needed(precision=0.05)
+    """
+    if not isinstance(model, Model):
+        raise ValueError(f"recover takes a Model, not {type(model).__name__}; for a fit, pass fit.model")
+    if not isinstance(repeats, numbers.Integral) or not 2 <= repeats <= 1e6:
+        raise ValueError(f"repeats must be a whole number from 2 to a million, not {repeats!r}")
+    if "by" in options:
+        raise ValueError("recover refits one model; drop `by`, or make the parameters depend on it with By")
+    designs = [trials] if isinstance(trials, pd.DataFrame) else list(dict.fromkeys(np.ravel(trials).tolist()))
+    if not designs:
+        raise ValueError("trials is empty; give at least one size, such as 1000")
+    seed = resolve_seed(seed)
+    options |= {"free": expand(model, free), "outliers": outliers}
+    work = partial(_repeat, behaviour_only(model), options, dt, seed)
+    tables = run_all(work, [(design, repeat) for design in designs for repeat in range(repeats)], executor)
+    return Recovery(pd.concat(tables, ignore_index=True), seed)
+
+
+def _repeat(
+    model: Model, options: dict[str, Any], dt: float, seed: int, job: tuple[Any, int]
+) -> pd.DataFrame:
+    design, repeat = job
+    size = len(design) if isinstance(design, pd.DataFrame) else design
+    own_seed = int.from_bytes(hashlib.sha256(f"{seed} {size} {repeat}".encode()).digest()[:16])
+    result = fit(
+        model,
+        simulate(model, design, seed=own_seed, dt=dt, threads=1, progress=False),
+        seed=own_seed,
+        **options,
+    )
+    table = result.to_frame()
+    truth = table["parameter"].map(model.parameters())
+    return table.assign(true=truth, trials=size, repeat=repeat, flagged=bool(result.problems))
