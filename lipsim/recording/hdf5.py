@@ -15,6 +15,7 @@ from .errors import FormatError
 
 FORMAT, VERSION = "lipsim", 1
 _CHUNK_BYTES = 1 << 18
+_HEADER_BYTES = 96
 
 
 def fixed_text(text: Any) -> np.ndarray:
@@ -142,7 +143,9 @@ def open_file(path: Path) -> Iterator[h5py.File]:
             raise OSError(
                 f"{path} is open for writing in another process; close it there and retry"
             ) from None
-        if "truncated file" in detail or not path.stat().st_size:
+        size = path.stat().st_size
+        cut_in_header = size < _HEADER_BYTES and b"\x89HDF".startswith(path.read_bytes()[:4])
+        if "truncated file" in detail or cut_in_header:
             raise FormatError(f"{path} is truncated; copy or write it again") from None
         if "signature not found" in detail:
             raise FormatError(f"{path} is not an HDF5 file; convert it with `lipsim import`") from None

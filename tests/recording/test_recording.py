@@ -1,0 +1,105 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lipsim as ls
+
+
+@pytest.fixture(scope="module")
+def pair(tmp_path_factory):
+    """One recording, in memory and on disk."""
+    rec = ls.simulate(
+        ls.preset("dots").replace({"evidence.units": 2, "neurons.units": 2}), 8, seed=1, truth=True
+    )
+    rec.events["pulses"] = pd.DataFrame({"trial": np.arange(8), "time": 0.1, "size": np.arange(8)})
+    path = tmp_path_factory.mktemp("pair") / "a.h5"
+    rec.save(path)
+    return rec, ls.load(path)
+
+
+def masks(size):
+    return st.lists(st.booleans(), min_size=size, max_size=size).map(np.array)
+
+
+@given(trials=masks(8), units=masks(4).filter(np.any), lazy=st.booleans(), block=st.integers(1, 500))
+def test_select_keeps_each_train_event_and_path_with_its_trial(pair, trials, units, lazy, block):
+    chosen = pickle.loads(pickle.dumps(pair[lazy].select(trials).select(units=units)))
+    assert (
+        chosen.trials.trial_id.tolist()
+        == chosen.events["pulses"]["size"].tolist()
+        == np.flatnonzero(trials).tolist()
+    )
+    assert chosen.events["pulses"].trial.tolist() == list(range(trials.sum()))
+    expected = [
+        pair[0].train(trial, unit) for trial in chosen.trials.trial_id for unit in chosen.units.unit_id
+    ]
+    streamed = [times / 1e6 for _, times in chosen.spikes.blocks(block)]
+    np.testing.assert_array_equal(np.concatenate([[], *streamed]), np.concatenate([[], *expected]))
+    assert chosen.spikes.count.tolist() == [len(train) for train in expected]
+    for row, trial in enumerate(chosen.trials.trial_id):
+        np.testing.assert_array_equal(chosen.truth["rates"][row], pair[0].truth["rates"][trial])
+
+
+def test_queries(pair):
+    chosen = pair[1].select(trials="abs(coherence) < 0.07 and rt >= 0.4", units="area == 'LIP'")
+    trials = pair[0].trials
+    assert (
+        chosen.trials.trial_id.tolist()
+        == trials.index[(trials.coherence.abs() < 0.07) & (trials.rt >= 0.4)].tolist()
+    )
+    assert chosen.units.unit_id.tolist() == [2, 3]
+
+
+@pytest.mark.parametrize(
+    ("which", "message"),
+    [
+        ("coherance > 0", "did you mean 'coherence'"),
+        ("rt >", "write it like"),
+        ("rt", "true or false"),
+        ([1, 1], "twice"),
+        ([8], "0 to 7"),
+    ],
+)
+def test_bad_selections(pair, which, message):
+    with pytest.raises(ValueError, match=message):
+        pair[0].select(which)
+
+
+def test_a_reordered_table_is_not_saved_against_the_wrong_spikes(pair, tmp_path):
+    rec = pair[0].select()
+    rec.trials = rec.trials.sort_values("rt")
+    with pytest.raises(ValueError, match="reordered"):
+        rec.save(tmp_path / "a.h5")
+
+
+def test_derived_times_are_whole_microseconds():
+    rec = ls.Recording({"stim_on": [1000.0], "rt": [1000.65 - 1000.0]})
+    assert (rec.trials.rt[0], rec.trials.response[0]) == (0.65, 1000.65)
+
+
+@pytest.mark.parametrize(
+    ("trials", "message"),
+    [
+        ({"rt": [800, 650]}, "milliseconds"),
+        ({"coherence": [51.2]}, "percentage"),
+        ({"choice": [1, 2]}, "coded 1 and 2"),
+        ({"choice": [-1, 1]}, "coded −1 and 1"),
+        ({"choice": ["L", "R"]}, "text"),
+        ({"rt": [-1.0] * 1000}, "negative rt in 1,000 rows"),
+        ({"stim_on": [0], "response": [1], "rt": [0.5]}, "not response − stim_on"),
+    ],
+)
+def test_suspect_tables_are_refused(trials, message):
+    with pytest.raises(ValueError, match=message):
+        ls.Recording(trials)
+
+
+def test_reprs_keep_text_as_text():
+    rec = ls.Recording({"<script>": ["<b>"]}, attrs={"note": "<i>"})
+    assert "<script>" in repr(rec)
+    assert not any(tag in rec._repr_html_() for tag in ("<script>", "<b>", "<i>"))
+    assert "ExponentialBound" in ls.preset("dots")._repr_html_()
