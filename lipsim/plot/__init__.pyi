@@ -3,5 +3,13 @@ from .behaviour import psychometric as psychometric
 from .behaviour import rt_distribution as rt_distribution
 from .behaviour import rt_quantiles as rt_quantiles
 from .behaviour import wald as wald
+from .firing import buildup as buildup
+from .firing import psth as psth
+from .firing import raster as raster
+from .roc import choice_probability as choice_probability
+from .roc import neurometric as neurometric
 from .style import coherence_colour as coherence_colour
 from .style import figure as figure
+from .variance import corce as corce
+from .variance import fano as fano
+from .variance import varce as varce

@@ -1,0 +1,300 @@
+"""Spike counts in bins aligned to an event, with censoring."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.jit import kernel
+from lipsim._support.messages import plural, suggest
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+from lipsim.recording.clock import CLOCK_LIMIT
+from lipsim.recording.ragged import BLOCK, split_rows
+
+from .needs import NotApplicable
+
+Limit: TypeAlias = tuple[str, float] | Literal["default"] | None
+Window: TypeAlias = tuple[float, float]
+
+MOST_BINS = 100_000
+_KEPT = 1 << 25  # Up to this many counts are made at once and kept; more are streamed when needed.
+_MOST_VALUES = 1 << 31
+
+
+class Block(NamedTuple):
+    """The counts of some whole trials. In each row, the bins first … last − 1 are valid."""
+
+    rows: slice
+    values: np.ndarray
+    first: np.ndarray
+    last: np.ndarray
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Counts(Result):
+    """Spike counts, with a row for each recorded train.
+
+    values, valid: [train, bin]. An invalid bin's value is no measurement, and every analysis skips it.
+    trial, unit: each train's row in `trials` and `units`.
+    edges, time: the bins' edges and centres, in seconds from `align`.
+    zero, allowed: each trial's event time, and the [earliest, latest] time after it that may be used, in µs.
+    """
+
+    rec: Recording
+    align: str
+    start: float
+    width: float
+    bins: int
+    zero: np.ndarray
+    allowed: np.ndarray
+
+    @property
+    def trials(self) -> pd.DataFrame:
+        return self.rec.trials
+
+    @property
+    def units(self) -> pd.DataFrame:
+        return self.rec.units
+
+    @property
+    def trial(self) -> np.ndarray:
+        return self.rec.spikes.trial
+
+    @property
+    def unit(self) -> np.ndarray:
+        return self.rec.spikes.unit
+
+    @cached_property
+    def _edges(self) -> np.ndarray:
+        return np.rint(self.start * 1e6) + np.ceil(np.arange(self.bins + 1) * (self.width * 1e6) - 0.5)
+
+    @property
+    def edges(self) -> np.ndarray:
+        return self._edges / 1e6 + 0.0
+
+    @property
+    def time(self) -> np.ndarray:
+        return (self._edges[1:] + self._edges[:-1]) / 2e6
+
+    @cached_property
+    def valid_range(self) -> np.ndarray:
+        """[first, last] for each trial: its valid bins are first … last − 1."""
+        first = np.searchsorted(self._edges[:-1], self.allowed[0])
+        last = np.searchsorted(self._edges[1:], self.allowed[1], "right")
+        return np.array([first, np.maximum(first, last)], np.int32)
+
+    def valid_on(self, trials: np.ndarray) -> np.ndarray:
+        """Which bins are valid on these trials, as [trial, bin]."""
+        first, last = self.valid_range[:, trials, None]
+        return (first <= np.arange(self.bins)) & (np.arange(self.bins) < last)
+
+    @cached_property
+    def valid(self) -> np.ndarray:
+        self._check_size()
+        return self.valid_on(np.arange(len(self.trials)))[self.trial]
+
+    @cached_property
+    def values(self) -> np.ndarray:
+        self._check_size()
+        values = np.empty((len(self.trial), self.bins), np.int32)
+        for rows in self._slices():
+            self._fill(rows, values[rows])
+        return values
+
+    def _check_size(self) -> None:
+        if (size := len(self.trial) * self.bins) > _MOST_VALUES:
+            raise ValueError(
+                f"These counts would take {4 * size / 1e9:.0f} GB; use wider bins or fewer trains, "
+                "or go through .blocks(), as the analyses do"
+            )
+
+    def blocks(self) -> Iterator[Block]:
+        """The counts a few trials at a time, so that a recording larger than memory can be analysed."""
+        for rows in self._slices():
+            if "values" in vars(self):
+                values = self.values[rows]
+            else:
+                values = self._fill(rows, np.empty((rows.stop - rows.start, self.bins), np.int32))
+            yield Block(rows, values, *self.valid_range.take(self.trial[rows], axis=1))
+
+    def _slices(self) -> Iterator[slice]:
+        spikes = self.rec.spikes
+        cuts = np.unique(np.searchsorted(self.trial, np.arange(len(self.trials) + 1, dtype=np.int32)))
+        read = np.append(spikes.positions[cuts[:-1]], spikes.positions[-1] + spikes.count[-1])
+        for part in split_rows(read + cuts * self.bins, BLOCK):
+            yield slice(int(cuts[part.start]), int(cuts[part.stop]))
+
+    def _fill(self, rows: slice, out: np.ndarray) -> np.ndarray:
+        spikes = self.rec.spikes
+        origin = self.zero.take(self.trial[rows]) + self._edges[0]
+        _bin_spikes(spikes.read(rows), spikes.count[rows], origin, self.width * 1e6, out)
+        return out
+
+    def rebinned(self, start: float, width: float, bins: int) -> "Counts":
+        """Other bins, with the same alignment and censoring."""
+        return _made(replace(self, start=start, width=width, bins=bins))
+
+    def headline(self) -> str:
+        bins = f"{plural(self.bins, 'bin')} of {self.width:g} s from {self.align} {self.start:+g} s"
+        return f"Counts of {plural(len(self.trial), 'train')} in {bins}"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each valid count."""
+        train, bin_ = np.nonzero(self.valid)
+        columns = {"trial": self.trial[train], "unit": self.unit[train], "time": self.time[bin_]}
+        return pd.DataFrame(columns | {"count": self.values[train, bin_]})
+
+    def __repr__(self) -> str:
+        return f"<{self.headline()}>"
+
+    _repr_html_: Any = None  # The table is too long to build for a glance.
+
+
+def count(
+    rec: Recording,
+    align: str = "stim_on",
+    window: Window = (0.19, 0.55),
+    width: float | None = 0.06,
+    since: Limit = "default",
+    until: Limit = "default",
+) -> Counts:
+    """Count each train's spikes in half-open bins of `width` seconds, which start at `window[0]`.
+
+    align: the trial column that holds time zero. Only whole bins are made; `width=None` makes one.
+    since, until: (event, offset), or None. A bin is valid if it lies wholly inside the recorded span,
+        after `since` and before `until`. On trials with an RT, the defaults are until=("response", −0.1)
+        when aligned to stim_on, and since=("stim_on", 0.2) when aligned to response.
+
+    A NaN `align` or `since` invalidates the trial, and a NaN `until` censors nothing. Times are rounded
+    to microseconds, so a spike on an edge always falls in the later bin.
+
+    >>> counts = count(rec, "stim_on", (0.19, 0.55), 0.06)
+    >>> counts.values[counts.valid].mean()
+    """
+    return _made(_planned(rec, align, window, width, since, until))
+
+
+def _planned(
+    rec: Recording,
+    align: str = "stim_on",
+    window: Window = (0.19, 0.55),
+    width: float | None = 0.06,
+    since: Limit = "default",
+    until: Limit = "default",
+) -> Counts:
+    """Counts for which no spike has been read yet."""
+    start, stop = check_window(window)
+    width = stop - start if width is None else width
+    if not 1e-6 <= width <= stop - start + 5e-7:
+        raise ValueError(f"A width of {width:g} s fits no bin in the window {window}; give both in seconds")
+    bins = int((np.rint(stop * 1e6) - np.rint(start * 1e6) + 0.5) / (width * 1e6))
+    if bins > MOST_BINS:
+        raise ValueError(f"That makes {bins:,} bins, and the limit is {MOST_BINS:,}; use wider ones")
+    zero, allowed = alignment(rec, align, since, until)
+    return Counts(rec, align, start, float(width), max(bins, 1), zero, allowed)
+
+
+def _made(counts: Counts) -> Counts:
+    if len(counts.trial) * counts.bins <= _KEPT:
+        _ = counts.values
+    return counts
+
+
+def as_counts(
+    data: Recording | Counts, binning: dict[str, Any], keep: bool = True, **defaults: Any
+) -> Counts:
+    """An analysis's first argument as Counts. `binning` holds the user's arguments for `count`.
+
+    An analysis that goes through the counts only once has no need to `keep` them.
+    """
+    if isinstance(data, Counts):
+        if binning:
+            raise ValueError(f"These spikes are already counted; give {', '.join(binning)} to `count`")
+        return data
+    if binning.get("align") == "response":
+        defaults["window"] = (-0.6, 0.0)
+    return (count if keep else _planned)(data, **defaults | binning)
+
+
+def check_window(window: Window) -> Window:
+    if np.shape(window) != (2,) or not window[0] < window[1]:
+        raise ValueError(f"window must be (start, stop) in seconds, with start first, not {window!r}")
+    if max(-window[0], window[1]) > 2 * CLOCK_LIMIT:
+        raise ValueError(f"The window {window} is longer than any trial can be; give it in seconds")
+    return float(window[0]), float(window[1])
+
+
+def alignment(rec: Recording, align: str, since: Limit, until: Limit) -> tuple[np.ndarray, np.ndarray]:
+    """Each trial's event time, and the [earliest, latest] usable time after it, in whole microseconds."""
+    if not isinstance(rec, Recording):
+        raise ValueError(f"This analysis takes a Recording, not {type(rec).__name__}; see lipsim.load")
+    if not len(rec.spikes):
+        raise NotApplicable("This analysis needs spikes, and the recording has none")
+    trials = rec.trials
+    zero = _event(trials, align)
+    if np.isnan(zero).all():
+        raise NotApplicable(f"No trial has a time for {align!r}; align to another event")
+    earliest, latest = _event(trials, "start"), _event(trials, "stop")
+    rt = _event(trials, "rt") if "rt" in trials else np.full(len(trials), np.nan)
+    if since == "default":
+        if align == "response":
+            onset = _event(trials, "stim_on") if "stim_on" in trials else zero - rt
+            earliest = np.where(np.isnan(rt), earliest, np.maximum(earliest, onset + 200_000))
+    elif since is not None:
+        earliest = np.maximum(earliest, _limit(trials, since, "since"))
+    if until == "default":
+        if align == "stim_on":
+            response = _event(trials, "response") if "response" in trials else zero + rt
+            latest = np.where(np.isnan(rt), latest, np.fmin(latest, response - 100_000))
+    elif until is not None:
+        latest = np.fmin(latest, _limit(trials, until, "until"))
+    allowed = np.array([earliest, latest]) - zero
+    allowed[:, np.isnan(allowed).any(axis=0)] = [[np.inf], [-np.inf]]
+    return np.where(np.isnan(zero), np.inf, zero), allowed
+
+
+def _event(trials: pd.DataFrame, name: str) -> np.ndarray:
+    if not isinstance(name, str) or name not in trials:
+        raise NotApplicable(f"The trials have no event {name!r}; {suggest(name, trials.columns)}")
+    if trials[name].dtype.kind not in "fiu":
+        raise ValueError(f"The column {name!r} does not hold times; name an event such as 'stim_on'")
+    return np.rint(trials[name].to_numpy(np.float64, na_value=np.nan) * 1e6)
+
+
+def _limit(trials: pd.DataFrame, limit: Any, name: str) -> np.ndarray:
+    if isinstance(limit, str) or len(limit) != 2 or not np.isfinite(limit[1]):
+        raise ValueError(f"{name} must be None or (event, seconds), like ('response', -0.1), not {limit!r}")
+    return _event(trials, limit[0]) + np.rint(limit[1] * 1e6)
+
+
+@kernel
+def _bin_spikes(
+    times: np.ndarray, sizes: np.ndarray, origin: np.ndarray, width: float, out: np.ndarray
+) -> None:
+    """Count sorted trains into out[train, bin], where bins start at origin[train]."""
+    bins = out.shape[1]
+    # Slot 0 takes the spikes before the window, and the last slot those after it.
+    slots = np.empty(1 << 12, np.uint32)
+    tally = np.empty(bins + 2, np.int32)
+    scale, top, begin = 1 / width, bins + 1.0, 0
+    for train in range(len(sizes)):
+        # Half a microsecond keeps every whole time clear of an edge, whatever the rounding.
+        shift = width + 0.5 - origin[train]
+        for slot in range(bins + 2):
+            tally[slot] = 0
+        end = begin + sizes[train]
+        while begin < end:
+            size = min(end - begin, len(slots))
+            for spike in range(size):
+                position = (times[np.uint64(begin + spike)] + shift) * scale
+                position = position if position > 0.0 else 0.0
+                slots[spike] = np.int32(position if position < top else top)
+            for spike in range(size):
+                tally[slots[spike]] += 1
+            begin += size
+        for slot in range(bins):
+            out[train, slot] = tally[slot + 1]

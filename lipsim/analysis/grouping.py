@@ -1,0 +1,182 @@
+"""Sort trains into groups, by columns of the trials, of the units, or of both together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, TypeAlias
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import suggest
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+
+from .needs import NotApplicable, column_list, require
+
+Columns: TypeAlias = str | Sequence[str] | None
+
+CONDITIONS = ("coherence", "direction", "prior", "n_targets")
+_DERIVED = {"strength": ["coherence"], "evidence": ["coherence", "direction"], "side": ["choice", "outcome"]}
+_MOST_CELLS = 50_000_000
+
+
+@dataclass(frozen=True)
+class Groups:
+    """`table` has a row for each group, in sorted order, and `index` gives each member's row."""
+
+    index: np.ndarray
+    table: pd.DataFrame
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def merged(self, columns: Sequence[str]) -> "Groups":
+        """These groups as the members of coarser ones."""
+        return group_rows(self.table, columns)
+
+    def total(self, values: np.ndarray) -> np.ndarray:
+        """Sum [member, …] to [group, …]."""
+        return sum_by(self.index, values, len(self))
+
+    def check_size(self, each: int, limit: int = _MOST_CELLS) -> None:
+        if len(self) * each > limit:
+            raise NotApplicable(
+                f"{len(self):,} groups with {each:,} values each are more than the limit of {limit:,}; "
+                "use wider bins, a shorter window, or fewer units or groups"
+            )
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Grouped(Result):
+    """A result whose arrays start with an axis of `groups`, except for those named in `_shared`."""
+
+    groups: pd.DataFrame
+    _shared: ClassVar[tuple[str, ...]] = ("time",)
+
+    def where(self, **labels: Any) -> Self:
+        """The groups with these labels, as in `result.where(area="LIP")`."""
+        keep = np.ones(len(self.groups), bool)
+        for name in column_list(list(labels), list(self.groups)):
+            column, label = self.groups[name], labels[name]
+            keep &= (column.isna() if pd.isna(label) else column == label).to_numpy(bool, na_value=False)
+            if not keep.any():
+                raise ValueError(f"No group has {name} = {label!r}; {suggest(label, column.unique())}")
+        if keep.all():
+            return self
+        groups = self.groups[keep].reset_index(drop=True)
+        arrays = {
+            name: value[keep]
+            for name, value in vars(self).items()
+            if isinstance(value, np.ndarray) and name not in self._shared
+        }
+        return replace(self, groups=groups, **shaped(groups, **arrays))
+
+
+def sum_by(index: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
+    """Sum [member, …] to [group, …]."""
+    each = int(np.prod(values.shape[1:]))
+    slots = index.astype(np.int64)[:, None] * each + np.arange(each)
+    return np.bincount(slots.ravel(), values.ravel(), groups * each).reshape(groups, *values.shape[1:])
+
+
+def ratio(top: np.ndarray, bottom: np.ndarray, empty: float = np.nan) -> np.ndarray:
+    """top / bottom, and `empty` where bottom is not positive."""
+    return np.divide(
+        top, bottom, out=np.full(np.broadcast(top, bottom).shape, float(empty)), where=bottom > 0
+    )
+
+
+def group_rows(table: pd.DataFrame, columns: Sequence[str]) -> Groups:
+    """Group a table's rows. A missing value is a label like any other."""
+    index, columns = np.zeros(len(table), np.int64), list(dict.fromkeys(columns))
+    for name in columns:
+        codes, labels = pd.factorize(table[name], sort=True, use_na_sentinel=False)
+        index = pd.factorize(index * len(labels) + codes, sort=True)[0]
+    members = np.unique(index, return_index=True)[1]
+    return Groups(index.astype(np.int32), table[columns].iloc[members].reset_index(drop=True))
+
+
+def known_columns(rec: Recording, columns: Columns) -> list[str]:
+    return column_list(columns, list(dict.fromkeys([*rec.trials, *rec.units, "unit", *_DERIVED])))
+
+
+def output_columns(rec: Recording, by: Columns) -> list[str]:
+    """The columns that split a result: area, `by`, and the target where opposed pools would cancel."""
+    names = known_columns(rec, by)
+    opposed = {"choice", "coherence", "direction"} & set(names) and rec.units["target"].nunique() > 1
+    return list(dict.fromkeys(["area", *names, *(["target"] if opposed else [])]))
+
+
+def condition_columns(rec: Recording, within: Columns) -> list[str]:
+    """The conditions whose means are removed, for each unit."""
+    if within is not None:
+        return known_columns(rec, within)
+    if names := [name for name in CONDITIONS if name in rec.trials]:
+        return names
+    raise NotApplicable(
+        f"The trials have none of {', '.join(CONDITIONS)}, so differences between conditions would count "
+        "as variance; name the conditions with within=, or pass within=[] if there is only one"
+    )
+
+
+def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
+    """Group the trains by trial columns, unit columns, `unit`, `strength`, `evidence` and `side`."""
+    trials, units = rec.trials, rec.units.assign(unit=np.arange(len(rec.units)))
+    of_units = [
+        name for name in columns if name in ("area", "unit") or (name in units and name not in trials)
+    ]
+    of_trials = [name for name in columns if name in trials and name not in of_units]
+    derived = [name for name in columns if name not in of_units + of_trials]
+    for name in derived:
+        require(trials, _DERIVED[name][0])
+        of_trials += [source for source in _DERIVED[name] if source in trials]
+    by_trial, by_unit = group_rows(trials, of_trials), group_rows(units, of_units)
+    by_target = group_rows(units, [*of_units, "target"]) if derived else by_unit
+    # Only the pairs of a kind of trial and a kind of unit need labels, and they are few.
+    pair = (by_trial.index.astype(np.int64) * len(by_target))[rec.spikes.trial]
+    pair += by_target.index[rec.spikes.unit]
+    pair, present = pd.factorize(pair, size_hint=1024)
+    trial_rows = by_trial.table.iloc[present // len(by_target)].reset_index(drop=True)
+    unit_rows = by_target.table.iloc[present % len(by_target)].reset_index(drop=True)
+    labels = {name: _derive(name, trial_rows, unit_rows["target"].to_numpy()) for name in derived}
+    labels |= {name: trial_rows[name] for name in of_trials} | {name: unit_rows[name] for name in of_units}
+    groups = group_rows(pd.DataFrame(labels), columns)
+    return Groups(groups.index[pair], groups.table)
+
+
+def _derive(name: str, trials: pd.DataFrame, target: np.ndarray) -> Any:
+    if name == "side":
+        choice = trials["choice"].to_numpy()
+        chosen = np.select([target < 0, choice == target], ["unknown", "Tin"], "Tout")
+        return np.where(choice < 0, np.asarray(trials.get("outcome", "none"), str), chosen)
+    coherence = trials["coherence"].to_numpy()
+    if name == "strength":
+        return np.abs(coherence)
+    favoured = (coherence > 0).astype(float)
+    if "direction" in trials and trials["direction"].dtype.kind in "fiu" and not (coherence < 0).any():
+        favoured = trials["direction"].to_numpy()
+    return np.select([target < 0, favoured == target], [np.nan, np.abs(coherence)], -np.abs(coherence)) + 0.0
+
+
+def trial_clusters(trial: np.ndarray, group: np.ndarray, groups: int) -> tuple[np.ndarray, ...]:
+    """Units recorded together share their trials, so errors come from whole trials within each group.
+
+    Returns each train's cluster, and each cluster's trial and group.
+    """
+    cluster, keys = pd.factorize(trial.astype(np.int64) * groups + group)
+    return cluster, keys // groups, keys % groups
+
+
+def shaped(groups: pd.DataFrame, **arrays: np.ndarray) -> dict[str, Any]:
+    """Drop the leading axis of [group, bin, …] from a result of one area that nothing else splits."""
+    alone = groups.shape == (1, 1)
+    return {name: array[0] if alone and array.ndim > 1 else array for name, array in arrays.items()}
+
+
+def tidy(groups: pd.DataFrame, **columns: np.ndarray) -> pd.DataFrame:
+    """A long table from arrays [group, row], or [row] for those that all groups share."""
+    rows = np.shape(next(iter(columns.values())))[-1]
+    labels = groups.iloc[np.repeat(np.arange(len(groups)), rows)].reset_index(drop=True)
+    values = {name: np.broadcast_to(array, (len(groups), rows)).ravel() for name, array in columns.items()}
+    renamed = {name: f"by_{name}" for name in values}
+    return pd.concat([labels.rename(columns=renamed), pd.DataFrame(values)], axis=1)

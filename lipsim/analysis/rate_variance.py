@@ -1,0 +1,281 @@
+"""VarCE and CorCE: the variance and correlation of the rate that underlies the spikes."""
+
+import numbers
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import plural, suggest
+from lipsim._support.seeds import resolve_seed
+from lipsim.theory.variance import PHI_RANGE, diffusion_corce
+
+from .counting import Counts
+from .covariance import MOST_PAIRS, CountCovariance
+from .drift import DriftTest, split_into_stretches
+from .grouping import Columns, Grouped, condition_columns, group_trains, output_columns, ratio, shaped, tidy
+from .needs import NotApplicable
+from .resampling import Bootstrap, interval
+from .spiking_noise import renewal_phi, shift_toward, smallest_fano
+
+METHODS = ("renewal", "classic")
+PHI_RULES = ("pooled", "min-fano", "diffusion")
+_SPARSE = 0.5
+_FLAGS = {
+    "negative": "VarCE is not positive in {}: spiking explains all the variance there, and CorCE is undefined",
+    "thinned": "Fewer than half of the trials reach {}, which describe a selected subset",
+    "sparse": "Counts average under half a spike in {}, where VarCE reads low; use wider bins",
+}
+
+
+class DriftWarning(UserWarning):
+    """Some units' rates change slowly over the session."""
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class VarCE(Grouped):
+    """The variance and correlation of the conditional expectation, in spikes² per bin.
+
+    `groups` labels the first axis of these arrays, which is dropped for one area without `by`:
+      [group, bin]: `varce` with its `se` and 95% interval `low` to `high`; the counts' `mean` and
+        `variance`; the trains `n`; and `flags`, which name any of "negative", "thinned" and "sparse".
+      [group, bin, bin]: the counts' `covariance`; `covce`; `corce` with `corce_low` and `corce_high`;
+        and after permutations, the null's 95% range `null_low` to `null_high`, and the two-sided `p`.
+    [unit]: `phi`, `phi_se` and `drifting`. `predicted` [bin, bin] is the CorCE of unbounded diffusion
+    that starts with the first bin. `notes` puts the flags into words.
+    """
+
+    align: str
+    method: str
+    seed: int
+    time: np.ndarray
+    phi: np.ndarray
+    phi_se: np.ndarray
+    drifting: np.ndarray
+    predicted: np.ndarray
+    notes: list[str]
+    varce: np.ndarray
+    se: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    n: np.ndarray
+    flags: np.ndarray
+    covariance: np.ndarray
+    covce: np.ndarray
+    corce: np.ndarray
+    corce_low: np.ndarray
+    corce_high: np.ndarray
+    null_low: np.ndarray
+    null_high: np.ndarray
+    p: np.ndarray
+    _shared = ("time", "phi", "phi_se", "drifting", "predicted")
+
+    def headline(self) -> str:
+        title = f"VarCE by the {self.method} method, aligned to {self.align}"
+        return "\n".join([f"{title}; median φ {pd.Series(self.phi).median():.3g}", *self.notes])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each bin."""
+        names = ("time", "varce", "se", "low", "high", "mean", "variance", "n", "flags")
+        return tidy(self.groups, **{name: getattr(self, name) for name in names})
+
+    def corce_frame(self) -> pd.DataFrame:
+        """A row for each pair of bins."""
+        i, j = np.triu_indices(len(self.time), 1)
+        names = ("corce", "corce_low", "corce_high", "predicted", "null_low", "null_high", "p", "covce")
+        pairs = {name: getattr(self, name)[..., i, j] for name in names}
+        beyond = np.abs(pairs["corce"]) > 1
+        return tidy(self.groups, time=self.time[i], later_time=self.time[j], **pairs, beyond_one=beyond)
+
+
+def varce(
+    counts: Counts,
+    method: str = "renewal",
+    phi: float | str | None = None,
+    within: Columns = None,
+    by: Columns = None,
+    *,
+    detrend: bool | int = False,
+    bootstrap: int = 1000,
+    permutations: int = 0,
+    seed: int | None = None,
+) -> VarCE:
+    """VarCE = the variance of counts − the variance that spiking adds, and the matching correlation CorCE.
+
+    Residuals are taken for each unit in each condition, and pooled with the divisor n − conditions, for
+    each pair of bins. A condition needs two valid trials, and a bin with none is NaN.
+
+    method: "renewal" subtracts the covariance of gamma renewal spiking, about φ·mean + (1 − φ²)/6 within
+        a bin and −(1 − φ²)/12 between neighbours. "classic" subtracts φ·mean, from the diagonal alone.
+    phi: None estimates each unit's from differences between 60 ms bins, shrunk toward its area's, and
+        "pooled" gives each area one. Both take rate changes faster than a bin for spiking noise. Otherwise
+        a number; "min-fano", each unit's least Fano factor; or "diffusion", the φ for each area that
+        brings CorCE nearest to diffusion's, which for the classic method is √(i/j).
+    within: the conditions; by default those present of coherence, direction, prior and n_targets.
+    by: splits the result, as in `psth`. Areas are always split.
+    detrend: removes slow drift, by giving up to 20 (or this many) stretches of the session their own means.
+    bootstrap: resamples of whole trials, each with φ estimated again.
+    permutations: shuffles of the trials in each bin, for CorCE's null.
+    seed: for those two alone; the estimates do not depend on it.
+
+    >>> v = varce(count(rec, "stim_on", (0.19, 0.55), 0.06))
+    >>> v.varce, v.corce[0]
+    """
+    _check_arguments(counts, method, phi, bootstrap, permutations)
+    rec, renewal, seed = counts.rec, method == "renewal", resolve_seed(seed)
+    rng = np.random.default_rng(seed)
+    columns = output_columns(rec, by)
+    cells = group_trains(rec, [*columns, "unit", *condition_columns(rec, within)])
+    cells = split_into_stretches(counts, cells, detrend)
+    groups = cells.merged(columns)
+    groups.check_size(max(bootstrap, permutations) * counts.bins**2, 2 * MOST_PAIRS)
+    pairs = CountCovariance(counts, cells, groups)
+    most_bundles = np.clip(MOST_PAIRS // 4 // max(pairs.n.size, len(rec.units)), 200, 1000)
+    boot = Bootstrap(counts, bootstrap, most_bundles, rng)
+
+    phi_changes = np.zeros((bootstrap, len(rec.units)))
+    if phi is None or phi == "pooled":
+        phis, phi_changes = renewal_phi(counts, cells, boot, pooled=phi == "pooled")
+    elif phi == "min-fano":
+        phis, phi_changes = smallest_fano(counts, cells, boot)
+    elif phi == "diffusion":
+        phis = _fit_to_diffusion(pairs, renewal)
+    else:
+        phis = np.full(len(rec.units), float(phi))
+    usable = np.nan_to_num(phis, nan=1.0)  # A unit with no φ has no spikes to explain, or is blanked below.
+    covce = pairs.covariance - pairs.pooled(pairs.spiking(usable, renewal))
+    no_phi = np.isnan(phis[pairs.unit])
+    covce[(groups.total(~no_phi) == 0) & np.any(pairs.mean > 0, axis=1)] = np.nan
+    drift = DriftTest(counts)
+    samples = covce + pairs.changes(boot, usable, phi_changes, renewal, drift.add)
+    if phi == "diffusion" and bootstrap:
+        shifts, per_phi = _shifts_to_diffusion(pairs, samples, usable, renewal)
+        # A resample that no φ can make a correlation matrix keeps the data's φ.
+        samples -= np.nan_to_num(shifts)[..., None, None] * per_phi
+        phi_changes[:, pairs.unit] = np.nan_to_num(shifts)[:, groups.index]
+
+    rate_variance, n = covce.diagonal(0, 1, 2).copy(), pairs.n.diagonal(0, 1, 2).astype(np.int64)
+    corce = _correlation(covce, rate_variance)
+    variances = samples.diagonal(0, 2, 3)
+    # As a resample's VarCE falls to zero its CorCE runs to infinity, which the interval must show.
+    limits = np.where(np.isnan(samples), np.nan, np.copysign(np.inf, samples))
+    sampled_corce = _correlation(samples, variances)
+    corce_range = interval(np.where(np.isnan(sampled_corce), limits, sampled_corce))
+    corce_range[:, np.isnan(corce)] = np.nan
+    null = pairs.shuffled(permutations, rng)
+    tested = ~np.eye(counts.bins, dtype=bool) & ~np.isnan(covce) & (permutations > 0)
+    null_range = np.where(tested, _correlation(interval(null), rate_variance), np.nan)
+    p = np.where(tested, (1 + (np.abs(null) >= np.abs(covce)).sum(0)) / (1 + permutations), np.nan)
+
+    marks = {
+        "negative": rate_variance <= 0,
+        "thinned": 2 * n < n.max(1, keepdims=True),
+        "sparse": (pairs.mean < _SPARSE) & renewal,
+    }
+    flags = [" ".join(name for name in marks if marks[name][at]) for at in np.ndindex(n.shape)]
+    drifting = drift.drifting()
+    low, high = interval(variances)
+    arrays = shaped(
+        groups.table,
+        varce=rate_variance,
+        se=_spread(variances),
+        low=low,
+        high=high,
+        mean=pairs.mean.copy(),
+        variance=pairs.covariance.diagonal(0, 1, 2).copy(),
+        n=n,
+        flags=np.reshape(flags, n.shape),
+        covariance=pairs.covariance,
+        covce=covce,
+        corce=corce,
+        corce_low=corce_range[0],
+        corce_high=corce_range[1],
+        null_low=null_range[0],
+        null_high=null_range[1],
+        p=p,
+    )
+    notes, predicted = _notes(marks, corce, drifting), diffusion_corce(counts.bins)
+    phi_se = np.where(np.isnan(phis), np.nan, _spread(phi_changes))
+    return VarCE(
+        groups.table,
+        counts.align,
+        method,
+        seed,
+        counts.time,
+        phis,
+        phi_se,
+        drifting,
+        predicted,
+        notes,
+        **arrays,
+    )
+
+
+def _check_arguments(counts: Counts, method: str, phi: object, *repeats: int) -> None:
+    if not isinstance(counts, Counts):
+        raise ValueError("varce takes counts; call count(rec, align, window, width) first")
+    if method not in METHODS:
+        raise ValueError(f"There is no method {method!r}; {suggest(method, METHODS)}")
+    least = PHI_RANGE[0] if method == "renewal" else 0
+    if isinstance(phi, str):
+        if phi not in PHI_RULES:
+            raise ValueError(f"There is no rule {phi!r} for phi; {suggest(phi, PHI_RULES)}")
+    elif phi is not None and not (isinstance(phi, numbers.Real) and least <= float(phi) <= PHI_RANGE[1]):
+        raise ValueError(
+            f"phi must be None, a rule or a number from {least} to {PHI_RANGE[1]:g}, not {phi!r}"
+        )
+    if not all(isinstance(number, numbers.Integral) and (number == 0 or number >= 39) for number in repeats):
+        raise ValueError(
+            "bootstrap and permutations must each be 0, or at least the 39 that a 95% range needs"
+        )
+
+
+def _fit_to_diffusion(pairs: CountCovariance, renewal: bool) -> np.ndarray:
+    phi = np.full(len(pairs.counts.units), 0.5)
+    for _ in range(3):  # The renewal terms are not quite linear in φ.
+        covce = pairs.covariance - pairs.pooled(pairs.spiking(phi, renewal))
+        shifts = _shifts_to_diffusion(pairs, covce[None], phi, renewal)[0][0]
+        phi[pairs.unit] += np.nan_to_num(shifts)[pairs.groups.index]
+    if np.isnan(shifts).all():
+        raise NotApplicable("No phi gives a CorCE to compare with diffusion's; use more bins, or another phi")
+    fitted = np.full(len(phi), np.nan)
+    fitted[pairs.unit] = np.where(np.isnan(shifts)[pairs.groups.index], np.nan, phi[pairs.unit])
+    return fitted
+
+
+def _shifts_to_diffusion(
+    pairs: CountCovariance, covce: np.ndarray, phi: np.ndarray, renewal: bool
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best change of each area's φ, as [sample, group], and the fall in CovCE for each unit of it."""
+    per_phi, areas = pairs.pooled(pairs.per_phi(phi, renewal)), pairs.groups.merged(["area"])
+    wanted, shifts = diffusion_corce(pairs.counts.bins, integrated=renewal), np.empty(covce.shape[:2])
+    for area in range(len(areas)):
+        member = areas.index == area
+        current = phi[pairs.unit[member[pairs.groups.index]][0]]
+        shifts[:, member] = shift_toward(wanted, covce[:, member], per_phi[member], current)[:, None]
+    return shifts, per_phi
+
+
+def _correlation(covariance: np.ndarray, variance: np.ndarray) -> np.ndarray:
+    positive = np.maximum(variance, 0)
+    return ratio(covariance, np.sqrt(positive[..., None] * positive[..., None, :]))
+
+
+def _spread(samples: np.ndarray) -> np.ndarray:
+    return samples.std(0, ddof=1) if len(samples) else np.full(samples.shape[1:], np.nan)
+
+
+def _notes(marks: dict[str, np.ndarray], corce: np.ndarray, drifting: np.ndarray) -> list[str]:
+    notes = [_FLAGS[name].format(plural(mark.sum(), "bin")) for name, mark in marks.items() if mark.any()]
+    if beyond := int((np.abs(np.triu(corce, 1)) > 1).sum()):
+        notes.append(f"CorCE is beyond ±1 for {plural(beyond, 'pair')} of bins: noise, or too large a φ")
+    if drifting.any():
+        notes.append(
+            f"The rate drifts over the session in {plural(drifting.sum(), 'unit')} of {len(drifting):,}, "
+            "which adds to VarCE and CorCE; detrend=True removes it"
+        )
+        warnings.warn(notes[-1], DriftWarning, stacklevel=3)
+    return [f"{note}." for note in notes]

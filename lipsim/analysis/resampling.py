@@ -1,0 +1,76 @@
+"""Resample whole trials, and shuffle them."""
+
+import numpy as np
+import pandas as pd
+
+from .counting import Counts
+
+
+class Bootstrap:
+    """A bootstrap of whole trials, in memory that does not grow with their number.
+
+    The usable trials are dealt at random into at most `most` bundles. Estimators sum their terms for
+    each bundle, and a resample is a weighted sum of bundles.
+    """
+
+    def __init__(self, counts: Counts, resamples: int, most: int, rng: np.random.Generator) -> None:
+        usable = np.zeros(len(counts.trials), bool)
+        usable[counts.trial] = True
+        usable &= counts.allowed[0] < counts.allowed[1]
+        # Trials that are valid in no bin come last, so that each bundle gets its share of the others.
+        counted = usable & (counts.valid_range[1] > counts.valid_range[0])
+        order = np.argsort(rng.random(len(usable)) - counted - usable)
+        self.resamples = resamples
+        self.bundles = int(np.clip(usable.sum(), 1, most if resamples else 1))
+        self.bundle = np.argsort(order) % self.bundles
+        draws = rng.integers(self.bundles, size=(resamples, self.bundles))
+        draws += np.arange(resamples)[:, None] * self.bundles
+        self._weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
+
+    def totals(self, sums: np.ndarray) -> np.ndarray:
+        """From [bundle, …] to each resample's total, [resample, …]."""
+        return np.tensordot(self._weights, sums, 1)
+
+    def changes(self, sums: np.ndarray) -> np.ndarray:
+        """How far each resample's total lies from the data's."""
+        return self.totals(sums) - sums.sum(0)
+
+
+def interval(samples: np.ndarray) -> np.ndarray:
+    """The central 95% of [sample, …], as [low, high]; NaN without samples."""
+    if not len(samples):
+        return np.full((2, *samples.shape[1:]), np.nan)
+    ordered, tail = np.sort(samples, axis=0), int(0.025 * (len(samples) + 1))
+    return np.where(np.isnan(ordered[-1]), np.nan, ordered[[max(tail - 1, 0), -max(tail, 1)]])
+
+
+def shuffled_products(
+    counts: Counts,
+    rows: np.ndarray,
+    cell: np.ndarray,
+    residuals: np.ndarray,
+    shuffles: int,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Σ residual_i·residual_j over these trains, as [shuffle, bin, bin], with trials permuted in each bin.
+
+    A trial trades places with those that have the same cells, and takes all its units along. That keeps
+    the correlations between units, which widen the null.
+    """
+    trials, begin, size = np.unique(counts.trial[rows], return_index=True, return_counts=True)
+    signature = np.add.reduceat(rng.integers(1 << 63, size=cell.max() + 1, dtype=np.uint64)[cell], begin)
+    stratum = pd.factorize(signature)[0]
+    order = np.argsort(stratum, kind="stable")
+    members = [order[valid[order]] for valid in counts.valid_on(trials).T]
+    columns = np.ascontiguousarray(residuals.T, np.float32)
+    shuffled, position = columns.copy(), np.arange(len(rows))
+    products = np.empty((shuffles, counts.bins, counts.bins))
+    for product in products:
+        for i, member in enumerate(members):
+            move = np.zeros(len(trials), np.int64)
+            move[member] = (
+                begin[member[np.argsort(stratum[member] + rng.random(len(member)))]] - begin[member]
+            )
+            columns[i].take(np.repeat(move, size) + position, out=shuffled[i], mode="clip")
+        product[:] = shuffled @ shuffled.T
+    return products
