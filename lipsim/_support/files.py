@@ -24,6 +24,8 @@ def atomic_output(path: PathLike, overwrite: bool) -> Iterator[Path]:
     """Yield a scratch path beside `path`, which takes the final name only if the block succeeds."""
     target = check_output(path, overwrite).resolve()
     target.parent.mkdir(parents=True, exist_ok=True)
+    if not os.access(target.parent, os.W_OK):
+        raise PermissionError(f"{target.parent} is not writable; choose another folder")
     scratch = target.with_name(f".partial-{secrets.token_hex(4)}-{target.name}")
     try:
         yield scratch

@@ -1,7 +1,8 @@
 """Tables and arrays as plain, checksummed HDF5 datasets."""
 
 import errno
-from collections.abc import Iterator
+import operator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -157,8 +158,8 @@ def open_file(path: Path) -> Iterator[h5py.File]:
 class StoredArray:
     """A dataset that is read when sliced. No file stays open, so others can move or replace it."""
 
-    def __init__(self, path: Path, name: str) -> None:
-        self.path, self.name = path, name
+    def __init__(self, path: Path, name: str, read: Callable[..., np.ndarray] = operator.getitem) -> None:
+        self.path, self.name, self._read = path, name, read
         self._stamp = self._current_stamp()
 
     def _current_stamp(self) -> tuple[int, ...]:
@@ -174,7 +175,7 @@ class StoredArray:
 
     def __getitem__(self, rows: slice) -> np.ndarray:
         with self.open() as file:
-            return file[self.name][rows]
+            return self._read(file[self.name], rows)
 
     def inconsistent(self, problem: str) -> FormatError:
         return inconsistent(self.path, problem)

@@ -159,22 +159,20 @@ class Spikes(Ragged):
             problem = self.fault_in(rows, times, self._spans)
             if problem:
                 raise self._source.inconsistent(problem)
-        return times.astype(np.int32, copy=False)
+        return times
 
     def fault_in(self, rows: slice, times: np.ndarray, spans: np.ndarray) -> str | None:
         """What is wrong with these rows' times, if they are out of order or outside their trials."""
-        filled = np.flatnonzero(self.count[rows])
-        count = self.count[rows][filled]
-        last = np.cumsum(count, dtype=np.int64) - 1
-        falls = times[1:] < times[:-1]
-        falls[last[:-1]] = False
-        if falls.any():
-            return f"spike times fall within a train in {plural(int(falls.sum()), 'place')}; sort each train"
-        trial = self.trial[rows][filled]
-        outside = (times[last - count + 1] < spans[0][trial]) | (times[last] > spans[1][trial])
-        if outside.any():
+        from .spike_checks import count_faults  # Numba is loaded only once spikes are read.
+
+        falls, outside = count_faults(
+            self.trial[rows], self.count[rows], times, *map(np.ascontiguousarray, spans)
+        )
+        if falls:
+            return f"spike times fall within a train in {plural(falls, 'place')}; sort each train"
+        if outside:
             return (
-                f"{plural(int(outside.sum()), 'train')} have spikes outside their trial's start and stop; "
+                f"{plural(outside, 'train')} have spikes outside their trial's start and stop; "
                 "spike times are microseconds on the trial's clock, and start and stop are seconds"
             )
         return None

@@ -45,7 +45,7 @@ def open_unchecked(path: PathLike) -> Recording:
         units, spikes = None, None
         if "units" in file:
             units = rules.standard_units(hdf5.read_table(_group(file, "units")))
-            source = hdf5.StoredArray(path, "spikes/times")
+            source = hdf5.StoredArray(path, "spikes/times", _read_times)
             spikes = partial(_read_spikes, source, trials.filter(["start", "stop"]), len(units))
         events = {
             name: rules.standard_events(name, hdf5.read_table(group), len(trials))
@@ -88,6 +88,12 @@ def _integers(group: h5py.Group, name: str) -> h5py.Dataset:
         unit = " of microseconds" if name == "times" else ""
         raise ValueError(f"{dataset.name} is {dataset.dtype}, but must be int32{unit}")
     return dataset
+
+
+def _read_times(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
+    from .chunks import read_int32  # Numba is loaded only once spikes are read.
+
+    return read_int32(dataset, rows)
 
 
 def _read_spikes(source: hdf5.StoredArray, trials: pd.DataFrame, n_units: int) -> Spikes:

@@ -51,10 +51,10 @@ class Recording:
             rules.check_trains(
                 spikes.trial, spikes.unit, spikes.count, (len(table), len(unit_table)), len(spikes.times)
             )
-            if any(array.dtype != np.int32 for array in (spikes.trial, spikes.unit, spikes.count)):
-                raise ValueError(
-                    "The trial, unit and count of Spikes must be int32; or use Recording.from_spikes"
-                )
+            if any(
+                array.dtype != np.int32 for array in (spikes.trial, spikes.unit, spikes.count, spikes.times)
+            ):
+                raise ValueError("The arrays of Spikes must be int32; or use Recording.from_spikes")
             spans = rules.trial_spans(table, spikes.trial)
             for rows, times in spikes.blocks():
                 if problem := spikes.fault_in(rows, times, spans):

@@ -146,20 +146,20 @@ def check_plausible(trials: pd.DataFrame, outcome_given: bool) -> None:
         raise LooksWrong("choice", "Choices are coded −1 and 1", remedy)
 
 
-def spans(trials: pd.DataFrame) -> np.ndarray:
-    """Every trial's [start, stop] in microseconds, as [2, trial], on any clock."""
+def spans(trials: pd.DataFrame, needed: np.ndarray | bool = True) -> np.ndarray:
+    """Every trial's [start, stop] in microseconds, as [2, trial], on any clock; zeros where not `needed`."""
     if "start" not in trials or "stop" not in trials:
         raise ValueError("Spikes need the trial columns `start` and `stop`, the span that was recorded")
-    seconds = np.array([trials["start"], trials["stop"]])
+    seconds = np.where(needed, [trials["start"].to_numpy(), trials["stop"].to_numpy()], 0)
     _refuse(np.isnan(seconds).any(axis=0), "no start or stop", "give the recorded span, or drop those trials")
     return to_microseconds(seconds)
 
 
 def trial_spans(trials: pd.DataFrame, recorded: np.ndarray) -> np.ndarray:
-    """`spans` on trial clocks. Only the trials listed in `recorded` have trains, and so need one."""
-    has_trains = np.zeros(len(trials), bool)
-    has_trains[recorded] = True
-    limits = spans(trials.filter(["start", "stop"]).mask(pd.Series(~has_trains), 0.0, axis=0))
+    """`spans` on trial clocks. Only the trials in `recorded`, which ascends, have trains and so need one."""
+    limits = spans(
+        trials, np.diff(np.searchsorted(recorded, np.arange(len(trials) + 1, dtype=recorded.dtype))) > 0
+    )
     if np.abs(limits).max(initial=0) > CLOCK_LIMIT * 1e6:
         raise LooksWrong(
             "time",
@@ -200,9 +200,12 @@ def check_trains(
     if not len(trial) == len(unit) == len(count):
         raise ValueError("The spikes' trial, unit and count differ in length; each needs one row per train")
     for name, rows, size in (("trial", trial, shape[0]), ("unit", unit, shape[1])):
-        _refuse(
-            (rows < 0) | (rows >= size), f"trains of no known {name}", f"number {name}s from 0 to {size - 1}"
-        )
+        if rows.min(initial=0) < 0 or rows.max(initial=-1) >= size:
+            _refuse(
+                (rows < 0) | (rows >= size),
+                f"trains of no known {name}",
+                f"number {name}s from 0 to {size - 1}",
+            )
     _refuse(count < 0, "a negative spike count", "leave out trains that were not recorded")
     unsorted = (trial[1:] < trial[:-1]) | ((trial[1:] == trial[:-1]) & (unit[1:] <= unit[:-1]))
     _refuse(unsorted, "trains repeated or out of order", "sort them by trial and then unit")

@@ -30,15 +30,22 @@ class Writer:
         hdf5.write_table(file.create_group("trials"), rec.trials)
         for name, table in rec.events.items():
             hdf5.write_table(file.create_group(f"events/{name}"), table)
+        self._spikes = []
         if len(rec.units):
+            from .chunks import ChunkWriter  # Behaviour alone needs no Numba.
+
             hdf5.write_table(file.create_group("units"), rec.units)
             group, like = file.create_group("spikes"), np.empty(0, np.int32)
             sizes = {"trial": trains, "unit": trains, "count": trains, "times": spikes}
-            self._spikes = [hdf5.create(group, name, like, size) for name, size in sizes.items()]
+            self._spikes = [ChunkWriter(hdf5.create(group, name, like, size)) for name, size in sizes.items()]
 
     def add_spikes(self, block: SpikeBlock) -> None:
-        for dataset, values in zip(self._spikes, block, strict=True):
-            hdf5.append(dataset, values)
+        for column, values in zip(self._spikes, block, strict=True):
+            column.append(values)
+
+    def finish(self) -> None:
+        for column in self._spikes:
+            column.finish()
 
     def add_truth(self, name: str, trace: Trace) -> None:
         group = self._file.require_group(f"truth/{name}")
@@ -63,12 +70,13 @@ def writing(rec: Recording, path: PathLike, overwrite: bool, trains: int, spikes
                 f"{path} would take about {needed / 1e9:.3g} GB, and the disk has {free / 1e9:.3g} GB free; "
                 "free some space, or ask for fewer trials or units"
             )
-        scratch.touch()  # Python names a permission fault more clearly than HDF5 does.
         try:
             # HDF5 1.10's layout has checksums on the file's own structure too.
-            file = h5py.File(scratch, "w", libver=("v110", "v110"), rdcc_nbytes=0)
+            file = h5py.File(scratch, "x", libver=("v110", "v110"), rdcc_nbytes=0)
             try:
-                yield Writer(file, rec, trains, spikes)
+                writer = Writer(file, rec, trains, spikes)
+                yield writer
+                writer.finish()
             except BaseException:
                 with suppress(Exception):  # Closing fails again on a full disk, and would hide the cause.
                     file.close()
