@@ -16,10 +16,11 @@ def command(folder: Path, seed: int | None, force: bool) -> None:
 
     DIR, by default lipsim-demo, gets the model, the recording and the report.
     """
-    from lipsim import preset, simulate
     from lipsim._support.files import check_output
+    from lipsim.model import preset
     from lipsim.report import analyze
     from lipsim.report.page import check_folder
+    from lipsim.simulation import simulate
 
     model, recording = preset("dots"), folder / "dots.h5"
     check_folder(folder, force)
