@@ -62,24 +62,42 @@ def climb(scores: Scores, space: Space, point: np.ndarray, known: Summit | None 
         if (
             known
             and height < known.height
-            and (point - known.point) @ information @ (point - known.point) < 1
+            and (point - known.point) @ information @ (point - known.point) < 3
         ):
             return known
 
-        size, walled = min(1, 0.7 / np.abs(step / scale).max()), False
-        for _ in range(20):
-            moved = np.clip(point + size * step, space.low, space.high)
-            tried = attempt(scores, space.values(moved))
-            walled |= tried is None
-            if tried is not None and (gain := tried.sum() - height) > 0.05 * size * promised:
-                earlier, point, logs = (point, gradient), moved, tried
-                break
-            size *= 0.4
+        moved, tried, walled = _line_search(scores, space, point, step, height, promised)
+        if tried is not None:
+            earlier, point, logs, gain = (point, gradient), moved, tried, tried.sum() - height
+        elif fresh or promised < 1e-3:  # Less than that is lost in the likelihood's rounding error.
+            return Summit(point, height, promised < 1e-3, blocked, information)
         else:
-            if fresh or promised < 1e-3:  # What is left is below the likelihood's rounding error.
-                return Summit(point, height, promised < 1e-3, blocked, information)
             earlier = None
     return Summit(point, logs.sum(), False, blocked, information)
+
+
+def _line_search(
+    scores: Scores, space: Space, point: np.ndarray, step: np.ndarray, height: float, promised: float
+) -> tuple[np.ndarray, np.ndarray | None, bool]:
+    """A higher point along `step` and its scores (None if there is none), and whether a try was invalid."""
+    longest = 0.7 / np.abs(step / space.scale(point)).max()
+    size, best, best_logs, best_gain, walled = min(1, longest), point, None, 0.0, False
+    for _ in range(20):
+        moved = np.clip(point + size * step, space.low, space.high)
+        tried = attempt(scores, space.values(moved))
+        walled |= tried is None
+        gain = -np.inf if tried is None else tried.sum() - height
+        if gain > max(0.05 * size * promised, best_gain):
+            best, best_logs, best_gain = moved, tried, gain
+            # Far from the top the trials' gradients overstate the curvature, and the step is too short.
+            if gain < 0.75 * size * promised or not 1 <= size < longest:
+                break
+            size = min(2.5 * size, longest)
+        elif best_logs is not None:
+            break
+        else:
+            size *= 0.4
+    return best, best_logs, walled
 
 
 def _gradients(

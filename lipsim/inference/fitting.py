@@ -17,7 +17,7 @@ from lipsim.model import Model
 from lipsim.recording import Recording
 
 from .climbing import Summit, attempt, climb, observed_information
-from .likelihood import Likelihood, Outliers
+from .likelihood import IMPOSSIBLE, Likelihood, Outliers
 from .observations import RESPONSE, TIMEOUT, Observations, observe
 from .parameters import DEFAULT_FREE, Space, expand
 from .results import Fit, Fits
@@ -29,7 +29,7 @@ _RESOLUTIONS = (0.6, 1.2, 2.4, 4.8, 9.6)
 def fit(
     model: Model,
     rec: Recording | pd.DataFrame,
-    free: Sequence[str] | str = DEFAULT_FREE,
+    free: Sequence[str] | str | None = None,
     outliers: float = 0.02,
     outlier_range: tuple[float, float] | None = None,
     *,
@@ -47,7 +47,7 @@ def fit(
     (by default from 0 to the longest). Aborted trials are left out.
 
     free: names from `model.parameters()`. A `By` or a bound object stands for all the numbers in it.
-        The other parameters stay fixed.
+        The other parameters stay fixed. By default they are k, the bound and, with RTs, non_decision.
     by: a trial column, such as "subject". Each of its levels is fitted alone, and the result is `Fits`.
     limits: (low, high) for any free parameter.
     bootstrap: how many resamplings of the trials to refit, for percentile intervals. `seed` fixes them.
@@ -149,6 +149,11 @@ class _Problem:
             estimated and best.converged and not best.blocked.any() and logs.sum() < best.height
         ):
             return best
+        for _ in range(3):  # Where nearly every trial is an outlier, the likelihood shows no way up.
+            nearer = attempt(scores, space.values((theirs + mine) / 2))
+            if logs.sum() > best.height - 0.5 * len(logs) or nearer is None:
+                break
+            theirs, logs = (theirs + mine) / 2, nearer
         other = climb(scores, space, theirs, best if best.converged else None)
         margin = -1e-3 if other.converged and not best.converged else 1e-3
         return other if other.height > best.height + margin else best
@@ -168,6 +173,7 @@ class _Problem:
         errors = np.where(unknown, np.inf, np.where(limited, np.nan, np.sqrt(np.abs(np.diag(covariance)))))
 
         logs = scores(values)
+        impossible = int((logs == IMPOSSIBLE).sum())
         values = np.where(
             point <= space.low, space.lowest, np.where(point >= space.high, space.highest, values)
         )
@@ -180,12 +186,12 @@ class _Problem:
             limits=dict(
                 zip(space.names, zip(space.lowest.tolist(), space.highest.tolist(), strict=True), strict=True)
             ),
-            log_likelihood=float(logs.sum()),
+            log_likelihood=-np.inf if impossible else float(logs.sum()),
             trials=np.sort(scores.trials.row),
             left_out=offered - len(logs),
             outliers=np.sort(scores.trials.row[scores.stray > np.exp(logs) / 2]),
             outlier_share=self.outliers.share,
-            impossible=int((logs < -600).sum()),
+            impossible=impossible,
             converged=bool(summit.converged and precise),
             at_limit=tuple(names[limited].tolist()),
             unidentified=tuple(names[unknown].tolist()),

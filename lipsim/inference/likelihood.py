@@ -16,7 +16,10 @@ from .observations import FORCED, RESPONSE, TIMEOUT, Observations, longest_score
 
 PartT = TypeVar("PartT", bound=Part)
 
-_TINY = 1e-300
+IMPOSSIBLE = -1e6
+"""The score of a trial that cannot happen. No other gain outweighs it, yet the search can still move."""
+
+_LOG_TINY = -690
 _STRAY_TIMEOUTS = 1e-4  # The least share of outliers that time out, so that no timeout is impossible.
 _MOST_COHERENCES = 81  # Beyond this many, log likelihoods are interpolated across coherence.
 
@@ -58,7 +61,7 @@ class Likelihood:
         for index in np.flatnonzero(np.bincount(trials.condition)):
             rows = np.flatnonzero(self.trials.condition == index)
             slots = _slots(model, names, conditions[index])
-            mixture = 1 - outliers.share, self.stray[rows] + _TINY
+            mixture = 1 - outliers.share, self.stray[rows] + math.exp(_LOG_TINY)
             variant = model.at(conditions[index])
             self.conditions.append(Condition(variant, slots, self.trials.take(rows), *mixture, resolution))
 
@@ -131,7 +134,9 @@ class Condition:
             parts.append(part.reshape(len(self._weights), -1))
         self.gridded |= passage.gridded
         logs = np.log(self._kept * (parts[0] if len(parts) == 1 else np.hstack(parts)) + self._stray)
+        impossible = logs.min(axis=0) < _LOG_TINY + 1
         logs = logs[0] if len(logs) == 1 else (self._weights * logs).sum(axis=0)
+        logs[impossible] = IMPOSSIBLE
         if not math.isfinite(logs.sum()):
             raise ValueError("The likelihood cannot be computed at these parameters")
         return logs

@@ -24,8 +24,10 @@ def field_of(name: str) -> str:
     return name.partition("[")[0].rpartition(".")[2]
 
 
-def expand(model: Model, free: Sequence[str] | str) -> list[str]:
-    """`free` with each `By` or bound object replaced by the numbers in it."""
+def expand(model: Model, free: Sequence[str] | str | None) -> list[str]:
+    """`free` with each `By` or bound object replaced by the numbers in it. None is the default set."""
+    if free is None:  # Without RTs nothing tells the non-decision time.
+        free = DEFAULT_FREE if model.task.duration is None else DEFAULT_FREE[:2]
     known = [name for name in model.parameters() if name.startswith(("decision.", "evidence.k"))]
     names: list[str] = []
     for wanted in [free] if isinstance(free, str) else free:

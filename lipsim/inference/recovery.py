@@ -18,7 +18,7 @@ from lipsim.model import Model
 from lipsim.simulation import simulate
 
 from .fitting import fit, run_all
-from .parameters import DEFAULT_FREE, expand
+from .parameters import expand
 from .results import behaviour_only
 
 
@@ -71,7 +71,7 @@ class Recovery(Result):
 def recover(
     model: Model,
     trials: int | Sequence[int] | pd.DataFrame = 1000,
-    free: Sequence[str] | str = DEFAULT_FREE,
+    free: Sequence[str] | str | None = None,
     repeats: int = 100,
     seed: int | None = None,
     *,

@@ -39,8 +39,11 @@ class Passage:
                 edges = np.minimum(finer.density.edges, horizon)
                 middles = (edges[1:] + edges[:-1]) / 2
                 shape = np.abs(finer.density(curves, middles) - coarse(curves, middles)) @ np.diff(edges)
-                mass = np.abs(finer.crossed(curves, horizon) - passage.crossed(curves, horizon))
-                change = max(shape.reshape(-1, 2).sum(axis=1).max(), 10 * mass.max())
+                mass = np.abs(finer.crossed(curves, edges) - passage.crossed(curves, edges))
+                change = max(
+                    shape.reshape(-1, 2).sum(axis=1).max(),
+                    10 * mass.reshape(-1, 2, len(edges)).sum(axis=1).max(),
+                )
                 passage, coarse = finer, finer.density
         if not change <= tolerance:
             reached = f"an error of about {change:.1g}" if math.isfinite(change) else "an unknown error"

@@ -1,0 +1,72 @@
+"""`lipsim fit`."""
+
+from pathlib import Path
+
+import click
+
+from . import options
+
+
+@click.command("fit")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="The folder to write.")
+@click.option("--model", metavar="PRESET|MODEL.toml", help="The model.  [default: flat bounds, no leak]")
+@options.settings
+@click.option(
+    "--free",
+    multiple=True,
+    metavar="NAME[,NAME…]",
+    help="The parameters to fit.  [default: evidence.k, decision.bound and, with RTs, decision.non_decision]",
+)
+@click.option("--by", metavar="COLUMN", help="Fit each level of a trial column, such as subject, alone.")
+@click.option("--trials", metavar="QUERY", help='Fit only these trials, such as "rt < 2".')
+@click.option("--outliers", default=0.02, show_default=True, help="The share of trials taken to be stray.")
+@click.option("--outlier-range", type=(float, float), help="Their RTs' range.  [default: 0 to the longest]")
+@click.option("--bootstrap", default=0, metavar="N", help="Take intervals from N refits to resampled trials.")
+@click.option("--seed", type=click.IntRange(min=0), help="Fixes the bootstrap.  [default: a fresh one]")
+@options.force
+def command(
+    files: tuple[Path, ...],
+    out: Path,
+    model: str | None,
+    settings: tuple[str, ...],
+    free: tuple[str, ...],
+    by: str | None,
+    trials: str | None,
+    outliers: float,
+    outlier_range: tuple[float, float] | None,
+    bootstrap: int,
+    seed: int | None,
+    force: bool,
+) -> None:
+    """Fit a model to choices and RTs, and write model.toml with a report of model against data."""
+    import lipsim as ls
+    from lipsim.inference import default_model
+    from lipsim.inference.parameters import expand
+    from lipsim.model.toml import parse_value
+    from lipsim.report.fit_report import write_fit_report
+    from lipsim.report.page import check_folder
+
+    if out.suffix == ".toml":
+        raise ValueError(f"-o names a folder, which will hold model.toml and the report; try -o {out.stem}")
+    check_folder(out, force)
+    rec = ls.concat([ls.load(file) for file in files]) if len(files) > 1 else ls.load(files[0])
+    rec = rec.select(trials) if trials else rec
+    if model:
+        start = options.read_model(model, settings)
+    else:
+        pairs = [map(str.strip, setting.partition("=")) for setting in settings]
+        start = default_model(rec).replace({name: parse_value(value, name) for name, _, value in pairs})
+    names = expand(start, [name.strip() for group in free for name in group.split(",")] or None)
+    result = ls.fit(start, rec, names, outliers, outlier_range, by=by, bootstrap=bootstrap, seed=seed)
+    used = {"model": start.to_toml(), "free": names, "by": by, "trials": trials, "bootstrap": bootstrap}
+    used |= {"outliers": outliers, "outlier_range": outlier_range}
+    page = write_fit_report(result, rec, out, force, files, used)
+    click.echo(repr(result))
+    if (
+        "subject" not in (by, *start.levels())
+        and "subject" in rec.trials
+        and rec.trials["subject"].nunique() > 1
+    ):
+        click.echo("This fit pools several subjects; add --by subject to fit each alone.")
+    click.echo(f"Wrote {page}")

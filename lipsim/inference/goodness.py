@@ -1,0 +1,139 @@
+"""A fitted model beside the data that it was fitted to."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+from lipsim.theory import Prediction, predict
+
+from .observations import FORCED, RESPONSE, Observations, observe
+from .results import Fit
+
+QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
+_TABLES = ("choices", "durations", "mean_rts", "quantiles", "histograms")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ModelAgainstData(Result):
+    """Tables with the columns `data` and `model`, for each `condition` of the `By` parameters.
+
+    choices: P(choice 1) by signed coherence, among trials with a choice.
+    durations: P(correct) by coherence and experimenter-set duration.
+    mean_rts, quantiles, histograms: RTs by unsigned coherence and `correct`. The densities of correct
+        and error RTs together integrate to 1.
+    `se` is the standard error of `data`. A table that does not apply is empty.
+    """
+
+    choices: pd.DataFrame
+    durations: pd.DataFrame
+    mean_rts: pd.DataFrame
+    quantiles: pd.DataFrame
+    histograms: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.choices
+
+
+def model_against_data(result: Fit, rec: Recording) -> ModelAgainstData:
+    """Set a fit's predictions beside the fitted trials of `rec`, less those that it took for outliers.
+
+    A choice is correct if it agrees with the sign of coherence; at 0% all count as correct. Many distinct
+    coherences or durations are pooled into bins of equal counts.
+    """
+    if not isinstance(result, Fit) or result.trials[-1] >= len(rec.trials):
+        raise ValueError("Pass one Fit, such as fits['AH'], and the whole recording that it was made from")
+    trials, conditions = observe(result.model, rec.trials.iloc[np.setdiff1d(result.trials, result.outliers)])
+    prediction = predict(result.model, tolerance=1e-3)
+    rts = trials.time[trials.kind == RESPONSE]
+    edges = np.linspace(0, 1.05 * np.quantile(rts, 0.998) if len(rts) else 1, 41)
+    tables: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
+    for index, condition in enumerate(conditions):
+        label = ", ".join(f"{column} {level}" for column, level in condition.items())
+        chose = trials.take((trials.condition == index) & np.isin(trials.kind, [RESPONSE, FORCED]))
+        for name, row in _rows(prediction.at(condition), chose, edges):
+            tables[name].append({"condition": label} | row)
+    return ModelAgainstData(**{name: pd.DataFrame(rows) for name, rows in tables.items()})
+
+
+def _bins(trials: Observations, values: np.ndarray, most: int) -> Iterator[tuple[float, Observations]]:
+    """The trials at each value, or in each of `most` bins, with their mean value."""
+    distinct, group = np.unique(values, return_inverse=True)
+    if len(distinct) > most:
+        group = np.searchsorted(np.quantile(values, np.arange(1, most) / most), values)
+    for number in np.unique(group):
+        yield float(np.round(values[group == number].mean(), 6)), trials.take(group == number)
+
+
+def _rows(
+    prediction: Prediction, trials: Observations, edges: np.ndarray
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    for coherence, cell in _bins(trials, trials.coherence, 17):
+        yield "choices", {"coherence": coherence} | _proportion(cell.choice, _upper(prediction, cell))
+    for strength, cell in _bins(trials, np.abs(trials.coherence), 9):
+        forced = cell.take((cell.kind == FORCED) & (cell.coherence != 0))
+        for duration, part in _bins(forced, forced.time, 6):
+            right = part.coherence > 0
+            shares = _proportion(part.choice == right, np.abs(1 - right - _upper(prediction, part)))
+            yield "durations", {"coherence": strength, "duration": duration} | shares
+        if (cell.kind == RESPONSE).any():
+            for name, row in _rt_rows(prediction, cell.take(cell.kind == RESPONSE), edges):
+                yield name, {"coherence": strength} | row
+
+
+def _proportion(events: np.ndarray, expected: np.ndarray) -> dict[str, Any]:
+    share = events.mean()
+    error = np.sqrt(share * (1 - share) / len(events))
+    return {"n": len(events), "data": share, "se": error, "model": expected.mean()}
+
+
+def _coherences(trials: Observations) -> np.ndarray:
+    """Each trial's coherence, or where there are many, the mean of its neighbours'."""
+    out = np.empty(len(trials))
+    for mean, cell in _bins(replace(trials, row=np.arange(len(trials))), trials.coherence, 8):
+        out[cell.row] = mean
+    return out
+
+
+def _upper(prediction: Prediction, trials: Observations) -> np.ndarray:
+    """Each trial's probability of choice 1, given that there was a choice."""
+    coherence, forced, out = _coherences(trials), trials.kind == FORCED, np.empty(len(trials))
+    if forced.any():
+        out[forced] = prediction.probability(coherence[forced], 1, trials.time[forced])
+    if not forced.all():
+        lower, upper = prediction.probability(coherence[~forced], [[0], [1]])
+        out[~forced] = upper / (lower + upper)
+    return out
+
+
+def _rt_rows(
+    prediction: Prediction, trials: Observations, edges: np.ndarray
+) -> Iterator[tuple[str, dict[str, Any]]]:
+    coherence, counts = np.unique(_coherences(trials), return_counts=True)
+    grid = np.linspace(0, min(4 * edges[-1], 100), 3000)
+    lower, upper = prediction.cdf(coherence[:, None], [[[0]], [[1]]], grid)
+    weights = counts / (lower + upper)[:, -1] / counts.sum()
+    wrong = weights @ ((coherence > 0)[:, None] * lower + (coherence < 0)[:, None] * upper)
+    agrees = trials.coherence * (2 * trials.choice - 1) >= 0
+    for correct, cdf in ((True, weights @ (lower + upper) - wrong), (False, wrong)):
+        rts = trials.time[agrees == correct]
+        if not correct and not coherence.any():
+            continue
+        heights = np.histogram(rts, edges)[0] / len(trials), np.diff(np.interp(edges, grid, cdf))
+        for left, right, seen, expected in zip(edges, edges[1:], *heights / np.diff(edges), strict=False):
+            yield (
+                "histograms",
+                {"correct": correct, "left": left, "right": right, "data": seen, "model": expected},
+            )
+        if len(rts) < 2 or cdf[-1] < 1e-6:
+            continue
+        cell, share = {"correct": correct, "n": len(rts)}, cdf / cdf[-1]
+        error, mean = rts.std(ddof=1) / np.sqrt(len(rts)), np.trapezoid(1 - share, grid)
+        yield "mean_rts", cell | {"data": rts.mean(), "se": error, "model": mean}
+        for level in QUANTILES:
+            expected = np.interp(level, share, grid)
+            yield "quantiles", cell | {"quantile": level, "data": np.quantile(rts, level), "model": expected}

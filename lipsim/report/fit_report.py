@@ -1,0 +1,132 @@
+"""A fit as a folder: the model as TOML, and a report of model against data."""
+
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from lipsim._support.files import PathLike, check_output
+from lipsim.inference import Fit, Fits, ModelAgainstData, model_against_data
+from lipsim.plot import fits as plots
+from lipsim.plot import style
+from lipsim.recording import Recording
+
+from .page import Section, check_folder, describe_inputs, write_report
+
+_MOST_DRAWN = 24  # Fits with figures. The others are in the tables.
+
+
+def write_fit_report(
+    result: Fit | Fits,
+    rec: Recording,
+    folder: PathLike,
+    overwrite: bool = False,
+    inputs: Sequence[PathLike] = (),
+    options: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write report.html, results.json, CSV tables and model.toml, and return the page's path.
+
+    With one fit per subject, each has its own model-<subject>.toml.
+    """
+    folder = check_folder(folder, overwrite)
+    if isinstance(result, Fit):
+        named = {"": ("", result)}
+    else:
+        named = {
+            suffix: (f"{result.by} {level}: ", result[level])
+            for suffix, level in zip(_suffixes(list(result)), result, strict=True)
+        }
+    models = {suffix: check_output(folder / f"model{suffix}.toml", overwrite) for suffix in named}
+    sections, left_out = [], {}
+    if isinstance(result, Fits):
+        caption = f"One fit for each {result.by}, with standard errors and 95% intervals."
+        sections.append(Section("fits", "All fits", caption, tables={"parameters": result.to_frame()}))
+    for index, (suffix, (prefix, fit)) in enumerate(named.items()):
+        sections.append(_parameters(fit, rec, suffix, prefix))
+        if index < _MOST_DRAWN:
+            sections += _comparisons(model_against_data(fit, rec), suffix, prefix)
+        else:
+            left_out["Further figures"] = (
+                f"Only the first {_MOST_DRAWN} fits are drawn; fit the others alone."
+            )
+    for suffix, (_, fit) in named.items():
+        fit.save(models[suffix], overwrite)
+    return write_report(
+        folder,
+        "Model fit",
+        sections,
+        facts=rec.describe(),
+        left_out=left_out,
+        inputs=describe_inputs(inputs),
+        options=options or {},
+        seed=fit.seed,
+        overwrite=overwrite,
+    )
+
+
+def _suffixes(levels: list[Any]) -> list[str]:
+    """Levels as parts of file names, numbered if they would otherwise collide."""
+    names = ["-" + re.sub(r"[^\w.-]", "_", str(level))[:40] for level in levels]
+    distinct = len({name.casefold() for name in names}) == len(names)
+    return names if distinct else [f"-{number}{name}" for number, name in enumerate(names, 1)]
+
+
+def _parameters(fit: Fit, rec: Recording, suffix: str, prefix: str) -> Section:
+    caption = f"{fit.headline().splitlines()[0]}. The model is in model{suffix}.toml."
+    strays = rec.trials.iloc[fit.outliers].filter(
+        ["trial_id", "coherence", "choice", "outcome", "rt", "duration"]
+    )
+    tables = {f"parameters{suffix}": fit.to_frame()}
+    if len(strays):
+        tables[f"outliers{suffix}"] = strays.rename_axis("trial").reset_index()
+    values = fit.summary() | {
+        "params": fit.params,
+        "errors": fit.errors,
+        "intervals": fit.intervals(),
+        "outlier_trials": fit.outliers,
+        "model": f"model{suffix}.toml",
+    }
+    return Section(f"fit{suffix}", f"{prefix}Parameters", caption, None, tables, values, fit.problems)
+
+
+def _comparisons(both: ModelAgainstData, suffix: str, prefix: str) -> list[Section]:
+    panels = {
+        "choices": plots.fit_choices,
+        "durations": plots.fit_durations,
+        "mean_rts": plots.fit_mean_rts,
+        "quantiles": plots.fit_quantiles,
+    }
+    present = [name for name in panels if len(getattr(both, name))]
+    if not present:
+        return []
+    figure, axes = style.figure(1, len(present), (3.9, 3.4), squeeze=False)
+    for name, ax in zip(present, axes[0], strict=True):
+        panels[name](both, ax)
+    caption = "Points are data (± SE) without the outliers, and lines are the model."
+    if "quantiles" in present:
+        caption += " The RT quantiles are 10, 30, 50, 70 and 90%."
+    tables = {name + suffix: getattr(both, name) for name in present}
+    sections = [Section(f"curves{suffix}", f"{prefix}Model against data", caption, figure, tables)]
+    if len(both.histograms):
+        caption = "Correct trials point up and errors down. At 0% coherence all trials count as correct."
+        tables = {f"histograms{suffix}": both.histograms}
+        sections.append(
+            Section(f"histograms{suffix}", f"{prefix}RT histograms", caption, _histograms(both), tables)
+        )
+    return sections
+
+
+def _histograms(both: ModelAgainstData) -> Figure:
+    first = both.histograms["condition"] == both.histograms["condition"].iloc[0]
+    coherences = both.histograms["coherence"].unique()
+    if len(coherences) > 9:  # Each condition has its own bins of coherence.
+        coherences = both.histograms["coherence"][first].unique()
+    rows = -(-len(coherences) // 3)
+    figure, axes = style.figure(rows, min(len(coherences), 3), (3.9, 2.7), squeeze=False)
+    for coherence, ax in zip(sorted(coherences), axes.flat, strict=False):
+        plots.fit_histogram(both, coherence, ax)
+    for ax in axes.flat[len(coherences) :]:
+        ax.remove()
+    return figure

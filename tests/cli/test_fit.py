@@ -1,0 +1,60 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import lipsim as ls
+from lipsim.plot import fits, style
+
+MODEL = ls.Model(ls.Dots([0, 0.1, 0.3]), ls.Gaussian(12), ls.Diffusion(0.75, non_decision=0.3))
+
+
+def test_a_file_and_a_folder_are_enough(cli, tmp_path):
+    data, out = tmp_path / "data.h5", tmp_path / "fit"
+    ls.simulate(MODEL.replace({"task.deadline": 1.2}), 6000, seed=1, out=data)
+    code, printed, _ = cli("fit", data, "-o", out, "--outliers", 0)
+    assert code == 0 and "evidence.k" in printed
+    result = json.loads((out / "results.json").read_text())["results"]["fit"]
+    assert abs(result["params"]["evidence.k"] - 12) < 4 * result["errors"]["evidence.k"]
+    assert ls.Model.load(out / "model.toml").evidence.k == result["params"]["evidence.k"]
+    assert (out / "report.html").read_text().count("<img") == 2
+    assert cli("simulate", out / "model.toml", "-n", 10, "-o", tmp_path / "again.h5")[0] == 0
+
+    for name in ("choices", "mean_rts"):
+        table = pd.read_csv(out / f"{name}.csv").query("n > 30 and se > 0")
+        assert len(table) >= 4 and (np.abs(table["data"] - table["model"]) < 4 * table["se"] + 0.002).all()
+    quantiles = pd.read_csv(out / "quantiles.csv").query("n > 1000")
+    np.testing.assert_allclose(quantiles["data"], quantiles["model"], atol=0.04)
+    bins = pd.read_csv(out / "histograms.csv")
+    areas = bins[["data", "model"]].mul(bins["right"] - bins["left"], axis=0).groupby(bins["coherence"]).sum()
+    np.testing.assert_allclose(areas, 1, atol=0.01)
+
+    code, _, error = cli("fit", data, "-o", out)
+    assert code == 1 and "--force" in error
+
+
+def test_several_files_one_fit_each(cli, tmp_path):
+    for seed, (subject, k) in enumerate({"../<b>": 6, "zoë": 18}.items()):
+        trials = ls.simulate(MODEL.replace({"evidence.k": k}), 600, seed=seed).trials
+        ls.Recording(trials.assign(subject=subject)).save(tmp_path / f"{seed}.h5")
+    files, out = sorted(tmp_path.glob("*.h5")), tmp_path / "fit"
+    options = "--by", "subject", "--free", "evidence.k,decision.bound", "--set", "decision.lapse=0.001"
+    assert cli("fit", *files, "-o", out, *options)[0] == 0
+    models = [ls.Model.load(path) for path in sorted(out.glob("model-*.toml"))]
+    assert [model.evidence.k for model in models] == pytest.approx([6, 18], rel=0.25)
+    assert models[0].decision.lapse == 0.001 and "<b>" not in (out / "report.html").read_text()
+    assert "--by subject" in cli("fit", *files, "-o", tmp_path / "pooled")[1]
+
+
+def test_set_durations(cli, tmp_path):
+    ls.simulate(MODEL.replace({"task.duration": ls.Uniform(0.1, 1)}), 4000, seed=1, out=tmp_path / "data.h5")
+    assert cli("fit", tmp_path / "data.h5", "-o", tmp_path)[0] == 0
+    table = pd.read_csv(tmp_path / "durations.csv")
+    assert len(table) == 12 and (np.abs(table["data"] - table["model"]) < 4 * table["se"] + 0.02).all()
+
+
+def test_recovery_plot_has_a_line_for_each_parameter():
+    result = ls.recover(MODEL, [100, 400], repeats=3, seed=1)
+    ax = fits.recovery(result, style.figure()[1])
+    assert [list(line.get_xdata()) for line in ax.lines] == [[100, 400]] * 3
