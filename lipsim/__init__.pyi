@@ -24,6 +24,7 @@ from .simulation import sample_spikes as sample_spikes
 from .simulation import simulate as simulate
 
 __version__: str
+from . import normative as normative
 from .inference import fit as fit
 from .inference import recover as recover
 from .recording import concat as concat

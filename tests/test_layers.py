@@ -45,8 +45,8 @@ def imported_layers(path):
 @pytest.mark.parametrize("layer", sorted(path.parent.name for path in PACKAGE.glob("*/__init__.py")))
 def test_imports_point_downward(layer):
     allowed = MAY_IMPORT[layer] | {layer, "_support", "__version__"}
-    for path in (PACKAGE / layer).rglob("*.py*"):
-        if path.suffix != ".pyc":
+    for path in (PACKAGE / layer).rglob("*"):
+        if path.suffix in (".py", ".pyi"):
             assert set(imported_layers(path)) <= allowed, path
 
 
