@@ -135,8 +135,8 @@ class Counts(Result):
         return out
 
     def rebinned(self, start: float, width: float, bins: int) -> "Counts":
-        """Other bins, with the same alignment and censoring."""
-        return _made(replace(self, start=start, width=width, bins=bins))
+        """Other bins, with the same alignment and censoring. Spikes are read when they are needed."""
+        return replace(self, start=start, width=width, bins=bins)
 
     def headline(self) -> str:
         bins = f"{plural(self.bins, 'bin')} of {self.width:g} s from {self.align} {self.start:+g} s"
@@ -175,7 +175,10 @@ def count(
     >>> counts = count(rec, "stim_on", (0.19, 0.55), 0.06)
     >>> counts.values[counts.valid].mean()
     """
-    return _made(_planned(rec, align, window, width, since, until))
+    counts = _planned(rec, align, window, width, since, until)
+    if len(counts.trial) * counts.bins <= _KEPT:
+        _ = counts.values
+    return counts
 
 
 def _planned(
@@ -196,12 +199,6 @@ def _planned(
         raise ValueError(f"That makes {bins:,} bins, and the limit is {MOST_BINS:,}; use wider ones")
     zero, allowed = alignment(rec, align, since, until)
     return Counts(rec, align, start, float(width), max(bins, 1), zero, allowed)
-
-
-def _made(counts: Counts) -> Counts:
-    if len(counts.trial) * counts.bins <= _KEPT:
-        _ = counts.values
-    return counts
 
 
 def as_counts(

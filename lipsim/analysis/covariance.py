@@ -8,7 +8,7 @@ from lipsim._support.jit import kernel
 from lipsim.theory.variance import PHI_RANGE, renewal_covariance, renewal_variance
 
 from .counting import Counts
-from .grouping import Groups, ratio
+from .grouping import Groups, group_rows, ratio, sum_by
 from .needs import NotApplicable
 from .resampling import Bootstrap, shuffled_products
 from .spiking_noise import slope
@@ -47,6 +47,14 @@ class CountCovariance:
         units = cells.merged([*groups.table, "unit"])
         course = ratio(units.total(_diagonal(total)), units.total(bin_n), 0)[units.index]
         self._steady_mean = course * ratio(_diagonal(total).sum(1), (course * bin_n).sum(1), 0)[:, None]
+
+    def typical_rates(self) -> np.ndarray:
+        """For each unit, the rate of its area's units in spikes/s, averaged over their spikes."""
+        units, area = len(self.counts.units), group_rows(self.counts.units, ["area"])
+        bins = _diagonal(self._n)
+        spikes, bins = (sum_by(self.unit, values.sum(1), units) for values in (bins * self._bin_mean, bins))
+        mean = ratio(area.total(spikes * ratio(spikes, bins, 0)), area.total(spikes), 0)
+        return mean[area.index] / self.counts.width
 
     def spiking(self, phi: np.ndarray, renewal: bool) -> np.ndarray:
         """The point-process covariance [cell, bin, bin], given each unit's φ."""

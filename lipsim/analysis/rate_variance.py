@@ -25,6 +25,7 @@ _SPARSE = 0.5
 _FLAGS = {
     "negative": "VarCE is not positive in {}: spiking explains all the variance there, and CorCE is undefined",
     "thinned": "Fewer than half of the trials reach {}, which describe a selected subset",
+    "unsure-phi": "Spikes are too few to pin down φ for {}, so do not rely on them; give phi a number",
     "sparse": "Counts average under half a spike in {}, where VarCE reads low; use wider bins",
 }
 
@@ -39,7 +40,7 @@ class VarCE(Grouped):
 
     `groups` labels the first axis of these arrays, which is dropped for one area without `by`:
       [group, bin]: `varce` with its `se` and 95% interval `low` to `high`; the counts' `mean` and
-        `variance`; the trains `n`; and `flags`, which name any of "negative", "thinned" and "sparse".
+        `variance`; the trains `n`; and `flags`, any of "negative", "thinned", "unsure-phi" and "sparse".
       [group, bin, bin]: the counts' `covariance`; `covce`; `corce` with `corce_low` and `corce_high`;
         and after permutations, the null's 95% range `null_low` to `null_high`, and the two-sided `p`.
     [unit]: `phi`, `phi_se` and `drifting`. `predicted` [bin, bin] is the CorCE of unbounded diffusion
@@ -110,10 +111,10 @@ def varce(
 
     method: "renewal" subtracts the covariance of gamma renewal spiking, about φ·mean + (1 − φ²)/6 within
         a bin and −(1 − φ²)/12 between neighbours. "classic" subtracts φ·mean, from the diagonal alone.
-    phi: None estimates each unit's from differences between 60 ms bins, shrunk toward its area's, and
-        "pooled" gives each area one. Both take rate changes faster than a bin for spiking noise. Otherwise
-        a number; "min-fano", each unit's least Fano factor; or "diffusion", the φ for each area that
-        brings CorCE nearest to diffusion's, which for the classic method is √(i/j).
+    phi: None estimates each unit's from differences between 60 ms bins (wider below 17 spikes/s),
+        shrunk toward its area's, and "pooled" gives each area one. Both take rate changes faster than
+        those bins for spiking noise. Otherwise a number; "min-fano", each unit's least Fano factor; or
+        "diffusion", the φ for each area that brings CorCE nearest to diffusion's (classic: to √(i/j)).
     within: the conditions; by default those present of coherence, direction, prior and n_targets.
     by: splits the result, as in `psth`. Areas are always split.
     detrend: removes slow drift, by giving up to 20 (or this many) stretches of the session their own means.
@@ -136,9 +137,9 @@ def varce(
     most_bundles = np.clip(MOST_PAIRS // 4 // max(pairs.n.size, len(rec.units)), 200, 1000)
     boot = Bootstrap(counts, bootstrap, most_bundles, rng)
 
-    phi_changes = np.zeros((bootstrap, len(rec.units)))
+    phi_changes, unsure = np.zeros((bootstrap, len(rec.units))), np.zeros(len(rec.units), bool)
     if phi is None or phi == "pooled":
-        phis, phi_changes = renewal_phi(counts, cells, boot, pooled=phi == "pooled")
+        phis, phi_changes, unsure = renewal_phi(counts, cells, boot, pairs.typical_rates(), phi == "pooled")
     elif phi == "min-fano":
         phis, phi_changes = smallest_fano(counts, cells, boot)
     elif phi == "diffusion":
@@ -173,6 +174,7 @@ def varce(
     marks = {
         "negative": rate_variance <= 0,
         "thinned": 2 * n < n.max(1, keepdims=True),
+        "unsure-phi": (groups.total(unsure[pairs.unit]) > 0)[:, None] & (n > 0),
         "sparse": (pairs.mean < _SPARSE) & renewal,
     }
     flags = [" ".join(name for name in marks if marks[name][at]) for at in np.ndindex(n.shape)]

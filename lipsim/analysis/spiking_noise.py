@@ -13,7 +13,9 @@ from .needs import NotApplicable
 from .resampling import Bootstrap
 from .variability import PooledFano
 
-WIDTH = 0.06
+_WIDTH, _WIDEST = 0.06, 5  # Bins for φ are 60 ms, or up to five times that for slow units.
+# With fewer spikes a bin than this, regular spiking looks the same at any φ below about a half.
+_FEWEST_SPIKES, _LEAST_SPARSE_PHI = 0.7, 0.5
 _LAG_WEIGHTS = np.array([5 / 3, -2 / 3])  # This mix of lags 1 and 2 cancels a diffusing rate.
 
 
@@ -23,14 +25,34 @@ def slope(function: Callable[[np.ndarray], np.ndarray], at: np.ndarray) -> np.nd
 
 
 def renewal_phi(
-    counts: Counts, cells: Groups, boot: Bootstrap, pooled: bool
+    counts: Counts, cells: Groups, boot: Bootstrap, rate: np.ndarray, pooled: bool
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each unit's φ, its changes, and whether its area had too few spikes to pin it down.
+
+    An area's bins are widened until its typical `rate`, given for each unit, puts a spike in each, as
+    long as half of the trials still hold three of them.
+    """
+    choices = [_in_bins_of(counts, _WIDTH * times) for times in range(1, _WIDEST + 1)]
+    trials = np.array([(np.diff(choice.valid_range, axis=0) >= 3).sum() for choice in choices])
+    widest = np.cumprod(2 * trials >= trials[0]).sum()
+    times = np.clip(np.ceil(ratio(np.ones(1), rate * _WIDTH, 1)), 1, widest).astype(int)
+    unsure = rate * _WIDTH * times < _FEWEST_SPIKES
+    least = np.where(unsure, _LEAST_SPARSE_PHI, PHI_RANGE[0])
+    phi, changes = np.empty(len(rate)), np.empty((boot.resamples, len(rate)))
+    for each in np.unique(times):
+        solved = _solve_for_phi(choices[each - 1], cells, boot, least, pooled)
+        phi[times == each], changes[:, times == each] = (values[..., times == each] for values in solved)
+    return phi, changes, unsure
+
+
+def _solve_for_phi(
+    counts: Counts, cells: Groups, boot: Bootstrap, least: np.ndarray, pooled: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Solve (5·D₁ − 2·D₂)/3 = its value for renewal spiking, where D_l = Var(N_i − N_(i+l)) in 60 ms bins.
+    """Solve (5·D₁ − 2·D₂)/3 = its value for renewal spiking, where D_l = Var(N_i − N_(i+l)).
 
     Each unit's solution is shrunk toward its area's, by as much as its sampling error explains the spread
     between units. The area's equation still holds afterwards, so shrinking does not bias VarCE.
     """
-    counts = _in_standard_bins(counts)
     cells.check_size(8 * counts.bins)
     unit, units = cells.table["unit"].to_numpy(), len(counts.units)
     area = group_rows(counts.units, ["area"])
@@ -74,7 +96,7 @@ def renewal_phi(
             spread = np.maximum(shared(misfit - (precision > 0), precision), 0)
             trust = spread * precision / (1 + spread * precision)
         solution = shrunk(phi * information + observed - predicted, information, trust)
-        phi = np.clip(np.clip(solution, phi / 2, phi * 2), *PHI_RANGE)
+        phi = np.clip(np.clip(solution, phi / 2, phi * 2), least, PHI_RANGE[1])
     errors = np.zeros((boot.bundles, units))
     if boot.resamples:
         share = ratio(freedom, n, 0)
@@ -91,12 +113,12 @@ def renewal_phi(
     return np.where(known, phi, np.nan), shrunk(boot.changes(errors), information, trust)
 
 
-def _in_standard_bins(counts: Counts) -> Counts:
-    if abs(counts.width - WIDTH) < 1e-9 and counts.bins >= 3:
+def _in_bins_of(counts: Counts, width: float) -> Counts:
+    if abs(counts.width - width) < 1e-9 and counts.bins >= 3:
         return counts
-    bins = int(counts.bins * counts.width / WIDTH + 1e-6)
+    bins = int(counts.bins * counts.width / width + 1e-6)
     margin = max(3 - bins, 0)  # A short window borrows time from both sides, as far as censoring allows.
-    return counts.rebinned(counts.start - margin * WIDTH, WIDTH, bins + 2 * margin)
+    return counts.rebinned(counts.start - margin * width, width, bins + 2 * margin)
 
 
 def _difference_variance(mean: np.ndarray, phi: np.ndarray) -> np.ndarray:

@@ -245,7 +245,8 @@ def discrimination(rec: Recording, by: list[str], seed: int) -> Section:
         raise NotApplicable("ROC areas need the trial column 'stim_on'")
     counts = single_counts(rec, {})
     caption = "ROC areas for counts from 0.1 to 0.4 s after stimulus onset."
-    section, results = Section("roc", "Neurometric curves and choice probability", caption), {}
+    section = Section("roc", "Neurometric curves and choice probability", caption)
+    results: dict[str, Any] = {}
     if _by_strength(rec):
         with suppress(NotApplicable):
             results["neurometric"] = analysis.neurometric(counts, by=by)

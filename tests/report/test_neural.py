@@ -1,0 +1,79 @@
+"""The report's sections on spikes, and with them the plots."""
+
+import io
+
+import numpy as np
+import pytest
+
+import lipsim as ls
+from lipsim.analysis import NotApplicable
+from lipsim.report.neural import SECTIONS
+
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
+ALL = {"raster", "psth", "buildup", "fano", "varce", "roc"}
+
+
+@pytest.fixture(scope="module")
+def dots():
+    return ls.simulate(ls.preset("dots").replace({"neurons.units": 4, "evidence.units": 2}), 400, seed=6)
+
+
+def sections(rec, by=()):
+    made = {}
+    for build in SECTIONS.values():
+        try:
+            section = build(rec, list(by), 1)
+        except NotApplicable:
+            continue
+        made[section.key] = section
+    return made
+
+
+def changed(rec, drop=(), units=None, **columns):
+    trials = rec.trials.drop(columns=list(drop)).assign(**columns)
+    return ls.Recording.assemble(trials, rec.units.assign(**units or {}), rec.spikes)
+
+
+@pytest.mark.parametrize(
+    ("change", "missing"),
+    [
+        ({"drop": ["rt", "response"]}, set()),
+        ({"drop": ["coherence"]}, {"fano", "varce", "roc"}),
+        ({"drop": ["choice", "outcome", "correct"]}, set()),
+        ({"drop": ["stim_on"]}, {"buildup", "varce", "roc"}),
+        ({"units": {"target": -1, "area": "unknown"}}, {"roc"}),
+        ({"coherence": np.linspace(-0.5, 0.5, 400)}, {"fano", "varce", "roc"}),
+        ({"coherence": np.nan, "choice": -1, "rt": np.nan, "correct": np.nan}, {"roc"}),
+    ],
+)
+def test_sections_are_those_that_the_columns_allow(dots, change, missing):
+    assert set(sections(changed(dots, **change))) == ALL - missing
+
+
+@pytest.mark.parametrize("trials", [1, 3, 20])
+def test_few_trials_give_what_they_can(dots, trials):
+    assert {"raster", "psth"} <= set(sections(dots.select(range(trials))))
+
+
+def test_behaviour_alone_has_no_section(dots):
+    assert not sections(ls.Recording(dots.trials))
+
+
+def test_groups_split_every_table_and_labels_stay_text(dots):
+    made = sections(changed(dots, cue=["$^$", "=1", None, "é"] * 100), by=["cue"])
+    assert set(made) == ALL
+    for section in made.values():
+        section.figure.savefig(io.BytesIO(), format="raw", dpi=30)
+        assert all(
+            table["cue"].nunique(dropna=False) == 4 for name, table in section.tables.items() if name != "phi"
+        )
+    assert "6 of 8 groups" in made["psth"].notes[0]
+
+
+def test_the_real_report_uses_the_standard_trials_and_window(roitman):
+    made = sections(roitman)
+    assert set(made) == ALL
+    assert made["varce"].tables["varce"]["n"].tolist() == [2307] * 6
+    assert "drifts" in made["varce"].notes[0]
+    rates = made["psth"].tables["psth_stim_on"].query("time == 0.01").groupby("strength")["n"].sum()
+    assert rates[[0, 0.064]].tolist() == [1019, 796]  # All trials at 0%, and the correct ones elsewhere.
