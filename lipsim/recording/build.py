@@ -1,8 +1,8 @@
 """Sort ordinary arrays of spike times into trains."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,21 @@ from numpy.typing import ArrayLike
 from lipsim._support.messages import plural
 
 from . import trials as rules
-from .clock import to_microseconds
+from .clock import CLOCK_LIMIT, to_microseconds
 from .errors import LooksWrong
 from .ragged import Spikes, run_positions
 from .recording import Recording, Table
+
+LONG_TRIAL = 100.0
+"""Seconds. Trials that seem longer than this are more likely to be timed in milliseconds."""
+
+
+class Cut(NamedTuple):
+    """Trains, and the numbers of spikes that lay outside the trials or in trains that were not recorded."""
+
+    spikes: Spikes
+    outside: int
+    unrecorded: int
 
 
 def from_spikes(
@@ -30,35 +41,50 @@ def from_spikes(
     """See `Recording.from_spikes`."""
     table = rules.standard_trials(trials)
     rules.check_plausible(table, "outcome" in trials)
+    rules.spans(table)
     tables = {name: rules.standard_events(name, rows, len(table)) for name, rows in events.items()}
     if unit is None and trial is None:
-        flat = len(times) == 0 or np.ndim(times[0]) == 0
+        if isinstance(times, Mapping):
+            times, units = list(times.values()), {"unit_id": list(times)} if units is None else units
+        flat = np.ndim(next(iter(times), 0)) == 0
         trains = [_seconds(train) for train in ([times] if flat else times)]
-        _, unit_table = _number_units(np.arange(len(trains)), units)
+        _, unit_table = _number_units(np.arange(len(trains) if units is None else 0), units)
         if len(unit_table) != len(trains):
             raise ValueError(
                 f"There are {len(trains)} arrays of spikes for {len(unit_table)} units; give one each"
             )
-        spikes, left_out = _from_session_clock(table, unit_table, trains, recorded, tables)
+        cut = cut_session(table, unit_table, trains, recorded, tables)
     else:
         seconds = _seconds(times)
         for name, values in (("unit", unit), ("trial", trial)):
             if values is not None and np.shape(values) != seconds.shape:
                 raise ValueError(f"There are {len(seconds):,} spike times, so `{name}` needs as many values")
+        if unit is None and units is None:
+            units = {"unit_id": [0]}
         numbers, unit_table = _number_units(np.zeros(len(seconds), int) if unit is None else unit, units)
         if trial is None:
-            # NumPy sorts 16-bit keys in linear time.
-            order = np.argsort(numbers.astype(np.min_scalar_type(len(unit_table))), kind="stable")
-            trains = np.split(seconds[order], np.cumsum(np.bincount(numbers, minlength=len(unit_table))))[:-1]
-            spikes, left_out = _from_session_clock(table, unit_table, trains, recorded, tables)
+            trains = split_by_unit(seconds, numbers, len(unit_table))
+            cut = cut_session(table, unit_table, trains, recorded, tables)
         else:
             rows = _row_numbers(trial, len(table), "trial")
-            spikes, left_out = _from_trial_clocks(table, unit_table, seconds, numbers, rows, recorded)
-    return Recording.assemble(table, unit_table, spikes, tables, attrs={**attrs, "spikes_left_out": left_out})
+            cut = cut_trials(table, unit_table, seconds, numbers, rows, recorded, tables)
+            if cut.outside:
+                message = f"Left out {plural(cut.outside, 'spike')} outside their trial's start and stop"
+                warnings.warn(message, stacklevel=3)
+    attrs = {**attrs, "spikes_left_out": cut.outside + cut.unrecorded}
+    return Recording.assemble(table, unit_table, cut.spikes, tables, attrs=attrs)
+
+
+def split_by_unit(times: np.ndarray, unit: np.ndarray, n_units: int) -> list[np.ndarray]:
+    """Each unit's times, in their given order."""
+    order = np.argsort(unit.astype(np.min_scalar_type(n_units)), kind="stable")  # Linear for 16-bit keys.
+    return np.split(times[order], np.cumsum(np.bincount(unit, minlength=n_units)))[:-1]
 
 
 def _seconds(times: ArrayLike) -> np.ndarray:
     try:
+        if np.asarray(times).dtype.kind in "mM":
+            raise TypeError
         seconds = np.atleast_1d(np.asarray(times, np.float64))
     except (TypeError, ValueError):
         raise ValueError("Spike times must be one flat array of numbers, or one for each unit") from None
@@ -91,81 +117,115 @@ def _number_units(unit: ArrayLike, units: Table | None) -> tuple[np.ndarray, pd.
     return numbers, rules.standard_units({"unit_id": distinct})
 
 
-def _from_trial_clocks(
+def spans_or_empty(trials: pd.DataFrame) -> np.ndarray:
+    """[start, stop] in microseconds, as [2, trial]. A trial that lacks either gets a span that holds nothing."""
+    seconds = trials[["start", "stop"]].to_numpy(float).T
+    return np.where(np.isnan(seconds).any(axis=0), [[1], [0]], to_microseconds(np.nan_to_num(seconds)))
+
+
+def cut_trials(
     trials: pd.DataFrame,
     units: pd.DataFrame,
     seconds: np.ndarray,
     unit: np.ndarray,
     trial: np.ndarray,
     recorded: str | ArrayLike | None,
-) -> tuple[Spikes, int]:
-    start, stop = rules.trial_spans(trials, np.arange(len(trials)))
-    times = to_microseconds(seconds)
+    events: dict[str, pd.DataFrame],
+    observed: np.ndarray | bool = True,
+) -> Cut:
+    """Sort spikes whose trials are known. Only the [trial, unit] pairs in `observed` can become trains."""
+    start, stop = limits = spans_or_empty(trials)
+    times, reach = to_microseconds(seconds), np.abs(limits).max(initial=0)
     inside = (times >= start[trial]) & (times <= stop[trial])
     outside = int((~inside).sum())
     if outside:
-        _check_scale(outside > len(times) / 2, np.abs(times).max(), np.abs([start, stop]).max())
-        if outside == len(times):
+        _check_scale(outside > len(times) / 2, np.abs(times).max(), reach)
+        if np.count_nonzero(np.bincount(trial[inside])) <= np.count_nonzero(np.bincount(trial)) / 10:
             raise _no_overlap(seconds.min(), seconds.max(), trials)
-        message = f"Left out {plural(outside, 'spike')} outside their trial's start and stop"
-        warnings.warn(message, stacklevel=4)
+    if reach > CLOCK_LIMIT * 1e6 and np.median(stop - start) < LONG_TRIAL * 1e6:
+        times -= _move_to_trial_clocks(trials, events)[trial]  # These were times of a whole session.
+    rules.trial_spans(trials, np.flatnonzero(start <= stop))
     train = (trial * len(units) + unit)[inside]
     count = np.bincount(train, minlength=len(trials) * len(units)).reshape(len(trials), len(units))
-    mask = _recorded(recorded, count, trials, units)
+    mask = _recorded(recorded, count, trials, units, observed & (start <= stop)[:, None])
     kept = mask.ravel()[train]
     # One sort of (train, time) packed into 64 bits is several times faster than a lexsort.
     packed = np.sort((train[kept] << 32) + times[inside][kept])
-    return _spikes(mask, count, packed.astype(np.int32)), len(times) - len(packed)
+    return Cut(_spikes(mask, count, packed.astype(np.int32)), outside, len(train) - len(packed))
 
 
-def _from_session_clock(
+def cut_session(
     trials: pd.DataFrame,
     units: pd.DataFrame,
-    trains: list[np.ndarray],
+    trains: Sequence[np.ndarray],
     recorded: str | ArrayLike | None,
     events: dict[str, pd.DataFrame],
-) -> tuple[Spikes, int]:
-    """Cut each unit's spikes into trials, and move `trials` and `events` onto trial clocks."""
-    start, stop = rules.spans(trials)
-    _check_session_clock(trials, trains, start)
+    observed: np.ndarray | bool = True,
+    zero: np.ndarray | None = None,
+) -> Cut:
+    """Cut each unit's spikes into trials, and move `trials` and `events` onto trial clocks in place.
+
+    `zero` gives those clocks' zeros in seconds, and vouches that all times are on one clock.
+    """
+    start, stop = spans_or_empty(trials)
     first, last = np.empty((2, len(trials), len(units)), np.int64)
+    _check_order(trains)
     for unit, train in enumerate(trains):
         times = to_microseconds(train)
         first[:, unit], last[:, unit] = np.searchsorted(times, start), np.searchsorted(times, stop, "right")
     count = last - first
-    if filled := [train for train in trains if len(train)]:
-        earliest, latest = min(train[0] for train in filled), max(train[-1] for train in filled)
-        mostly_outside = count.sum() < 0.01 * sum(map(len, trains))
-        _check_scale(
-            mostly_outside, (latest - earliest if len(trials) > 1 else latest) * 1e6, stop.max() - start.min()
-        )
-        if not count.any():
-            raise _no_overlap(earliest, latest, trials)
-    zero = _move_to_trial_clocks(trials, events)
-    rules.trial_spans(trials, np.arange(len(trials)))
-    mask = _recorded(recorded, count, trials, units)
+    if zero is None:
+        _check_one_clock(trials, units, trains, int(count.sum()))
+    origin = _move_to_trial_clocks(trials, events, zero)
+    rules.trial_spans(trials, np.flatnonzero(start <= stop))
+    mask = _recorded(recorded, count, trials, units, observed & (start <= stop)[:, None])
+    order = np.argsort(start)
+    in_trials, used = (_distinct(first[order], some[order]) for some in (count, count * mask))
     count *= mask
     destination = (np.cumsum(count) - count.ravel()).reshape(count.shape)
-    out, left_out = np.empty(count.sum(), np.int32), 0
+    out = np.empty(count.sum(), np.int32)
     for unit, train in enumerate(trains):
-        source = run_positions(first[:, unit], count[:, unit])
-        shifted = to_microseconds(train[source]) - np.repeat(zero, count[:, unit])
-        out[run_positions(destination[:, unit], count[:, unit])] = shifted
-        unused = np.ones(len(train), bool)  # Overlapping trials share spikes, so counts cannot tell.
-        unused[source] = False
-        left_out += int(unused.sum())
-    return _spikes(mask, count, out), left_out
+        sizes = np.ascontiguousarray(count[:, unit])
+        shifted = to_microseconds(train[run_positions(first[:, unit], sizes)]) - np.repeat(origin, sizes)
+        out[run_positions(destination[:, unit], sizes)] = shifted
+    return Cut(_spikes(mask, count, out), sum(map(len, trains)) - in_trials, in_trials - used)
 
 
-def _check_session_clock(trials: pd.DataFrame, trains: list[np.ndarray], start: np.ndarray) -> None:
-    remedy = "give each spike's `trial`"
-    if falls := sum(int((train[1:] < train[:-1]).sum()) for train in trains):
+def _distinct(first: np.ndarray, count: np.ndarray) -> int:
+    """The spikes in runs that ascend along the first axis. Overlapping trials share some."""
+    reached = np.maximum.accumulate(first + count, axis=0)
+    return int(count[:1].sum() + (reached[1:] - np.maximum(first[1:], reached[:-1])).sum())
+
+
+def _check_order(trains: Sequence[np.ndarray]) -> None:
+    if falls := sum(np.count_nonzero(train[1:] < train[:-1]) for train in trains):
         problem = (
             f"A unit's spike times run backwards in {plural(falls, 'place')}, so they look trial-relative"
         )
-        raise LooksWrong("clock", problem, f"{remedy}, or sort them if they do share one continuous clock")
-    if len(start) > 1 and start.max() < to_microseconds(trials["stop"].min()):
-        raise LooksWrong("clock", "All trials overlap, so their times look trial-relative", remedy)
+        remedy = "give each spike's `trial`, or sort them if they do share one continuous clock"
+        raise LooksWrong("order", problem, remedy)
+
+
+def _check_one_clock(
+    trials: pd.DataFrame, units: pd.DataFrame, trains: Sequence[np.ndarray], n_inside: int
+) -> None:
+    start, stop = trials["start"], trials["stop"]
+    if start.count() > 1 and start.max() < stop.min():
+        problem = "All trials overlap, so their times look trial-relative"
+        raise LooksWrong("clock", problem, "give each spike's `trial`")
+    if "session" in trials and "session" not in units:
+        days = trials.groupby("session", observed=True).agg({"start": ["min", "max"]})["start"]
+        days = days.sort_values("min").to_numpy()
+        if (days[1:, 0] <= days[:-1, 1]).any():
+            raise ValueError(
+                "The sessions overlap in time, so each has its own clock; give units a `session`"
+            )
+    if len(trials) and (filled := [train for train in trains if len(train)]):
+        earliest, latest = min(train[0] for train in filled), max(train[-1] for train in filled)
+        extent = latest - earliest if len(trials) > 1 else latest
+        _check_scale(n_inside < 0.01 * sum(map(len, trains)), extent * 1e6, (stop.max() - start.min()) * 1e6)
+        if not n_inside:
+            raise _no_overlap(earliest, latest, trials)
 
 
 def _check_scale(suspect: bool, spike_extent: float, trial_extent: float) -> None:
@@ -179,17 +239,19 @@ def _check_scale(suspect: bool, spike_extent: float, trial_extent: float) -> Non
 
 def _no_overlap(earliest: float, latest: float, trials: pd.DataFrame) -> LooksWrong:
     problem = (
-        f"No spike falls in a trial: spikes run from {earliest:g} to {latest:g}, "
+        f"The spikes miss their trials: spikes run from {earliest:g} to {latest:g}, "
         f"and trials from {trials['start'].min():g} to {trials['stop'].max():g}"
     )
-    return LooksWrong("spike_time", problem, "give both in seconds, on the same clock")
+    return LooksWrong("spike_clock", problem, "give both in seconds, on the same clock")
 
 
-def _move_to_trial_clocks(trials: pd.DataFrame, events: dict[str, pd.DataFrame]) -> np.ndarray:
+def _move_to_trial_clocks(
+    trials: pd.DataFrame, events: dict[str, pd.DataFrame], seconds: ArrayLike | None = None
+) -> np.ndarray:
     """Shift the tables in place, in whole microseconds, and return each trial's zero."""
-    zero = to_microseconds(
-        trials["stim_on"].fillna(trials["start"]) if "stim_on" in trials else trials["start"]
-    )
+    if seconds is None:
+        seconds = trials.get("stim_on", trials["start"]).fillna(trials["start"])
+    zero = to_microseconds(np.nan_to_num(np.asarray(seconds, float)))
     for name in trials.columns.intersection(rules.TIME_COLUMNS):
         trials[name] = (np.rint(trials[name] * 1e6) - zero) / 1e6
     for table in events.values():
@@ -199,41 +261,53 @@ def _move_to_trial_clocks(trials: pd.DataFrame, events: dict[str, pd.DataFrame])
 
 
 def _recorded(
-    recorded: str | ArrayLike | None, count: np.ndarray, trials: pd.DataFrame, units: pd.DataFrame
+    recorded: str | ArrayLike | None,
+    count: np.ndarray,
+    trials: pd.DataFrame,
+    units: pd.DataFrame,
+    observed: np.ndarray,
 ) -> np.ndarray:
     """Which [trial, unit] pairs were recorded."""
     if recorded is not None and not isinstance(recorded, str):
         mask = np.asarray(recorded)
         if mask.shape != count.shape or mask.dtype != bool:
             raise ValueError(f"`recorded` must be booleans of shape {count.shape}, [trial, unit]")
-        return mask
-    spiking = count > 0
-    mask = np.ones(count.shape, bool)
-    if "session" in trials and "session" in units:
-        mask = trials["session"].to_numpy()[:, None] == units["session"].to_numpy()
-        if len(trials) and not mask.any(axis=0).all():
-            raise ValueError("Some units have a `session` that no trial has; label both tables alike")
-    if recorded == "spiking":
-        return mask & spiking
-    if recorded == "active":
-        order = (
-            np.argsort(trials["clock_zero"].to_numpy()) if "clock_zero" in trials else np.arange(len(trials))
-        )
-        begun, unfinished = (np.logical_or.accumulate(spiking[rows]) for rows in (order, order[::-1]))
-        mask[order] &= begun & unfinished[::-1]
-        return mask
-    if recorded is None:
-        silent, active = (mask & ~spiking).sum(axis=0), (mask & spiking).sum(axis=0)
-        busy = (count * mask).sum(axis=0) >= 10 * np.maximum(active, 1)
-        if doubtful := int((busy & (silent >= 10) & (silent > active / 4)).sum()):
-            raise LooksWrong(
-                "recorded",
-                f"Found {plural(doubtful, 'busy unit')} with no spike on many trials, as if unrecorded",
-                'set recorded="all" if that is true silence, or else "active", "spiking" or a mask',
-            )
-    elif recorded != "all":
+        return mask & observed
+    if recorded not in (None, "all", "active", "spiking"):
         raise ValueError(f'`recorded` must be "all", "active", "spiking" or booleans, not {recorded!r}')
-    return mask
+    mask = np.ones(count.shape, bool)
+    for name in ("subject", "session"):
+        if name in trials and name in units:
+            codes, labels = pd.factorize(trials[name], use_na_sentinel=False)
+            mask &= codes[:, None] == labels.get_indexer(units[name])
+            if len(trials) and not mask.any(axis=0).all():
+                raise ValueError(f"Some units have a `{name}` that no trial has; label both tables alike")
+    mask &= observed
+    spiking = mask & (count > 0)
+    if recorded in ("all", "spiking"):
+        return mask if recorded == "all" else spiking
+    order = np.argsort(trials["clock_zero"].to_numpy()) if "clock_zero" in trials else np.arange(len(trials))
+    begun, unfinished = (np.logical_or.accumulate(spiking[rows]) for rows in (order, order[::-1]))
+    active = mask.copy()
+    active[order] &= begun & unfinished[::-1]
+    if recorded is None:
+        _check_silence(*(some.sum(axis=0) for some in (mask, active, spiking, count * mask)))
+    return mask if recorded is None else active
+
+
+def _check_silence(offered: np.ndarray, active: np.ndarray, spiking: np.ndarray, spikes: np.ndarray) -> None:
+    """Refuse to read as silence what looks like absence. Each argument is a total for every unit."""
+    silent = offered - spiking
+    busy = spikes >= 10 * np.maximum(spiking, 1)
+    # The log chance of the silent trials before the first spike and after the last, at the rate between them.
+    log_chance = (offered - active) * np.log((active - spiking + 1) / (active + 2))
+    came_or_went = (spiking >= 10) & (log_chance < -25)
+    if doubtful := int(((busy | came_or_went) & (silent >= 10) & (silent > spiking / 4)).sum()):
+        raise LooksWrong(
+            "recorded",
+            f"Found {plural(doubtful, 'busy unit')} with no spike on many trials, as if unrecorded",
+            'set recorded="all" if that is true silence, or else "active", "spiking" or a mask',
+        )
 
 
 def _spikes(mask: np.ndarray, count: np.ndarray, times: np.ndarray) -> Spikes:

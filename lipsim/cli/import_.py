@@ -1,0 +1,103 @@
+"""`lipsim import`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options as shared
+
+
+def _time_units(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    return {name or "all": unit for name, _, unit in (text.rpartition("=") for text in given)} or None
+
+
+def _constant(text: str) -> Any:
+    for kind in (int, float):
+        try:
+            if text[:1] != "0" or not text[1:].isdigit():  # 007 is a label.
+                return kind(text)
+        except ValueError:
+            pass
+    return text
+
+
+def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
+    """Repeated NAME=VALUE options as a dict."""
+    found = {}
+    for text in given:
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not (name and equals and value) or name in found:
+            raise click.BadParameter(f"{text!r} must be NAME=VALUE, with each name given once")
+        found[name] = value
+    return found or None
+
+
+def _named(flag: str, name: str, metavar: str, text: str) -> Any:
+    return click.option(
+        flag, name, multiple=True, callback=pairs, metavar=metavar, help=f"{text} Repeatable."
+    )
+
+
+@click.command("import")
+@click.argument("source")
+@click.option("--spikes", metavar="SOURCE", help="A table of spikes, a MATLAB or NWB file, or a phy folder.")
+@click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="The HDF5 file to write.")
+@_named("--column", "columns", "OURS=THEIRS", "Read a column under our name, as in rt=RT or 'choice=x(:,5)'.")
+@_named("--constant", "constants", "NAME=VALUE", "Add a column with one value, as in stim_on=0 or area=LIP.")
+@click.option(
+    "--time-unit",
+    multiple=True,
+    callback=_time_units,
+    metavar="[NAME=]UNIT",
+    help="s, ms, us or a rate like 30000Hz, for all times or for one: rt=ms, spikes=30000Hz. Repeatable.",
+)
+@click.option("--coherence-unit", type=click.Choice(["fraction", "percent", "permille"]))
+@click.option("--choices", metavar="A,B", help="Codes of targets 0, 1, …. Positive coherence favours B.")
+@click.option("--no-choice", metavar="CODES", help="Codes that mean no choice, besides a blank.")
+@click.option("--directions", metavar="A,B", help="Codes of the stimulus direction, if unlike --choices.")
+@click.option("--sign-from", type=click.Choice(["direction", "correct", "none"]), help="Sign of coherence.")
+@click.option("--reaction-time", is_flag=True, default=None, help="Compute rt as response - stim_on.")
+@click.option("--pad", nargs=2, type=float, metavar="BEFORE AFTER", help="Seconds to add around each trial.")
+@click.option("--spikes-from", metavar="EVENT", help="The trial column from which spike times are measured.")
+@click.option("--sort-spikes", is_flag=True, default=None, help="Sort spikes that do share one clock.")
+@click.option("--first-trial", type=click.IntRange(0, 1), help="The number of the trial table's first row.")
+@click.option("--recorded", metavar="all|active|spiking|TABLE", help="The trials on which units were held.")
+@click.option("--units", metavar="TABLE", help="A table with a row for each unit, such as its area.")
+@_named("--events", "events", "NAME=TABLE", "A table of events, with trial and time.")
+@click.option(
+    "--cells", type=click.Choice(["trial", "unit", "trial,unit", "unit,trial"]), help="MATLAB axes."
+)
+@click.option("--labels", metavar="A,B", help="The phy labels to keep.  [default: all but noise]")
+@click.option("--encoding", help="Of text files, such as cp1252 or utf-16.  [default: utf-8]")
+@click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where that is ambiguous.")
+@shared.force
+def command(source: str, spikes: str | None, out: Path, force: bool, **options: Any) -> None:
+    """Convert your own data: a table (CSV, TSV, xlsx, Parquet), or a MATLAB or NWB file.
+
+    \b
+    lipsim import trials.csv -o day.h5 --column rt=RT_ms --time-unit ms --choices L,R
+    lipsim import trials.csv --spikes kilosort_folder -o day.h5 --pad 0.5 0.5
+    """
+    from lipsim import io
+    from lipsim._support.files import check_output
+    from lipsim.io.sheets import split_sheet
+
+    target = check_output(out, overwrite=True)
+    for name in (source, spikes, options["units"], options["recorded"], *(options["events"] or {}).values()):
+        path = Path(split_sheet(name)[0]).expanduser()
+        if (
+            name
+            and path.exists()
+            and target.exists()
+            and any(map(target.samefile, [path, *path.glob("*.[nt]*")]))
+        ):
+            raise ValueError(
+                f"{out} is part of the source, which an import never changes; choose another name"
+            )
+    check_output(out, force)
+    if options["constants"]:
+        options["constants"] = {name: _constant(text) for name, text in options["constants"].items()}
+    rec = io.read(source, spikes, **options)
+    rec.save(out, overwrite=force)
+    click.echo(f"{rec!r}\nWrote {out}")

@@ -1,0 +1,13 @@
+from .in_memory import from_neo as from_neo
+from .in_memory import from_pynapple as from_pynapple
+from .in_memory import to_neo as to_neo
+from .in_memory import to_pynapple as to_pynapple
+from .in_memory import to_xarray as to_xarray
+from .nwb_writer import write_nwb as write_nwb
+from .options import Options as Options
+from .readers import read as read
+from .readers import read_matlab as read_matlab
+from .readers import read_nwb as read_nwb
+from .readers import read_phy as read_phy
+from .readers import read_table as read_table
+from .table_writer import write_tables as write_tables

@@ -1,0 +1,160 @@
+"""What a user declares about their files."""
+
+import dataclasses
+import importlib
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from lipsim._support.files import PathLike
+from lipsim._support.messages import suggest
+from lipsim.recording import TIME_COLUMNS
+
+Source: TypeAlias = PathLike | pd.DataFrame
+
+TIMED = (*TIME_COLUMNS, "rt", "duration", "clock_zero")
+NUMERIC = (*TIMED, "coherence", "prior", "confidence", "n_targets")
+GROUPS = ("subject", "session")
+TRIAL_NAMES = (
+    *NUMERIC,
+    *GROUPS,
+    "choice",
+    "direction",
+    "correct",
+    "outcome",
+    "sure_offered",
+    "trial",
+    "trial_id",
+)
+UNIT_NAMES = (*GROUPS, "unit", "unit_id", "area", "target")
+SPIKE_NAMES = (*GROUPS, "unit", "area", "target", "trial", "time")
+TIME_ALIASES = ("spikes", "spike_time", "spike_times")
+COHERENCE_UNITS = {"fraction": 1, "percent": 100, "permille": 1000}
+
+
+@dataclass(frozen=True)
+class Options:
+    """The keywords that every reader takes. `lipsim import` has an option for each.
+
+    columns: {our name: theirs}. Columns with our names need no entry, in any letter case.
+    constants: {name: value} for a column that the file lacks, such as {"stim_on": 0, "area": "LIP"}.
+    time_unit: "s", "ms", "us" or a sampling rate like "30000Hz"; or a dict of those by column, in which
+        "spikes" stands for the spike times and "all" for the rest.
+    coherence_unit: "fraction", "percent" or "permille".
+    choices: the file's codes for targets 0, 1, …, where positive coherence favours target 1.
+    no_choice: its codes for no choice, besides a blank.
+    directions: its codes for the direction of the stimulus, if they differ from `choices`.
+    sign_from: where unsigned coherence gets its sign: "direction", "correct" (with the choice), or
+        "none" to keep it as it is. By default the first of those that the file has.
+    reaction_time: the subject ended the stimulus, so compute rt as response − stim_on.
+    pad: seconds to add (before, after) each trial's start and stop.
+    spikes_from: the trial column from which each trial's spike times are measured, if not its clock's zero.
+    sort_spikes: spike times do share one continuous clock, though they are out of order.
+    first_trial: 0 or 1, the number that other tables give the first row of a trial table without `trial`.
+    recorded: "all", "active", "spiking" or booleans, as in `Recording.from_spikes`; or a table of the
+        `trial` and `unit` pairs that were recorded.
+    units: a table with a row for each `unit`, and columns such as `area` and `target`.
+    events: {name: table with `trial` and `time`}.
+    cells: what the axes of a MATLAB cell array run over: "trial", "unit", "trial,unit" or "unit,trial".
+    labels: the phy labels to keep. By default, all but "noise".
+    encoding, decimal: a text file's encoding, and its decimal mark if that is ambiguous.
+    """
+
+    columns: Mapping[str, str] = field(default_factory=dict)
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    time_unit: str | Mapping[str, str] = field(default_factory=dict)
+    coherence_unit: str = "fraction"
+    choices: Sequence[Any] | None = None
+    no_choice: Sequence[Any] = ()
+    directions: Sequence[Any] | None = None
+    sign_from: str | None = None
+    reaction_time: bool = False
+    pad: tuple[float, float] = (0.0, 0.0)
+    spikes_from: str | None = None
+    sort_spikes: bool = False
+    first_trial: int | None = None
+    recorded: Any = None
+    units: Source | None = None
+    events: Mapping[str, Source] = field(default_factory=dict)
+    cells: str | None = None
+    labels: Sequence[str] | None = None
+    encoding: str = "utf-8"
+    decimal: str | None = None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "Options":
+        """Checked options, from a reader's keywords."""
+        names = [item.name for item in dataclasses.fields(cls)]
+        for name in keywords.keys() - names:
+            raise ValueError(f"There is no import option {name!r}; {suggest(name, names)}")
+        given = {name: value for name, value in keywords.items() if value is not None}
+        for name in given.keys() & {"choices", "no_choice", "directions", "labels"}:
+            if pd.api.types.is_scalar(given[name]):
+                given[name] = [code.strip() for code in str(given[name]).split(",")]
+        given["columns"] = {
+            "time" if ours in TIME_ALIASES else ours: theirs
+            for ours, theirs in given.get("columns", {}).items()
+        }
+        options = cls(**given)
+        for name, allowed in _ALLOWED.items():
+            if name in given and given[name] not in allowed:
+                raise ValueError(f"{name} cannot be {given[name]!r}; {suggest(given[name], allowed)}")
+        for name in options.time_units.keys() - (timed := ("all", "spikes", *TIMED)):
+            raise ValueError(f"{name!r} is not a time, so it takes no time unit; {suggest(name, timed)}")
+        if (
+            pd.api.types.is_scalar(options.pad)
+            or len(options.pad) != 2
+            or not all(x >= 0 for x in options.pad)
+        ):
+            raise ValueError("pad must be two numbers of seconds, before and after, that are not negative")
+        return options
+
+    @property
+    def time_units(self) -> Mapping[str, str]:
+        return {"all": self.time_unit} if isinstance(self.time_unit, str) else self.time_unit
+
+    def unit_of(self, name: str) -> str | None:
+        """The declared unit of a time column, or of "spikes"."""
+        return self.time_units.get(name, self.time_units.get("all"))
+
+    def per_second(self, name: str) -> float:
+        """The number that turns this column into seconds by division."""
+        unit = str(self.unit_of(name) or "s").lower().replace(" ", "")
+        if (rate := re.fullmatch(r"(\d+\.?\d*)(k?)hz", unit)) and float(rate[1]):
+            return float(rate[1]) * (1000 if rate[2] else 1)
+        if unit not in (units := {"s": 1, "ms": 1e3, "us": 1e6}):
+            raise ValueError(f"{unit!r} is not a time unit; use s, ms, us or a sampling rate like 30000Hz")
+        return units[unit]
+
+
+_ALLOWED: dict[str, Any] = {
+    "coherence_unit": tuple(COHERENCE_UNITS),
+    "sign_from": ("direction", "correct", "none"),
+    "first_trial": (0, 1),
+    "cells": ("trial", "unit", "trial,unit", "unit,trial"),
+    "decimal": (".", ","),
+}
+
+
+def option(name: str, value: Any) -> str:
+    """An option as typed on the command line and in Python, for a message."""
+    flag = "--" + {"columns": "column", "constants": "constant"}.get(name, name).replace("_", "-")
+    if isinstance(value, dict):
+        typed = " ".join(f"{flag} {key}={item}" for key, item in value.items())
+    elif isinstance(value, list):
+        typed = f"{flag} {','.join(map(str, value))}"
+    else:
+        typed = flag if value is True else f"{flag} {value}"
+    return f"{typed} ({name}={value!r})"
+
+
+def library(name: str, install: str) -> ModuleType:
+    """An optional library, or else a message that says how to get it."""
+    try:
+        return importlib.import_module(name)
+    except ModuleNotFoundError:
+        raise ImportError(f'This format needs {name}: pip install "{install}"') from None

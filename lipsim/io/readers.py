@@ -1,0 +1,119 @@
+"""The readers: one for each format, and `read`, which picks by the file's name."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from lipsim._support.files import PathLike
+from lipsim.recording import Recording
+
+from . import nwb_reader, phy
+from .importer import Import, RawSpikes
+from .matlab import MatFile
+from .options import TRIAL_NAMES, Options, Source
+from .sheets import existing, read_sheet, split_sheet
+
+
+def read(source: Source, spikes: Source | None = None, **options: Any) -> Recording:
+    """Import trials from a table, MATLAB or NWB file, with its own spikes or those of `spikes`.
+
+    `spikes` is a table, a MATLAB or NWB file, or a phy folder. `Options` lists the keywords. The source is
+    never changed, and values that look like an undeclared unit or coding are refused. Printing the result
+    shows what was read and what was left out.
+
+    >>> ls.io.read("trials.csv", "spikes.csv", columns={"rt": "RT_ms"}, time_unit="ms", choices=["L", "R"])
+    """
+    return _read(source, _format(source), spikes, _format(spikes), options)
+
+
+def read_table(trials: Source, spikes: Source | None = None, **options: Any) -> Recording:
+    """Import a table of trials, and perhaps one of spikes with `unit`, `time` and perhaps `trial`.
+
+    Each is a DataFrame or a CSV, TSV, xlsx ("book.xlsx:Sheet") or Parquet file. Without `trial`, spikes
+    and trials share one continuous clock.
+    """
+    return _read(trials, "table", spikes, "table", options)
+
+
+def read_nwb(path: PathLike, trials: Source | None = None, **options: Any) -> Recording:
+    """Import an NWB file's units, with its own trials or with the table `trials`.
+
+    A train is recorded only if its whole trial, with any `pad`, lies inside the unit's `obs_intervals`
+    and outside `invalid_times`.
+    """
+    return _read_either(path, "nwb", trials, options)
+
+
+def read_matlab(path: PathLike, trials: Source | None = None, **options: Any) -> Recording:
+    """Import a MATLAB file, v5 or v7.3, with its own trials or with the table `trials`.
+
+    >>> ls.io.read_matlab("day.mat", columns={"rt": "data.RT", "choice": "x(:,5)", "spikes": "s"})
+    """
+    return _read_either(path, "matlab", trials, options)
+
+
+def read_phy(folder: PathLike, trials: Source, **options: Any) -> Recording:
+    """Import a phy or Kilosort folder, with trials timed from its first sample. Noise is left out."""
+    return _read_either(folder, "phy", trials, options)
+
+
+def _read_either(path: PathLike, kind: str, trials: Source | None, options: dict[str, Any]) -> Recording:
+    if trials is None:
+        return _read(path, kind, None, "table", options)
+    return _read(trials, _format(trials), path, kind, options)
+
+
+def _format(source: Source | None) -> str:
+    if source is None or isinstance(source, pd.DataFrame | dict):
+        return "table"
+    path = Path(source).expanduser()
+    return "phy" if path.is_dir() else {".nwb": "nwb", ".mat": "matlab"}.get(path.suffix.lower(), "table")
+
+
+def _name(source: Source) -> str:
+    return (
+        "a DataFrame"
+        if isinstance(source, pd.DataFrame | dict)
+        else Path(split_sheet(source)[0]).resolve().name
+    )
+
+
+def _read(source: Any, kind: str, spikes: Any, spike_kind: str, options: dict[str, Any]) -> Recording:
+    job = Import(Options.of(options))
+    if kind == "phy":
+        raise ValueError(f"{source} is a folder; give the trial table first, and a phy folder as --spikes")
+    name = " and ".join(_name(some) for some in (source, spikes) if some is not None)
+    raw: RawSpikes | None = None
+    with ExitStack() as files:
+        if kind == "nwb":
+            file = files.enter_context(nwb_reader.open_nwb(existing(source)))
+            # Any declaration means that the user wants the file read afresh.
+            plain = spikes is None and not any(value is not None for value in options.values())
+            if plain and (rec := nwb_reader.restore(file, job, name)):
+                return rec
+            trials = nwb_reader.read_trials(file, job)
+            raw = nwb_reader.read_spikes(file, job) if spikes is None else None
+        elif kind == "matlab":
+            mat = MatFile(existing(source), job)
+            trials = job.name_trials(mat.trials())
+            raw = mat.spikes(trials, required=False) if spikes is None else None
+        else:
+            trials = job.name_trials(read_sheet(source, TRIAL_NAMES, job.options))
+    if spikes is not None:
+        raw = _read_spikes(spikes, spike_kind, job, trials)
+    return job.finish(trials, raw, name)
+
+
+def _read_spikes(source: Any, kind: str, job: Import, trials: pd.DataFrame) -> RawSpikes | None:
+    if kind == "phy":
+        return phy.read_spikes(existing(source), job)
+    if kind == "matlab":
+        return MatFile(existing(source), job).spikes(trials, required=True)
+    if kind == "table":
+        return job.spike_table(source, trials)
+    with nwb_reader.open_nwb(existing(source)) as file:
+        if raw := nwb_reader.read_spikes(file, job):
+            return raw
+    raise ValueError(f"{source} has no units with spike times")
