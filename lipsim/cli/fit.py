@@ -60,8 +60,8 @@ def command(
     names = expand(start, [name.strip() for group in free for name in group.split(",")] or None)
     result = ls.fit(start, rec, names, outliers, outlier_range, by=by, bootstrap=bootstrap, seed=seed)
     used = {"model": start.to_toml(), "free": names, "by": by, "trials": trials, "bootstrap": bootstrap}
-    used |= {"outliers": outliers, "outlier_range": outlier_range}
-    page = write_fit_report(result, rec, out, force, files, used)
+    mixture = {"outliers": outliers, "outlier_range": outlier_range}
+    page = write_fit_report(result, rec, out, force, files, {**used, **mixture})
     click.echo(repr(result))
     if (
         "subject" not in (by, *start.levels())

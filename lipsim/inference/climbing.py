@@ -33,9 +33,12 @@ def attempt(scores: Scores, values: np.ndarray) -> np.ndarray | None:
         return None
 
 
-def climb(scores: Scores, space: Space, point: np.ndarray, known: Summit | None = None) -> Summit:
-    """Quasi-Newton ascent from a valid point. It stops early on reaching the `known` summit.
+def climb(
+    scores: Scores, space: Space, point: np.ndarray, known: Summit | None = None, enough: float = 1e-6
+) -> Summit:
+    """Quasi-Newton ascent from a valid point.
 
+    It stops when a step promises less than `enough`, or on nearing the `known` summit.
     The trials' own gradients give the curvature from the first step (Berndt, Hall, Hall & Hausman 1974),
     so this takes several times fewer evaluations than a general optimiser. BFGS refines it near the top.
     """
@@ -57,7 +60,7 @@ def climb(scores: Scores, space: Space, point: np.ndarray, known: Summit | None 
             blocked |= [attempt(scores, space.values(probe)) is None for probe in probes]
         step = _newton_step(space, point, scale, gradient, curvature, blocked)
         promised = gradient @ step
-        if promised < 1e-6:
+        if promised < enough:
             return Summit(point, height, True, blocked, information)
         if (
             known

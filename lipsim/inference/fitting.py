@@ -1,7 +1,7 @@
 """`fit`: maximum likelihood for choices and RTs."""
 
 import numbers
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import suggest
+from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
 from lipsim._support.threads import ordered_map
 from lipsim.model import Model
@@ -94,9 +95,14 @@ def fit(
     return Fits(by, fits)
 
 
-def run_all(work: Callable[[Any], Any], jobs: Iterable[Any], executor: Executor | None) -> list[Any]:
+def run_all(work: Callable[[Any], Any], jobs: Sequence[Any], executor: Executor | None) -> list[Any]:
     """`work(job)` for each job, in order."""
-    return list(executor.map(work, jobs) if executor else ordered_map(work, jobs, None))
+    results = []
+    with progress_bar(len(jobs), "Refitting", "fits", None) as bar:
+        for result in executor.map(work, jobs) if executor else ordered_map(work, jobs, None):
+            results.append(result)
+            bar.update()
+    return results
 
 
 def _outliers(trials: Observations, share: float, span: tuple[float, float] | None) -> Outliers:
@@ -130,10 +136,25 @@ class _Problem:
         for finer_resolution in () if precise else _RESOLUTIONS[1:]:
             finer = self.likelihood(finer_resolution)
             logs = attempt(finer, self.space.values(summit.point))
-            if logs is None or (precise := abs(logs.sum() - summit.height) < 0.01 + 1e-6 * len(logs)):
+            if logs is None:
                 break
-            resolution, scores, summit = finer_resolution, finer, climb(finer, self.space, summit.point)
-        return self._describe(scores, summit, precise, offered), summit, resolution
+            scores = finer  # Curvature needs a finer grid than the search does.
+            if precise := abs(logs.sum() - summit.height) < 0.01 + 1e-6 * len(logs):
+                break
+            resolution, summit = finer_resolution, climb(finer, self.space, summit.point)
+        pull = self._pull(scores, summit.point, resolution)
+        return self._describe(scores, summit, precise, offered, pull), summit, resolution
+
+    def _pull(self, scores: Likelihood, point: np.ndarray, resolution: float) -> np.ndarray:
+        """How the estimates move when the share of outliers is the data's own, not the assumed one."""
+        if not self.outliers.share:
+            return np.zeros(len(point))
+        values = self.space.values(point)
+        refitted = replace(self, outliers=self.outliers.favoured(scores(values), scores.stray))
+        return (
+            self.space.values(climb(refitted.likelihood(resolution), self.space, point, enough=0.01).point)
+            - values
+        )
 
     def _search(self, scores: Likelihood) -> Summit:
         """Climb from the data's own start, and from the user's too unless the data's is clearly the better."""
@@ -158,7 +179,9 @@ class _Problem:
         margin = -1e-3 if other.converged and not best.converged else 1e-3
         return other if other.height > best.height + margin else best
 
-    def _describe(self, scores: Likelihood, summit: Summit, precise: bool, offered: int) -> Fit:
+    def _describe(
+        self, scores: Likelihood, summit: Summit, precise: bool, offered: int, pull: np.ndarray
+    ) -> Fit:
         space, point = self.space, summit.point
         values = space.values(point)
         scale = np.where(space.logged, values, np.maximum(np.abs(values), space.unit))
@@ -166,7 +189,7 @@ class _Problem:
         outer = summit.information / np.outer(per_unit, per_unit)
         room = np.minimum(values - space.lowest, space.highest - values)
         limited = summit.blocked | (point <= space.low) | (point >= space.high)
-        steps = np.minimum(np.minimum(0.1 / np.sqrt(np.diag(outer) + 1e-30), 0.02 * scale), room) * ~limited
+        steps = np.minimum(np.minimum(0.25 / np.sqrt(np.diag(outer) + 1e-30), 0.03 * scale), room) * ~limited
         information = observed_information(scores, values, steps)
         limited |= np.isnan(np.diag(information))
         covariance, unknown = _invert(np.nan_to_num(information), outer, scale, ~limited)
@@ -183,6 +206,7 @@ class _Problem:
             params=params,
             errors=dict(zip(space.names, errors.tolist(), strict=True)),
             covariance=covariance,
+            outlier_pull=dict(zip(space.names, pull.tolist(), strict=True)),
             limits=dict(
                 zip(space.names, zip(space.lowest.tolist(), space.highest.tolist(), strict=True), strict=True)
             ),

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -38,6 +38,15 @@ class Outliers:
         later = np.clip((self.high - trials.time) / width, _STRAY_TIMEOUTS, 1)
         timed = np.where(trials.kind == TIMEOUT, later, inside / (2 * width))
         return self.share * np.where(trials.kind == FORCED, 0.5, timed)
+
+    def favoured(self, logs: np.ndarray, stray: np.ndarray) -> "Outliers":
+        """The share of highest likelihood, given trials' scores and their outlier parts under this one."""
+        genuine = np.maximum(np.exp(logs) - stray, math.exp(_LOG_TINY)) / (1 - self.share)
+        excess, low, high = stray / self.share - genuine, 0.0, 0.5
+        for _ in range(14):
+            share = (low + high) / 2
+            low, high = (share, high) if (excess / (genuine + share * excess)).sum() > 0 else (low, share)
+        return Outliers(high, self.low, self.high)
 
 
 class Likelihood:
@@ -145,7 +154,7 @@ class Condition:
 def _changed(part: PartT, changes: Mapping[str, float], prefix: str) -> PartT:
     """`part.replace`, without the validation that would cost more than the likelihood."""
     new = object.__new__(type(part))
-    for name in part.__dataclass_fields__:
+    for name in (field.name for field in fields(part)):
         value = getattr(part, name)
         if isinstance(value, Part) and any(path.startswith(f"{prefix}{name}.") for path in changes):
             value = _changed(value, changes, f"{prefix}{name}.")

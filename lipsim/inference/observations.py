@@ -47,7 +47,8 @@ def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict
 
     kind, time, condition = np.full(len(trials), UNUSED), rt.copy(), np.zeros(len(trials), int)
     candidates = np.flatnonzero((chose | late) & ~np.isnan(coherence))
-    columns, conditions = list(model.levels()), []
+    columns = list(model.levels())
+    conditions: list[dict[str, object]] = []
     for variant, rows in model.split(trials.iloc[candidates]) if columns else [(model, slice(None))]:
         rows, task = candidates[rows], variant.task
         condition[rows] = len(conditions)

@@ -48,7 +48,8 @@ class Space:
     """Search coordinates: logarithms of heights, squares of spreads, and other values as they are."""
 
     def __init__(self, model: Model, names: list[str], limits: Mapping[str, tuple[float, float]]) -> None:
-        allowed, asked = model.limits(), {}
+        allowed = model.limits()
+        asked: dict[str, tuple[float, float]] = {}
         for key, pair in limits.items():
             covered = set(expand(model, key)) & set(names)
             if not covered or np.shape(pair) != (2,):

@@ -23,6 +23,7 @@ class Fit(Result):
     params, errors: the estimates and their standard errors, from the observed information. An error is
         NaN for a parameter on a limit, and infinite for one that is not identifiable.
     covariance: of the estimates, in the order of `params`.
+    outlier_pull: how far each moves if the share of outliers is the one that the data favour.
     limits: the range in which each was searched.
     trials: the rows of the trial table that were fitted. `left_out` counts the rest.
     outliers: the rows more likely to be outliers than to come from the model.
@@ -37,6 +38,7 @@ class Fit(Result):
     params: dict[str, float]
     errors: dict[str, float]
     covariance: np.ndarray
+    outlier_pull: dict[str, float]
     limits: dict[str, tuple[float, float]]
     log_likelihood: float
     trials: np.ndarray
@@ -64,7 +66,11 @@ class Fit(Result):
         return math.log(self.n) * len(self.params) - 2 * self.log_likelihood
 
     def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
-        """Bootstrap percentiles if there are any, or else ± z standard errors, kept within the limits."""
+        """Bootstrap percentiles if there are any, or else ± z standard errors, kept within the limits.
+
+        The share of outliers is assumed, and a wrong one biases the estimates however many trials there
+        are. So each interval is stretched on one side by its `outlier_pull`.
+        """
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
         if self.bootstrap is None:
@@ -72,6 +78,8 @@ class Fit(Result):
             ends = np.array(list(self.params.values())) + np.array([-reach, reach])
         else:
             ends = self.bootstrap.quantile([(1 - level) / 2, (1 + level) / 2]).to_numpy()
+        pull = list(self.outlier_pull.values())
+        ends = ends + np.array([np.minimum(pull, 0), np.maximum(pull, 0)])
         # A refit leaves an unconstrained parameter where it was, which would pass for certainty.
         ends = np.where([name in self.unidentified for name in self.params], [[-np.inf], [np.inf]], ends)
         low, high = np.clip(ends, *np.array(list(self.limits.values())).T).tolist()

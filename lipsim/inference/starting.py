@@ -18,7 +18,7 @@ def default_model(rec: Recording) -> Model:
     decision = Diffusion(bound=0.8, non_decision=0.3)
     if "model" in rec.attrs:
         return Model(Model.from_toml(rec.attrs["model"]).task, Gaussian(k=10), decision)
-    table = rec.trials.reindex(columns=["coherence", "rt", "duration", "stim_on", "stim_off"])
+    table = rec.trials.reindex(columns=["coherence", "rt", "duration", "stim_on", "stim_off", "outcome"])
     coherences = table["coherence"].abs().dropna()
     if coherences.empty:
         raise ValueError(
@@ -28,7 +28,10 @@ def default_model(rec: Recording) -> Model:
         coherences = coherences.quantile((np.arange(8) + 0.5) / 8)
     durations = table["duration"].fillna(table["stim_off"] - table["stim_on"])
     duration = _spread(durations[durations > 0]) if table["rt"].isna().all() else None
-    return Model(Dots(tuple(np.unique(coherences)), duration), Gaussian(k=10), decision)
+    deadline = None
+    if (table["outcome"] == "timeout").any() and table["rt"].notna().any():
+        deadline = table["rt"].max()  # A timeout outlasted at least the slowest response.
+    return Model(Dots(tuple(np.unique(coherences)), duration, deadline), Gaussian(k=10), decision)
 
 
 def _spread(durations: pd.Series) -> float | Uniform | None:

@@ -67,9 +67,14 @@ class Passage:
             return self.drifts, np.eye(len(self.drifts))
         # The trapezoid rule converges geometrically here, and lets neighbouring means share their points.
         longest = min(self.horizon, 4 * float(self.decision.heights(0.0)) ** 2)
-        step = 0.85 / self.resolution / math.sqrt(spread**-2 + longest)
+        step = 1 / math.sqrt(self.resolution * (spread**-2 + longest))
         around = np.arange(-math.ceil(6 * spread / step), math.ceil(6 * spread / step) + 1)
         nodes = step * np.unique(np.rint(self.drifts / step)[:, None] + around)
+        count = math.ceil((8 + 8 * self.resolution) / math.log1p(2 / (spread**2 * longest))) + 1
+        if count * len(self.drifts) < len(nodes):  # A narrow spread needs fewer points by Gauss–Hermite.
+            points, weights = np.polynomial.hermite_e.hermegauss(count)
+            shares = np.kron(np.eye(len(self.drifts)), weights / weights.sum())
+            return np.add.outer(self.drifts, spread * points).ravel(), shares
         if len(nodes) > 4000:
             raise OutOfReach(f"A drift_sd of {spread:.3g} is too wide to be solved with this bound; lower it")
         shares = np.exp(-0.5 * ((nodes - self.drifts[:, None]) / spread) ** 2)

@@ -138,7 +138,9 @@ class Prediction(Result):
         """
         if levels := self.model.levels():
             conditions = [dict(zip(levels, row, strict=True)) for row in itertools.product(*levels.values())]
-            table = pd.concat([self.at(one).curves(coherences).assign(**one) for one in conditions])
+            table = pd.concat(
+                [self.at(one).curves(one.get("coherence", coherences)).assign(**one) for one in conditions]
+            )
             return table[[*levels, *table.columns.drop(list(levels))]].reset_index(drop=True)
         task = self.model.task
         signed = self._signed_coherences() if coherences is None else np.ravel(coherences).astype(float)

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lipsim import __version__
 from lipsim._support.jit import kernel
+from lipsim._support.resources import check_memory
 from lipsim._support.seeds import resolve_seed
 from lipsim.model import LONGEST_DECISION, Distribution
 from lipsim.recording import OUTCOMES, Recording
@@ -15,7 +16,6 @@ from lipsim.recording import OUTCOMES, Recording
 if TYPE_CHECKING:
     from .prediction import Prediction
 
-_MOST_TRIALS = 200_000_000
 _PIECES = np.arange(8) / 8  # Within each piece of a solver's cell, times are drawn evenly.
 
 
@@ -25,12 +25,11 @@ def sample(prediction: "Prediction", trials: int | pd.DataFrame, seed: int | Non
         given = Recording(
             trials.drop(columns=["choice", "correct", "rt", "outcome", "response"], errors="ignore")
         ).trials
-    elif isinstance(trials, numbers.Integral) and 0 < trials <= _MOST_TRIALS:
+    elif isinstance(trials, numbers.Integral) and int(trials) > 0:
+        check_memory(60 * int(trials), f"A table of {trials:,} trials", "ask for fewer")
         given = pd.DataFrame(index=pd.RangeIndex(int(trials)))
     else:
-        raise ValueError(
-            f"trials must be a whole number from 1 to {_MOST_TRIALS:,}, or a DataFrame, not {trials!r}"
-        )
+        raise ValueError(f"trials must be a whole number of at least 1, or a DataFrame, not {trials!r}")
     if not len(given):
         raise ValueError("The table of trials is empty; give a row for each trial")
     seed = resolve_seed(seed)
@@ -52,7 +51,10 @@ def sample(prediction: "Prediction", trials: int | pd.DataFrame, seed: int | Non
 def _draw(prediction: "Prediction", given: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
     task, count = prediction.model.task, len(given)
     columns: dict[str, Any] = {name: given[name] for name in given}
-    rewarded = random.random(count, np.float32) < task.prior
+    rewarded = random.random(count, np.float32) < np.asarray(given.get("prior", task.prior))
+    if "direction" in given:
+        raise ValueError("sample takes a signed coherence; give it the sign of `direction`, and drop that")
+    group: np.ndarray
     if "coherence" in given:
         coherences, group = np.unique(given["coherence"].to_numpy(), return_inverse=True)
         rewarded = np.where(coherences[group] == 0, rewarded, coherences[group] > 0)
@@ -60,7 +62,7 @@ def _draw(prediction: "Prediction", given: pd.DataFrame, random: np.random.Gener
         coherences = np.outer(task.coherences, [-1, 1]).ravel() + 0.0
         group = 2 * random.integers(len(task.coherences), size=count, dtype=np.int32) + rewarded
         columns["coherence"] = coherences[group]
-    if task.duration is None:
+    if task.duration is None and "duration" not in given:
         choice, rt = _respond(prediction, coherences, group.astype(np.int32, copy=False), random)
     else:
         if "duration" not in given:
@@ -88,7 +90,7 @@ def _respond(
         fine = np.append((edges[:-1, None] + np.diff(edges)[:, None] * _PIECES).ravel(), edges[-1])
         lower, upper = passage.crossed(2 * which + np.array([[0], [1]]), fine)
         mass = np.maximum.accumulate(np.concatenate([lower, lower[-1] + upper]))
-        if deadline is None and mass[-1] < 1 - 1e-3:
+        if deadline is None and mass[-1] < 1 - prediction.tolerance:
             raise ValueError(
                 f"This model leaves {1 - mass[-1]:.2%} of trials undecided after {LONGEST_DECISION:g} s; "
                 "set a deadline, or lower the bound or the leak"

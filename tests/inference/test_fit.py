@@ -2,6 +2,7 @@ import multiprocessing
 import pickle
 import runpy
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -12,6 +13,7 @@ from scipy.stats import binom, chi2
 
 import lipsim as ls
 from lipsim.inference import climbing, default_model, model_against_data
+from lipsim.model.parts import Positive
 
 checks = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "validate_fit.py")))
 FLAT = checks.FLAT
@@ -73,6 +75,16 @@ def test_stray_trials_are_listed_and_do_no_harm(rec):
     assert_recovers(result, MODEL)
 
 
+def test_intervals_allow_for_a_wrong_share_of_outliers():
+    clean = ls.predict(MODEL).sample(40_000, seed=1)
+    result, plain = ls.fit(MODEL, clean), ls.fit(MODEL, clean, outliers=0)
+    name = "decision.bound"
+    assert result.params[name] < plain.params[name] - 2 * plain.errors[name]
+    assert result.intervals()[name][1] == pytest.approx(
+        plain.intervals()[name][1], abs=plain.errors[name] / 2
+    )
+
+
 def test_log_likelihood_is_the_stated_mixture(rec):
     start = MODEL.replace(WRONG)
     result, trials = ls.fit(start, rec, outliers=0.05, outlier_range=(0.1, 2)), rec.trials
@@ -93,6 +105,8 @@ def test_timeouts_enter_as_survival_and_aborts_do_not():
     expected = np.log(prediction.density(done["coherence"], done["choice"], done["rt"])).sum()
     expected += np.log(prediction.undecided(trials["coherence"][late])).sum()
     assert result.log_likelihood == pytest.approx(expected, abs=0.01)
+
+    assert default_model(ls.Recording(trials)).task.deadline == pytest.approx(0.7, abs=0.002)
 
     aborted = ls.fit(model, trials.assign(outcome=np.where(late, "abort", "choice")), outliers=0)
     assert aborted.left_out == late.sum() and aborted.params == ls.fit(model, done, outliers=0).params
@@ -125,6 +139,21 @@ def test_each_option_is_recovered(changes, free):
     assert_recovers(
         ls.fit(truth.replace(WRONG), drawn, names + [f"decision.{name}" for name in free], 0), truth
     )
+
+
+@dataclass(frozen=True)
+class Hyperbolic(ls.Bound):
+    height: Positive
+    half_time: Positive
+
+    def __call__(self, times):
+        return self.height / (1 + np.asarray(times) / self.half_time)
+
+
+def test_a_users_own_bound_is_fitted():
+    truth = MODEL.replace({"decision.bound": Hyperbolic(1.1, 0.8)})
+    start = MODEL.replace({"decision.bound": Hyperbolic(2, 3)})
+    assert_recovers(ls.fit(start, ls.simulate(truth, 4000, seed=7), outliers=0), truth)
 
 
 def test_by_splits_some_parameters_and_shares_the_rest():
@@ -172,13 +201,13 @@ def test_an_unfinished_search_is_reported(rec, monkeypatch):
 
 
 def test_bootstrap_agrees_with_standard_errors_on_any_executor(rec):
-    result = ls.fit(MODEL, rec, bootstrap=200, seed=1)
+    result = ls.fit(MODEL, rec, outliers=0, bootstrap=200, seed=1)
     np.testing.assert_allclose(result.bootstrap.std(), list(result.errors.values()), rtol=0.25)
     assert result.intervals()["evidence.k"] == pytest.approx(
         result.bootstrap["evidence.k"].quantile([0.025, 0.975])
     )
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        again = ls.fit(MODEL, rec, bootstrap=200, seed=1, executor=pool)
+        again = ls.fit(MODEL, rec, outliers=0, bootstrap=200, seed=1, executor=pool)
     assert pickle.loads(pickle.dumps(again)).bootstrap.equals(result.bootstrap)
 
 

@@ -56,15 +56,16 @@ def test_leak_matches_the_scale_function(leak):
     assert ls.predict(model(leak=leak, start=0.2)).probability(0.7) == pytest.approx(expected, abs=1e-6)
 
 
-def test_variability_is_a_mixture_of_plain_models():
+@pytest.mark.parametrize("drift_sd", [0.1, 1.2])
+def test_variability_is_a_mixture_of_plain_models(drift_sd):
     t = np.linspace(0.35, 2, 40)
     (u, du), (z, dz) = np.polynomial.legendre.leggauss(24), np.polynomial.hermite_e.hermegauss(30)
     spread = sum(
-        a / 2 * b / dz.sum() * images(t - 0.3, 1.5 + 1.2 * drift, 1, 0.1 + 0.3 * start)
+        a / 2 * b / dz.sum() * images(t - 0.3, 1.5 + drift_sd * drift, 1, 0.1 + 0.3 * start)
         for start, a in zip(u, du, strict=True)
         for drift, b in zip(z, dz, strict=True)
     )
-    full = model(k=1, drift_bias=0.5, drift_sd=1.2, start=0.1, start_range=0.6, non_decision=0.3)
+    full = model(k=1, drift_bias=0.5, drift_sd=drift_sd, start=0.1, start_range=0.6, non_decision=0.3)
     np.testing.assert_allclose(ls.predict(full).density(1, 1, t), spread, atol=1e-5)
     series = ls.predict(full.replace({"decision.start_range": 0})).density(1, 1, t)
     narrow = ls.predict(full.replace({"decision.start_range": 1e-5})).density(1, 1, t)
@@ -106,12 +107,8 @@ def test_simulation_and_samples_agree_with_the_solution(index):
     simulated = ls.simulate(one, 100_000, seed=index).trials
     assert checks.distance(one, simulated) < limit
     assert checks.distance(one, ls.predict(one).sample(100_000, seed=index).trials) < limit
-    assert (
-        checks.distance(
-            one.replace({"decision.drift_bias": one.decision.drift_bias - 4 * one.task.prior + 2}), simulated
-        )
-        > limit
-    )
+    opposed = (1 - 2 * one.task.prior) * (one.evidence.k * one.task.coherences[0] + 1)
+    assert checks.distance(one.replace({"decision.drift_bias": opposed}), simulated) > limit
     assert checks.mass_error(one) < 1e-6
 
 
