@@ -217,6 +217,12 @@ def as_counts(
     return (count if keep else _planned)(data, **defaults | binning)
 
 
+def stimulus_limit(trials: pd.DataFrame) -> Limit:
+    """An `until` for the response to the stimulus, which outlasts an experimenter's offset by its latency."""
+    timed = "rt" in trials and trials["rt"].notna().any()
+    return ("stim_off", 0.1) if "stim_off" in trials and not timed else "default"
+
+
 def check_window(window: Window) -> Window:
     if np.shape(window) != (2,) or not window[0] < window[1]:
         raise ValueError(f"window must be (start, stop) in seconds, with start first, not {window!r}")

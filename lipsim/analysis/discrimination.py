@@ -10,7 +10,7 @@ import pandas as pd
 from lipsim.recording import Recording
 
 from .choices import Curve, fit_weibull
-from .counting import Counts, as_counts
+from .counting import Counts, as_counts, stimulus_limit
 from .grouping import (
     Columns,
     Grouped,
@@ -24,8 +24,6 @@ from .grouping import (
     trial_clusters,
 )
 from .needs import NotApplicable
-
-_LATENCY = 0.1
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -133,10 +131,9 @@ def _weibull(strength: np.ndarray, roc: np.ndarray, se: np.ndarray, n: np.ndarra
 
 def single_counts(data: Recording | Counts, binning: dict[str, Any]) -> Counts:
     """One count for each train, by default while the stimulus drives it."""
-    defaults: dict[str, Any] = {"window": (_LATENCY, 0.4), "width": None}
-    trials = data.trials
-    if "stim_off" in trials and ("rt" not in trials or trials["rt"].isna().all()) and "align" not in binning:
-        defaults["until"] = ("stim_off", _LATENCY)
+    defaults: dict[str, Any] = {"window": (0.1, 0.4), "width": None}
+    if binning.get("align", "stim_on") == "stim_on":
+        defaults["until"] = stimulus_limit(data.trials)
     counts = as_counts(data, binning, **defaults)
     if counts.bins > 1:
         raise ValueError("An ROC area needs one count for each train; count with width=None")

@@ -5,7 +5,7 @@ import pandas as pd
 from scipy.special import chdtrc
 
 from .counting import Counts
-from .grouping import Groups, ratio
+from .grouping import Groups, chunks, ratio
 
 _TESTED_STRETCHES = 6
 _FALSE_ALARMS = 0.01  # The chance that any unit of a steady recording is called drifting.
@@ -45,9 +45,9 @@ class DriftTest:
     def __init__(self, counts: Counts) -> None:
         self._counts, self._rank = counts, session_order(counts.trials)
         self._first, self._last = np.full(len(counts.units), len(self._rank)), np.full(len(counts.units), -1)
-        rank = self._rank[counts.trial]
-        np.minimum.at(self._first, counts.unit, rank)
-        np.maximum.at(self._last, counts.unit, rank)
+        for rows in chunks(len(counts.trial)):
+            np.minimum.at(self._first, counts.unit[rows], self._rank[counts.trial[rows]])
+            np.maximum.at(self._last, counts.unit[rows], self._rank[counts.trial[rows]])
         self._sums = np.zeros((2, len(counts.units) * _TESTED_STRETCHES))
 
     def add(self, rows: slice, residual: np.ndarray) -> None:

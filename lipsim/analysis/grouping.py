@@ -18,6 +18,7 @@ Columns: TypeAlias = str | Sequence[str] | None
 CONDITIONS = ("coherence", "direction", "prior", "n_targets")
 _DERIVED = {"strength": ["coherence"], "evidence": ["coherence", "direction"], "side": ["choice", "outcome"]}
 _MOST_CELLS = 50_000_000
+_CHUNK = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,11 @@ def sum_by(index: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
     return np.bincount(slots.ravel(), values.ravel(), groups * each).reshape(groups, *values.shape[1:])
 
 
+def chunks(trains: int) -> list[slice]:
+    """Slices that keep the temporaries of a large recording small."""
+    return [slice(begin, begin + _CHUNK) for begin in range(0, trains, _CHUNK)]
+
+
 def ratio(top: np.ndarray, bottom: np.ndarray, empty: float = np.nan) -> np.ndarray:
     """top / bottom, and `empty` where bottom is not positive."""
     return np.divide(
@@ -133,9 +139,14 @@ def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
     by_trial, by_unit = group_rows(trials, of_trials), group_rows(units, of_units)
     by_target = group_rows(units, [*of_units, "target"]) if derived else by_unit
     # Only the pairs of a kind of trial and a kind of unit need labels, and they are few.
-    pair = (by_trial.index.astype(np.int64) * len(by_target))[rec.spikes.trial]
-    pair += by_target.index[rec.spikes.unit]
-    pair, present = pd.factorize(pair, size_hint=1024)
+    pair = np.empty(len(rec.spikes), np.int32)
+    found: list[np.ndarray] = []
+    for rows in chunks(len(pair)):
+        kinds = by_trial.index.take(rec.spikes.trial[rows]).astype(np.int64) * len(by_target)
+        codes, keys = pd.factorize(kinds + by_target.index.take(rec.spikes.unit[rows]), size_hint=1024)
+        pair[rows] = codes + sum(map(len, found))
+        found.append(keys)
+    present = np.concatenate(found)
     trial_rows = by_trial.table.iloc[present // len(by_target)].reset_index(drop=True)
     unit_rows = by_target.table.iloc[present % len(by_target)].reset_index(drop=True)
     labels = {name: _derive(name, trial_rows, unit_rows["target"].to_numpy()) for name in derived}

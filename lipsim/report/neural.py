@@ -10,8 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from lipsim import analysis, plot
+from lipsim.analysis.counting import stimulus_limit
 from lipsim.analysis.discrimination import single_counts
-from lipsim.analysis.grouping import CONDITIONS, group_rows
+from lipsim.analysis.grouping import CONDITIONS, chunks, group_rows
 from lipsim.analysis.needs import NotApplicable
 from lipsim.plot.lines import describe
 from lipsim.plot.style import legend
@@ -113,8 +114,11 @@ def _grid(panels: list[dict[str, Any]], across: int = 1, **options: Any) -> tupl
 
 def rasters(rec: Recording, by: list[str], seed: int) -> Section:
     onset = _onset(rec)
-    trains = np.zeros(len(rec.units))
-    np.add.at(trains, rec.spikes.unit, rec.trials[onset].notna().to_numpy()[rec.spikes.trial] * 1.0)
+    spikes, timed = rec.spikes, rec.trials[onset].notna().to_numpy()
+    trains = sum(
+        np.bincount(spikes.unit[rows], timed[spikes.trial[rows]], len(rec.units))
+        for rows in chunks(len(spikes))
+    )
     examples = (
         rec.units[["area"]].assign(trains=trains).query("trains > 0").groupby("area")["trains"].idxmax()
     )
@@ -164,7 +168,7 @@ def buildup(rec: Recording, by: list[str], seed: int) -> Section:
     if _onset(rec) != "stim_on":
         raise NotApplicable("Buildup rates need the trial column 'stim_on'")
     averaged, split, rules = _averaged(rec)
-    result = analysis.buildup(averaged, by=[*by, *split])
+    result = analysis.buildup(averaged, by=[*by, *split], until=stimulus_limit(rec.trials))
     if np.isnan(result.slope).all():
         raise NotApplicable("No trial has 40 ms of valid time between 0.2 and 0.5 s after the stimulus")
     caption = (
@@ -184,7 +188,8 @@ def fano(rec: Recording, by: list[str], seed: int) -> Section:
     onset = _onset(rec)
     start, stop = _reach(rec, onset)
     window = (start, max(min(stop, 1.0), start + 0.06))
-    result = analysis.fano(rec, align=onset, window=window, within=_within(rec, by), by=by)
+    until = stimulus_limit(rec.trials)
+    result = analysis.fano(rec, align=onset, window=window, until=until, within=_within(rec, by), by=by)
     if np.isnan(result.fano).all():
         raise NotApplicable("No unit has spikes on two trials of one condition")
     figure, ax = plot.figure(size=(5.4, 3.1))
@@ -216,7 +221,7 @@ def rate_variance(rec: Recording, by: list[str], seed: int) -> Section:
     within, (early, rules) = _within(rec, by), _early_motion(rec)
     shuffles = 99 if len(rec.spikes) <= _MOST_SHUFFLED_TRAINS else 0
     with warnings.catch_warnings(action="ignore", category=analysis.DriftWarning):  # The notes say it.
-        counts = analysis.count(early, "stim_on", (0.19, 0.55), 0.06)
+        counts = analysis.count(early, "stim_on", (0.19, 0.55), 0.06, until=stimulus_limit(rec.trials))
         result = analysis.varce(counts, within=within, by=by, permutations=shuffles, seed=seed)
     units = rec.units[["area"]].assign(phi=result.phi, phi_se=result.phi_se, drifting=result.drifting)
     tables = {

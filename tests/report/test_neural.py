@@ -55,6 +55,12 @@ def test_few_trials_give_what_they_can(dots, trials):
     assert {"raster", "psth"} <= set(sections(dots.select(range(trials))))
 
 
+def test_time_after_an_experimenters_offset_is_not_taken_for_variance(dots):
+    made = sections(changed(dots, drop=["rt", "response"], stim_off=np.tile([0.25, 0.6], 200)))
+    n = made["varce"].tables["varce"].query("area == 'LIP'")["n"].to_numpy()
+    assert n[0] == n[1] > 1.5 * n[2] > 0
+
+
 def test_behaviour_alone_has_no_section(dots):
     assert not sections(ls.Recording(dots.trials))
 
