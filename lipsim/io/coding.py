@@ -137,6 +137,8 @@ def _check_times(trials: pd.DataFrame, options: Options, has_spikes: bool) -> No
         typical = length[length > 0].median()
         if typical > longest:
             remedy = f"set {option('time_unit', 'ms')}, or for one column {option('time_unit', {name: 'ms'})}"
+            if name in ("stop", "response"):
+                remedy += ", or --time-unit s if trials are that long"
             raise ValueError(f"The median {what} is {typical:g}, which looks like milliseconds; {remedy}")
         if typical < 0.01 and options.per_second(name) > 1:
             raise ValueError(

@@ -145,7 +145,9 @@ class MatFile:
         axes, doubt = self.job.options.cells, None
         if min(grid.shape) <= 1:
             if axes is None and grid.size == n_trials:
-                doubt = f"The cells of {name} could be trials or units; say which with {option('cells', 'unit')} or trial"
+                doubt = (
+                    f"The cells of {name} could be trials or units; set {option('cells', 'unit')} or trial"
+                )
             by_trial = axes == "trial" or doubt is not None or (axes != "unit" and grid.size == n_trials)
             if not by_trial and (axes == "unit" or n_trials > 1):
                 trains = [_times(name, cell) for cell in grid.ravel()]

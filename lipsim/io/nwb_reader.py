@@ -163,7 +163,7 @@ def restore(file: Any, job: Import, source: str) -> Recording | None:
     for name in ("start", "stop"):
         trials.loc[note["missing"].get(name, slice(None)), name] = np.nan
     for name, (table, names) in note["events"].items():
-        job.events[name] = _columns(file.intervals[table], skip=("stop_time",))[0].rename(columns=names)
+        job.events[name] = _columns(file.intervals[table])[0][list(names)].rename(columns=names)
     raw = read_spikes(file, job)
     if raw is not None:
         raw.units = _columns(file.units, skip=("spike_times", "obs_intervals"))[0].rename(

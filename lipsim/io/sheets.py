@@ -113,7 +113,11 @@ def _read_text(
         line_numbers.append(reader.line_num)
     top = _header_row(rows, wanted)
     header, skipped = rows[top], line_numbers[top]
-    decimal = options.decimal or _decimal_mark(rows[top + 1 :], separator)
+    labelled = {place for place, name in enumerate(header) if plain_name(name) in labels}
+    cells = [
+        cell.strip() for row in rows[top + 1 :] for place, cell in enumerate(row) if place not in labelled
+    ]
+    decimal = options.decimal or _decimal_mark(cells, separator)
     data, width = "\n".join(lines[skipped:]), len(header)
     if '"' in data or any(line.count(separator) != width - 1 for line in islice(lines, skipped, None)):
         width = _check_widths(lines[skipped:], separator, header, skipped)
@@ -122,7 +126,7 @@ def _read_text(
         io.BytesIO(data.encode()),
         sep=separator,
         names=range(width),
-        dtype={place: "category" for place, name in enumerate(header) if plain_name(name) in labels},
+        dtype=dict.fromkeys(labelled, object),
         decimal=decimal,
         keep_default_na=False,
         na_values=[""],
@@ -160,8 +164,7 @@ def _header_row(rows: Sequence[Sequence[str]], wanted: set[str]) -> int:
     return top
 
 
-def _decimal_mark(rows: Sequence[Sequence[str]], separator: str) -> str:
-    cells = [cell.strip() for row in rows for cell in row]
+def _decimal_mark(cells: Sequence[str], separator: str) -> str:
     sure, unsure = set(), {}
     for mark in ".,":
         number, grouped = (re.compile(form.format(f"[{mark}]")) for form in (_NUMBER, _GROUPED))

@@ -1,0 +1,33 @@
+import runpy
+import sys
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+import pytest
+
+
+@pytest.fixture
+def run(converted, tmp_path, monkeypatch):
+    def script(name, data):
+        monkeypatch.setattr(sys, "argv", [name, str(converted(data)), str(tmp_path / "figure.png")])
+        names = runpy.run_path(Path(__file__).parents[2] / "analysis" / f"{name}.py")
+        plt.close(names["figure"])
+        assert (tmp_path / "figure.png").stat().st_size > 10_000
+        return names
+
+    return script
+
+
+def test_roitmans_variance_grows(run):
+    variance = run("roitman_lip", "roitman2002")["variance"].to_frame()
+    assert variance["varce"].iloc[-1] > variance["varce"].iloc[0]
+
+
+def test_some_of_the_rats_units_follow_its_choice(run):
+    assert min(row["p_bonferroni"] for row in run("rat_clicks", "brody_clicks")["rows"]) < 0.01
+
+
+def test_palmers_observers_have_human_non_decision_times(run):
+    fits = run("palmer_observers", "palmer2005")["fits"]
+    assert len(fits) == 6
+    assert all(0.2 < params["decision.non_decision"] < 0.5 for params in fits.values())

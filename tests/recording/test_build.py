@@ -1,0 +1,60 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import lipsim as ls
+from lipsim.recording import LooksWrong
+
+from_spikes = ls.Recording.from_spikes
+
+
+@given(st.integers(0, 10_000), st.sampled_from([0, 5000]))
+def test_a_session_is_cut_as_a_slow_loop_cuts_it(seed, offset):
+    rng = np.random.default_rng(seed)
+    start = rng.permutation([0, 400, *rng.integers(0, 400, 4)])  # Milliseconds: unordered, and overlapping.
+    stop = start + rng.integers(20, 150, 6)
+    trains = [np.sort(rng.integers(0, 600, size)) for size in (200, 0, 30)]
+    mask = rng.uniform(size=(6, 3)) < 0.8
+    trials = pd.DataFrame({"start": start, "stop": stop, "stim_on": start + 10}) / 1000 + offset
+    rec = from_spikes(trials, [train / 1000 + offset for train in trains], recorded=mask)
+    used = set()
+    for row, (trial, unit) in enumerate(np.argwhere(mask)):
+        inside = [(i, time) for i, time in enumerate(trains[unit]) if start[trial] <= time <= stop[trial]]
+        assert rec.spikes[row].tolist() == [(time - start[trial] - 10) * 1000 for _, time in inside]
+        used |= {(unit, i) for i, _ in inside}
+    assert len(rec.spikes) == mask.sum()
+    assert rec.attrs["spikes_left_out"] == 230 - len(used)
+
+
+@given(st.lists(st.tuples(st.integers(-500, 500), st.sampled_from("ab"), st.integers(0, 2)), min_size=1))
+def test_spikes_on_trial_clocks_are_sorted_into_trains(spikes):
+    times, unit, trial = zip(*spikes, strict=True)
+    rec = from_spikes({"start": [-0.5] * 3, "stop": 0.5}, np.divide(times, 1000), unit, trial)
+    for row, (i, j) in enumerate(zip(rec.spikes.trial, rec.spikes.unit, strict=True)):
+        expected = sorted(1000 * t for t, u, k in spikes if (u, k) == (rec.units["unit_id"][j], i))
+        assert rec.spikes[row].tolist() == expected
+    assert rec.spikes.total == len(spikes)
+
+
+def test_labelled_trials_late_in_a_session_get_their_own_clocks():
+    rec = from_spikes({"start": [1.0, 7000.0], "stop": [2.0, 7001.0]}, [1.5, 7000.3], trial=[0, 1])
+    assert rec.spikes.times.tolist() == [500_000, 300_000]
+
+
+@pytest.mark.parametrize("per_trial", [4, 30])
+def test_a_unit_that_was_lost_is_not_read_as_silent(per_trial):
+    trials = {"start": np.arange(100.0), "stop": np.arange(100) + 0.9}
+    times = pd.Series(np.arange(50 * per_trial) / per_trial + 0.01, index=np.arange(50 * per_trial) + 7)
+    with pytest.raises(LooksWrong, match="as if unrecorded"):
+        from_spikes(trials, times)
+    assert [len(from_spikes(trials, times, recorded=how).spikes) for how in ("active", "all")] == [50, 100]
+
+
+def test_sessions_with_their_own_clocks_are_not_mixed():
+    trials = {"start": [0.0, 2, 0, 2], "stop": [1.0, 3, 1, 3], "session": [1, 1, 2, 2]}
+    with pytest.raises(ValueError, match="sessions overlap"):
+        from_spikes(trials, [[0.5], [2.5]])
+    rec = from_spikes(trials, [[0.5], [2.5]], units={"session": [1, 2]})
+    assert (rec.spikes.unit.tolist(), rec.spikes.count.tolist()) == ([0, 0, 1, 1], [1, 0, 0, 1])
