@@ -16,6 +16,8 @@ import lipsim as ls
 COHERENCES = (0, 0.032, 0.064, 0.128, 0.256, 0.512)
 FLAT = ["evidence.k", "decision.bound", "decision.non_decision"]
 DT = 0.001
+# Moving the bound in cancels the mean overshoot. What remains makes stepped decisions a quarter step late.
+STEP_LAG = DT / 4
 
 
 def random_model(random: np.random.Generator, index: int) -> ls.Model:
@@ -59,19 +61,20 @@ def random_model(random: np.random.Generator, index: int) -> ls.Model:
     )
 
 
-def distance(model: ls.Model, trials: pd.DataFrame) -> float:
+def distance(model: ls.Model, trials: pd.DataFrame, lag: float = 0.0) -> float:
     """√n times the Kolmogorov–Smirnov distance between trials and the model, which has one coherence.
 
     The outcomes stand in one line: choice 0 by RT, choice 1 by RT, and then timeouts. They are compared
     midway between time steps. With set durations the line runs over duration instead.
+    `lag` delays the model's RTs.
     """
     prediction, choices = ls.predict(model), np.array([[0], [1]])
     coherence, prior = model.task.coherences[0], model.task.prior
     if model.task.duration is None:
         column = "rt"
         grid = model.decision.non_decision + DT * (np.arange(-200, trials["rt"].max() / DT) + 0.5)
-        expected = prior * prediction.cdf(coherence, choices, grid)
-        expected += (1 - prior) * prediction.cdf(-coherence, choices, grid)
+        expected = prior * prediction.cdf(coherence, choices, grid - lag)
+        expected += (1 - prior) * prediction.cdf(-coherence, choices, grid - lag)
     else:
         column, ordered = "duration", trials.sort_values("duration")
         grid = ordered["duration"].unique()
@@ -135,14 +138,17 @@ def agreement(models: int = 100) -> None:
     random = np.random.default_rng(2002)
     drawn = [random_model(random, index) for index in range(models)]
     limit = critical_distance(models)
-    for name, draw in (
-        ("simulate", ls.simulate),
-        ("sample", lambda m, n, seed: ls.predict(m).sample(n, seed)),
-    ):
-        found = [distance(model, draw(model, 100_000, seed=seed).trials) for seed, model in enumerate(drawn)]
-        print(
-            f"{name}, {models} models: √n·KS has median {np.median(found):.2f}, max {max(found):.2f}; limit {limit:.2f}"
+    found = []
+    for seed, model in enumerate(drawn):
+        stepped, exact = ls.simulate(model, 100_000, seed=seed), ls.predict(model).sample(100_000, seed)
+        found.append(
+            [distance(model, rec.trials, lag) for rec, lag in ((stepped, STEP_LAG), (stepped, 0), (exact, 0))]
         )
+    for name, values in zip(
+        ("simulate", "simulate, ignoring its lag", "sample"), np.transpose(found), strict=True
+    ):
+        print(f"{name}: √n·KS has median {np.median(values):.2f} and maximum {values.max():.2f}")
+        print(f"  {(values > limit).sum()} of {models} models are past the limit of {limit:.2f}")
     print(f"Total probability is off by at most {max(map(mass_error, drawn)):.1e}")
     gaps = [mt_gaps(model.decision, 200_000, seed) for seed, model in enumerate(drawn[:8])]
     print(

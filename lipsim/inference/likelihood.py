@@ -3,7 +3,6 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
-from functools import lru_cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -123,7 +122,14 @@ class Condition:
                 choice, time = (np.tile(column[rows], len(which)) for column in (trials.choice, trials.time))
                 self._kinds.append((kind, which[:, rows].ravel(), choice, time))
         self.gridded = False
-        self.score = lru_cache(8)(self._score)
+        self._recent: dict[tuple[float, ...], np.ndarray] = {}
+
+    def score(self, *values: float) -> np.ndarray:
+        logs = self._recent.pop(values) if values in self._recent else self._score(*values)
+        self._recent[values] = logs
+        if len(self._recent) > 8:
+            del self._recent[next(iter(self._recent))]
+        return logs
 
     def _score(self, *values: float) -> np.ndarray:
         changes = dict(zip(self.slots, values, strict=True))

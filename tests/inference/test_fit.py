@@ -153,7 +153,7 @@ class Hyperbolic(ls.Bound):
 def test_a_users_own_bound_is_fitted():
     truth = MODEL.replace({"decision.bound": Hyperbolic(1.1, 0.8)})
     start = MODEL.replace({"decision.bound": Hyperbolic(2, 3)})
-    assert_recovers(ls.fit(start, ls.simulate(truth, 4000, seed=7), outliers=0), truth)
+    assert_recovers(ls.fit(start, ls.predict(truth).sample(4000, seed=7), outliers=0), truth)
 
 
 def test_by_splits_some_parameters_and_shares_the_rest():

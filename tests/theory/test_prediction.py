@@ -105,7 +105,7 @@ def test_hard_cases_have_non_negative_densities_that_sum_to_one(extreme):
 def test_simulation_and_samples_agree_with_the_solution(index):
     one, limit = MODELS[index], checks.critical_distance(2 * len(MODELS))
     simulated = ls.simulate(one, 100_000, seed=index).trials
-    assert checks.distance(one, simulated) < limit
+    assert checks.distance(one, simulated, checks.STEP_LAG) < limit
     assert checks.distance(one, ls.predict(one).sample(100_000, seed=index).trials) < limit
     opposed = (1 - 2 * one.task.prior) * (one.evidence.k * one.task.coherences[0] + 1)
     assert checks.distance(one.replace({"decision.drift_bias": opposed}), simulated) > limit
