@@ -52,6 +52,8 @@ def command(
     check_folder(out, force)
     rec = ls.concat([ls.load(file) for file in files]) if len(files) > 1 else ls.load(files[0])
     rec = rec.select(trials) if trials else rec
+    if rec.trials.empty:
+        raise ValueError("There are no trials to fit; check the file, and any --trials query")
     if model:
         start = options.read_model(model, settings)
     else:
