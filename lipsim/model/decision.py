@@ -1,17 +1,53 @@
 """How evidence becomes a choice."""
 
+import math
 from dataclasses import dataclass
+from types import NoneType
 from typing import Annotated, Any
 
 import numpy as np
+import pydantic
 from numpy.typing import ArrayLike
 
 from .bounds import Bound
-from .parts import Fraction, NonNegative, Part, Range, Real, Seconds
+from .parts import Duration, Fraction, NonNegative, Part, Positive, Range, Real, Seconds
+
+Height = Annotated[Any, Range(0, open_low=True, also=(Bound,))]
+
+
+class Decision(Part):
+    """What every decision rule has. RT = decision time + non-decision time."""
+
+    bound: Any
+    non_decision: Any
+    non_decision_range: Any
+    lapse: Any
+
+    def _check(self) -> None:
+        if self.shortest_non_decision < 0:
+            raise ValueError(
+                f"{type(self).__name__}: a non_decision_range of {self.non_decision_range:g} s reaches below "
+                f"zero; keep it within twice non_decision ({2 * self.non_decision:g} s)"
+            )
+
+    def _check_start(self, farthest: float) -> None:
+        if farthest >= (height := float(self.heights(0.0))):
+            raise ValueError(
+                f"{type(self).__name__}: trials start as far out as {farthest:g}, on or beyond the bound of "
+                f"{height:g}; move the start in, or raise the bound"
+            )
+
+    @property
+    def shortest_non_decision(self) -> float:
+        return self.non_decision - self.non_decision_range / 2
+
+    def heights(self, times: ArrayLike) -> np.ndarray:
+        """The level that ends the decision, at each decision time."""
+        return self.bound(times) if isinstance(self.bound, Bound) else np.full(np.shape(times), self.bound)
 
 
 @dataclass(frozen=True)
-class Diffusion(Part):
+class Diffusion(Decision):
     """dx = (k·C + drift_bias − leak·x)dt + dW, from `start` until x reaches ±bound.
 
     The upper bound is choice 1. If the experimenter ends the stimulus first, the sign of x decides.
@@ -25,10 +61,13 @@ class Diffusion(Part):
     drift_bias: added to every drift.
     drift_sd: the standard deviation of the drift's Gaussian spread across trials.
     non_decision_range: the full width of the non-decision time's uniform spread.
+    criterion: a sure target is taken when the log odds of being correct, in nats, are below this.
+    prior_start, prior_drift: added to the start and the drift, for each nat of the trial's prior log odds.
+    prior_growth: the weight of a bias that grows with time; 1 is what `theory.prior_bias` derives.
     """
 
     kind = "diffusion"
-    bound: Annotated[Any, Range(0, open_low=True, also=(Bound,))]
+    bound: Height
     leak: Real = 0.0
     non_decision: Seconds = 0.0
     lapse: Fraction = 0.0
@@ -37,24 +76,112 @@ class Diffusion(Part):
     drift_bias: Real = 0.0
     drift_sd: NonNegative = 0.0
     non_decision_range: Seconds = 0.0
+    criterion: Annotated[Any, Range(0, also=(NoneType,))] = None
+    prior_start: Real = 0.0
+    prior_drift: Real = 0.0
+    prior_growth: Real = 0.0
 
     def _check(self) -> None:
-        farthest, height = abs(self.start) + self.start_range / 2, float(self.heights(0.0))
-        if farthest >= height:
-            raise ValueError(
-                f"Diffusion: trials start as far out as {farthest:g}, on or beyond the bound of {height:g}; "
-                "reduce start or start_range, or raise the bound"
-            )
-        if self.shortest_non_decision < 0:
-            raise ValueError(
-                f"Diffusion: a non_decision_range of {self.non_decision_range:g} s reaches below zero; "
-                f"keep it within twice non_decision ({2 * self.non_decision:g} s)"
-            )
+        self._check_start(abs(self.start) + self.start_range / 2)
+        super()._check()
 
-    @property
-    def shortest_non_decision(self) -> float:
-        return self.non_decision - self.non_decision_range / 2
+
+@dataclass(frozen=True)
+class Race(Decision):
+    """An accumulator for each target: the first to reach the bound wins.
+
+    dxᵢ = (evidenceᵢ + drift_bias − leak·xᵢ − inhibition·Σⱼ≠ᵢ xⱼ)dt + dWᵢ. The evidence is k·C for the true
+    direction's accumulator, and the others share −k·C. If the stimulus ends first, the highest wins.
+
+    correlation: between two accumulators' noise. With n targets a negative value is divided by n − 1, so
+        that −1 is always as opposed as they can be. Two such accumulators are `Diffusion`.
+    urgency, urgency_time: urgency·t/(t + urgency_time) is added to every accumulator as it is read out.
+    floor: no accumulator falls below this. Usher and McClelland's model has 0.
+    start, start_drop: accumulators start at `start`, less `start_drop` for each doubling of two targets.
+    """
+
+    kind = "race"
+    bound: Height
+    correlation: Annotated[Any, Range(-1, 1)] = 0.0
+    leak: Real = 0.0
+    inhibition: Real = 0.0
+    floor: Annotated[Any, Range(also=(NoneType,))] = None
+    urgency: NonNegative = 0.0
+    urgency_time: Duration = 0.5
+    start: Real = 0.0
+    start_drop: NonNegative = 0.0
+    drift_bias: Real = 0.0
+    non_decision: Seconds = 0.0
+    non_decision_range: Seconds = 0.0
+    lapse: Fraction = 0.0
+
+    def _check(self) -> None:
+        self._check_start(self.start)
+        super()._check()
+
+    def start_with(self, targets: int) -> float:
+        return self.start - self.start_drop * math.log2(targets / 2)
 
     def heights(self, times: ArrayLike) -> np.ndarray:
-        """The bound's height at each decision time, whether it is a number or a `Bound`."""
-        return self.bound(times) if isinstance(self.bound, Bound) else np.full(np.shape(times), self.bound)
+        t = np.asarray(times, float)
+        return super().heights(t) - self.urgency * t / (t + self.urgency_time)
+
+
+@dataclass(frozen=True)
+class PopulationCode(Race):
+    """A probabilistic population code: a race whose only noise is that of MT's spikes.
+
+    MT has a pool for each of `directions`. Each accumulator sums all their spikes, weighted by the pools'
+    tuning to its own direction, so log posterior odds are linear in the accumulators' differences.
+    """
+
+    kind = "population-code"
+    directions: Annotated[int, pydantic.Field(ge=2, le=64)] = 8
+
+    def _check(self) -> None:
+        if self.correlation:
+            raise ValueError("PopulationCode: MT's tuning sets the accumulators' correlation; leave it at 0")
+        super()._check()
+
+
+@dataclass(frozen=True)
+class Attractor(Decision):
+    """Wong and Wang's (2006) two competing populations. The first to fire at `bound` spikes/s wins.
+
+    dSᵢ/dt = −Sᵢ/tau + gamma·(1 − Sᵢ)·H(Iᵢ), where H turns current in nA into a rate, and
+    Iᵢ = excitation·Sᵢ − inhibition·Sⱼ + background + 0.00052·stimulus·(1 ± k·C) + noise. The paper has k = 1.
+    The noise has amplitude `noise` and a time constant of 2 ms. Steps are at most 0.5 ms long.
+    """
+
+    kind = "attractor"
+    bound: Height = 15.0
+    stimulus: NonNegative = 30.0
+    excitation: NonNegative = 0.2609
+    inhibition: NonNegative = 0.0497
+    background: Real = 0.3255
+    noise: NonNegative = 0.02
+    tau: Annotated[Any, Range(0.005, 10, seconds=True)] = 0.1
+    gamma: Positive = 0.641
+    start: Fraction = 0.1
+    non_decision: Seconds = 0.0
+    non_decision_range: Seconds = 0.0
+    lapse: Fraction = 0.0
+
+
+@dataclass(frozen=True)
+class SPRT(Decision):
+    """Track the log likelihood ratio x of the shapes so far, in bans, and stop if it reaches ±bound.
+
+    With a bound this is Wald's sequential test. If the shapes end first, choice 1 has the probability
+    1/(1 + 10^(−x/temperature)): 0 is the ideal observer, and 1 matches probabilities.
+    """
+
+    kind = "sprt"
+    bound: Annotated[Any, Range(0, open_low=True, also=(Bound, NoneType))] = None
+    temperature: NonNegative = 0.0
+    non_decision: Seconds = 0.0
+    non_decision_range: Seconds = 0.0
+    lapse: Fraction = 0.0
+
+    def heights(self, times: ArrayLike) -> np.ndarray:
+        return np.full(np.shape(times), 1e30) if self.bound is None else super().heights(times)

@@ -17,11 +17,20 @@ class Gaussian(Part):
 
 
 @dataclass(frozen=True)
+class LogLR(Part):
+    """The exact log likelihood ratio of the shapes so far. Certainty counts as ±`ceiling` bans."""
+
+    kind = "log-lr"
+    ceiling: Positive = 4.0
+
+
+@dataclass(frozen=True)
 class MT(Part):
     """Two opposed pools of spiking units, whose spike difference is the evidence.
 
     The difference is scaled to a drift of k·C, and pooling noise brings its variance to 1 per second,
     so `k` means what it does in `Gaussian`. `simulate` refuses a k that the pools cannot reach.
+    A `Race` among more targets has a direction-tuned pool for each.
 
     pool_size: the units in each pool.
     units: how many of them are stored, shared between the pools.
@@ -45,11 +54,6 @@ class MT(Part):
     latency: Seconds = 0.1
 
     def _check(self) -> None:
-        if self.units > 2 * self.pool_size:
-            raise ValueError(
-                f"MT: two pools of {self.pool_size} cannot supply {self.units} stored units; "
-                "lower units or raise pool_size"
-            )
         if self.null_gain > self.baseline:
             raise ValueError(
                 f"MT: a null_gain of {self.null_gain:g} would take rates below zero; "

@@ -5,40 +5,29 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-import pydantic
-
 from lipsim._support.files import PathLike, write_text
 from lipsim._support.messages import html_facts
 
 from . import toml
-from .decision import Diffusion
-from .evidence import MT, Gaussian
+from .combinations import check_combination
+from .decision import SPRT, Attractor, Diffusion, Race
+from .evidence import MT, Gaussian, LogLR
 from .neurons import LIP
-from .parts import Part
-from .tasks import Dots
-
-
-def _one_of(*kinds: type | None) -> pydantic.PlainValidator:
-    def validate(value: Any) -> Any:
-        if not any(isinstance(value, kind or type(None)) for kind in kinds):
-            raise ValueError("it must be " + " or ".join(f"{k.__name__}(…)" if k else "None" for k in kinds))
-        return value
-
-    return pydantic.PlainValidator(validate)
+from .parts import Part, one_of
+from .tasks import Clicks, Dots, MemorySaccade, Shapes, ShapeStream
 
 
 @dataclass(frozen=True)
 class Model(Part):
     """An experiment and the brain doing it. It never changes: `replace` returns a new one."""
 
-    task: Annotated[Dots, _one_of(Dots)]
-    evidence: Annotated[Gaussian | MT, _one_of(Gaussian, MT)]
-    decision: Annotated[Diffusion, _one_of(Diffusion)]
-    neurons: Annotated[LIP | None, _one_of(LIP, None)] = None
+    task: Annotated[Any, one_of(Dots, Clicks, MemorySaccade, Shapes, ShapeStream)]
+    evidence: Annotated[Any, one_of(Gaussian, MT, LogLR)]
+    decision: Annotated[Any, one_of(Diffusion, Race, Attractor, SPRT)]
+    neurons: Annotated[LIP | None, one_of(LIP, None)] = None
 
     def _check(self) -> None:
-        if self.task.targets != 2:
-            raise ValueError(f"Diffusion chooses between two targets, not {self.task.targets}; set targets=2")
+        check_combination(self.task, self.evidence, self.decision, self.neurons)
 
     def to_toml(self) -> str:
         """The model as TOML text, with every default written out."""

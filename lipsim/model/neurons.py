@@ -1,7 +1,7 @@
 """The neurons that show the decision."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from .parts import Fraction, NonNegative, Part, Range, Real, Seconds, UnitCount
 
@@ -11,6 +11,7 @@ class LIP(Part):
     """A pool of units for each target, whose rate follows the decision variable x.
 
     The pool for choice 1 fires at baseline + gain·(x + B(0) − B(t)) + urgency·t, and the other with −x.
+    In a race, each pool follows its own accumulator.
     A collapsing bound B thus shows as urgency, and every decision ends at the same rate.
 
     units: how many are stored, shared between the pools.
@@ -23,6 +24,15 @@ class LIP(Part):
     offset_sd: the SD in spikes/s of an offset that each pool draws anew on each trial.
     gain_spread: units fire at their pool's rate times a gain, spread evenly over 1 ± this.
     rest, fall: after the saccade the rate decays to `rest` with time constant `fall`.
+    transient: the peak in spikes/s of the response to the targets' onset, before which the rate is `rest`.
+    state_gap, state_probability: on this share of trials a pool is in a state this many spikes/s higher.
+        The mean rate is unchanged.
+    mechanism: what the rate does on a single trial. Given the choice and decision time, all but the last
+        have the same mean. "diffusion" is the true path; "step" jumps once to the chosen bound;
+        "variable-slope" and "scaling" scale diffusion's residual SD by one draw a trial, or by noise of
+        time constant `noise_time`; "plain-step" is the step without its mean corrected.
+    encodes: "evidence" is x. In its place, and in nats, "posterior" is the log posterior odds, and "utility"
+        the log ratio of the two choices' expected rewards.
     """
 
     kind = "lip"
@@ -38,3 +48,9 @@ class LIP(Part):
     gain_spread: Fraction = 0.4
     rest: NonNegative = 15.0
     fall: Seconds = 0.06
+    transient: NonNegative = 30.0
+    state_gap: NonNegative = 0.0
+    state_probability: Fraction = 0.5
+    mechanism: Literal["diffusion", "step", "variable-slope", "scaling", "plain-step"] = "diffusion"
+    noise_time: Annotated[Any, Range(0.001, 1, seconds=True)] = 0.02
+    encodes: Literal["evidence", "posterior", "utility"] = "evidence"

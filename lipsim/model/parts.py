@@ -6,6 +6,7 @@ import math
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
+from types import NoneType
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_type_hints
 
 import numpy as np
@@ -15,6 +16,9 @@ from lipsim._support.messages import suggest
 
 if TYPE_CHECKING:
     import pandas as pd
+
+LONGEST_DECISION = 100.0
+"""Seconds. A model that leaves trials undecided for longer needs a deadline."""
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -54,13 +58,13 @@ class Range:
     open_low: bool = False
     also: tuple[type, ...] = ()
     seconds: bool = False
+    whole: bool = False  # A count, which shapes the experiment and cannot be fitted.
 
     @cached_property
     def _number(self) -> pydantic.TypeAdapter[float]:
         lower: dict[str, Any] = {"gt" if self.open_low else "ge": self.low}
-        return pydantic.TypeAdapter(
-            Annotated[float, pydantic.Field(le=self.high, allow_inf_nan=False, **lower)]
-        )
+        limits = pydantic.Field(le=self.high, allow_inf_nan=None if self.whole else False, **lower)
+        return pydantic.TypeAdapter(Annotated[int, limits] if self.whole else Annotated[float, limits])
 
     def validate(self, value: Any) -> Any:
         if isinstance(value, self.also):
@@ -77,7 +81,20 @@ Positive = Annotated[Any, Range(0, open_low=True)]
 NonNegative = Annotated[Any, Range(0)]
 Fraction = Annotated[Any, Range(0, 1)]
 Seconds = Annotated[Any, Range(0, 10, seconds=True)]
+Duration = Annotated[Any, Range(0, LONGEST_DECISION, open_low=True, seconds=True)]
+OptionalDuration = Annotated[Any, Range(0, LONGEST_DECISION, True, (NoneType,), seconds=True)]
 UnitCount = Annotated[int, pydantic.Field(ge=0, le=100_000)]
+
+
+def one_of(*kinds: type | None) -> pydantic.PlainValidator:
+    """Marks a field that holds another part."""
+
+    def validate(value: Any) -> Any:
+        if not any(isinstance(value, kind or NoneType) for kind in kinds):
+            raise ValueError("it must be " + " or ".join(f"{k.__name__}(…)" if k else "None" for k in kinds))
+        return value
+
+    return pydantic.PlainValidator(validate)
 
 
 @cache
@@ -151,6 +168,8 @@ class Part:
 
     def _numbers(self) -> Iterator[tuple[str, float, Range]]:
         for name, value, allowed in self._leaves():
+            if allowed.whole:
+                continue
             if isinstance(value, By):
                 yield from ((f"{name}[{level}]", value[level], allowed) for level in value.levels)
             else:

@@ -1,61 +1,77 @@
 """What the experimenter does."""
 
+import math
 from dataclasses import dataclass
 from types import NoneType
 from typing import Annotated, Any
 
 import numpy as np
 import pydantic
-from numpy.typing import ArrayLike
 
-from .parts import Fraction, Part, Range, Seconds
+from .parts import (
+    LONGEST_DECISION,
+    By,
+    Duration,
+    Fraction,
+    OptionalDuration,
+    Part,
+    Positive,
+    Range,
+    Seconds,
+    one_of,
+)
+from .stimuli import Distribution, Fluctuations, Pulses
 
-LONGEST_DECISION = 100.0
-"""Seconds. A model that leaves trials undecided for longer needs a deadline."""
+Coherences = tuple[pydantic.FiniteFloat, ...]
+Lasting = Annotated[Any, Range(0, LONGEST_DECISION, True, (NoneType, Distribution), seconds=True)]
 
-Duration = Annotated[Any, Range(0, LONGEST_DECISION, open_low=True, seconds=True)]
+
+class Task(Part):
+    """What every task has. These values stand for the fields that a task leaves out.
+
+    before, after: how long recording runs before the stimulus and after the response.
+    delay: from the end of an experimenter-set stimulus to the go signal.
+    """
+
+    coherences: Any = ()
+    duration: Any = None
+    deadline: Any = None
+    prior: Any = 0.5
+    targets: Any = 2
+    sure_target: Any = None
+    delay: Any = 0.0
+    foreperiod: Any = None
+    variation: Any = None
+    confidence: bool = False
+    reward_ratio: Any = 1.0
+    before: Any
+    after: Any
+
+    @property
+    def angles(self) -> np.ndarray:
+        """Each target's direction in degrees. An even number come in opposite pairs, 0 with 1 and so on."""
+        index = np.arange(self.targets)
+        if self.targets % 2:
+            return 360 * index / self.targets
+        return 360 * (index // 2) / self.targets + 180 * (1 - index % 2)
+
+    def _check_coherences(self) -> None:
+        name = type(self).__name__
+        if not self.coherences:
+            raise ValueError(f"{name}: coherences is empty; give at least one, such as [0.128]")
+        if min(self.coherences) < 0:
+            raise ValueError(
+                f"{name}: coherences are unsigned, as each trial draws a direction; drop the signs"
+            )
+        if max(self.coherences) > 1:
+            raise ValueError(
+                f"{name}: coherences are fractions, and {max(self.coherences):g} looks like a percentage; "
+                "divide them by 100"
+            )
 
 
 @dataclass(frozen=True)
-class Distribution(Part):
-    """Stimulus durations between `low` and `high` seconds."""
-
-    low: Duration
-    high: Duration
-
-    def _check(self) -> None:
-        if self.low >= self.high:
-            raise ValueError(f"{type(self).__name__}: low ({self.low}) must be below high ({self.high})")
-
-    def quantile(self, probability: ArrayLike) -> np.ndarray:
-        """The durations below which these shares of trials fall."""
-        raise NotImplementedError(f"{type(self).__name__} must define quantile(probability)")
-
-
-@dataclass(frozen=True)
-class Uniform(Distribution):
-    """Durations spread evenly from `low` to `high`."""
-
-    kind = "uniform"
-
-    def quantile(self, probability: ArrayLike) -> np.ndarray:
-        return self.low + (self.high - self.low) * np.asarray(probability)
-
-
-@dataclass(frozen=True)
-class TruncatedExponential(Distribution):
-    """Durations from `low` to `high` whose density falls with time constant `tau`."""
-
-    kind = "truncated-exponential"
-    tau: Duration
-
-    def quantile(self, probability: ArrayLike) -> np.ndarray:
-        kept = -np.expm1((self.low - self.high) / self.tau)
-        return self.low - self.tau * np.log1p(-kept * np.asarray(probability))
-
-
-@dataclass(frozen=True)
-class Dots(Part):
+class Dots(Task):
     """Random-dot motion discrimination.
 
     coherences: unsigned fractions, equally frequent. Each trial draws a direction.
@@ -63,32 +79,151 @@ class Dots(Part):
         experimenter does, after this many seconds or a draw from a distribution.
     deadline: the longest RT; later trials time out.
     prior: the probability that choice 1 is correct.
-    targets: the number of directions to choose from.
-    sure_target: must be None.
+    targets: the number of directions to choose from. A list, such as [2, 4], mixes them.
+    sure_target: the reward for opting out, as a share of a correct choice's. It is offered on `sure_share`
+        of the trials, half way through the delay.
     delay: from the end of an experimenter-set stimulus to the go signal.
     before, after: how long recording runs before the stimulus and after the response.
+    foreperiod: how long before the stimulus the targets appear. None has them on throughout.
+    variation: `Pulses` or `Fluctuations` of the coherence within a trial.
+    confidence: whether the subject also reports the probability of being correct.
+    reward_ratio: the reward for a correct choice 1 over that for a correct choice 0.
     """
 
     kind = "dots"
-    coherences: tuple[pydantic.FiniteFloat, ...]
-    duration: Annotated[Any, Range(0, LONGEST_DECISION, True, (NoneType, Distribution), seconds=True)] = None
-    deadline: Annotated[Any, Range(0, LONGEST_DECISION, True, (NoneType,), seconds=True)] = None
+    coherences: Coherences
+    duration: Lasting = None
+    deadline: OptionalDuration = None
     prior: Fraction = 0.5
-    targets: Annotated[int, pydantic.Field(ge=2)] = 2
-    sure_target: None = None
+    targets: Annotated[Any, Range(2, 64, whole=True)] = 2
+    sure_target: Annotated[Any, Range(0, 1, also=(NoneType,))] = None
     delay: Seconds = 0.5
+    before: Seconds = 0.2
+    after: Seconds = 0.3
+    foreperiod: OptionalDuration = None
+    variation: Annotated[Any, one_of(Pulses, Fluctuations, None)] = None
+    sure_share: Fraction = 0.5
+    confidence: bool = False
+    reward_ratio: Positive = 1.0
+
+    def __post_init__(self) -> None:
+        if isinstance(self.targets, list | tuple):
+            object.__setattr__(self, "targets", By("n_targets", {n: n for n in self.targets}))
+        super().__post_init__()
+
+    def _check(self) -> None:
+        self._check_coherences()
+        if self.duration is not None and self.deadline is not None:
+            raise ValueError("Dots: a deadline caps RT, which a task with a duration lacks; drop one of them")
+        if self.sure_target is not None and self.duration is None:
+            raise ValueError("Dots: a sure target appears after the stimulus ends; give the task a duration")
+        if self.targets > 2 and (self.prior != 0.5 or self.reward_ratio != 1):
+            raise ValueError("Dots: prior and reward_ratio compare two targets; drop them, or set targets=2")
+
+
+@dataclass(frozen=True)
+class Clicks(Task):
+    """Poisson clicks from two sides, `rate` per second in all. The side with more clicks is rewarded.
+
+    A trial's coherence is the difference of the sides' rates over their sum. Each click is an impulse of
+    evidence, k/rate in size, so the mean drift is k·C as in `Dots`.
+    """
+
+    kind = "clicks"
+    coherences: Coherences
+    duration: Lasting = 0.5
+    rate: Annotated[Any, Range(0, 1000, open_low=True)] = 40.0
+    delay: Seconds = 0.0
     before: Seconds = 0.2
     after: Seconds = 0.3
 
     def _check(self) -> None:
-        if not self.coherences:
-            raise ValueError("Dots: coherences is empty; give at least one, such as [0.128]")
-        if min(self.coherences) < 0:
-            raise ValueError("Dots: coherences are unsigned, as each trial draws a direction; drop the signs")
-        if max(self.coherences) > 1:
+        self._check_coherences()
+        if self.duration is None:
+            raise ValueError("Clicks: the experimenter ends the clicks; give a duration")
+
+
+@dataclass(frozen=True)
+class MemorySaccade(Task):
+    """A target flashes for `duration` at one of `targets` places round a circle, and is looked at after `delay`.
+
+    It drives each place's accumulator by k times a bell-shaped tuning, `width` degrees wide at half height.
+    """
+
+    kind = "memory-saccade"
+    targets: Annotated[int, pydantic.Field(ge=3, le=64)] = 8
+    duration: Duration = 0.2
+    delay: Seconds = 1.0
+    width: Annotated[Any, Range(1, 360)] = 90.0
+    before: Seconds = 0.4
+    after: Seconds = 0.4
+
+    @property
+    def angles(self) -> np.ndarray:
+        return 360 * np.arange(self.targets) / self.targets
+
+
+class _Symbols(Task):
+    weights: tuple[float, ...]
+    count: int
+    interval: float
+
+    def _check(self) -> None:
+        if not self.weights or any(map(math.isnan, self.weights)):
+            raise ValueError(f"{type(self).__name__}: give each shape a weight, in bans")
+        if self.count * self.interval > LONGEST_DECISION:
             raise ValueError(
-                f"Dots: coherences are fractions, and {max(self.coherences):g} looks like a percentage; "
-                "divide them by 100"
+                f"{type(self).__name__}: the shapes last over {LONGEST_DECISION:g} s; show fewer"
             )
-        if self.duration is not None and self.deadline is not None:
-            raise ValueError("Dots: a deadline caps RT, which a task with a duration lacks; drop one of them")
+
+
+@dataclass(frozen=True)
+class Shapes(_Symbols):
+    """Yang and Shadlen's (2007) task: `count` equally likely shapes appear, one every `interval`.
+
+    The sum of their `weights` is the log odds, in bans, that choice 1 is rewarded. Opposite infinite weights
+    cancel, and an unmatched one decides the trial.
+    """
+
+    kind = "shapes"
+    weights: tuple[float, ...] = (-math.inf, -0.9, -0.7, -0.5, -0.3, 0.3, 0.5, 0.7, 0.9, math.inf)
+    count: Annotated[int, pydantic.Field(ge=1, le=12)] = 4
+    interval: Duration = 0.5
+    delay: Seconds = 0.5
+    before: Seconds = 0.2
+    after: Seconds = 0.3
+
+    @property
+    def duration(self) -> float:
+        return self.count * self.interval
+
+
+@dataclass(frozen=True)
+class ShapeStream(_Symbols):
+    """Kira, Yang and Shadlen's (2015) task: a shape appears every `interval` until the subject responds.
+
+    The rewarded target is drawn first. Shapes then come with `probabilities` if it is choice 1, and with the
+    same list reversed if not, so each shape's weight is the log ratio of the two. After `count` shapes the
+    trial times out.
+    """
+
+    kind = "shape-stream"
+    probabilities: tuple[Annotated[float, pydantic.Field(gt=0, le=1)], ...]
+    count: Annotated[int, pydantic.Field(ge=1, le=1000)] = 64
+    interval: Duration = 0.25
+    before: Seconds = 0.2
+    after: Seconds = 0.3
+
+    def _check(self) -> None:
+        if abs(sum(self.probabilities) - 1) > 1e-3:
+            raise ValueError(f"ShapeStream: probabilities must add up to 1, not {sum(self.probabilities):g}")
+        super()._check()
+
+    @property
+    def weights(self) -> tuple[float, ...]:  # type: ignore[override]
+        """Each shape's log likelihood ratio, in bans."""
+        return tuple(np.log10(np.divide(self.probabilities, self.probabilities[::-1])).tolist())
+
+    @property
+    def deadline(self) -> float:
+        return self.count * self.interval

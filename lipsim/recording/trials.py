@@ -58,7 +58,7 @@ def _floats(table: pd.DataFrame, name: str) -> np.ndarray:
     return values
 
 
-def _refuse(bad: np.ndarray, problem: str, remedy: str) -> None:
+def _refuse(bad: Any, problem: str, remedy: str) -> None:
     """One message with a count, however many rows are at fault."""
     if bad.any():
         raise ValueError(

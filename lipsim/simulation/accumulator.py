@@ -1,7 +1,7 @@
-"""Step a one-dimensional accumulator to its bounds.
+"""Run trials of any decision rule to their bounds.
 
-`LANES` trials run side by side, `TILE` steps at a time, so that the noise and the sums vectorise. A lane
-is searched for a crossing only when it came near the bound, and takes the next trial once it finishes.
+Trials advance a tile at a time in lanes. A lane is searched for a crossing only when it came near the bound,
+and takes the next trial once it finishes.
 """
 
 from typing import NamedTuple
@@ -9,130 +9,153 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
-from lipsim._support.jit import inlined, kernel
+from lipsim._support.jit import kernel
 
-from .noise import Key, Purpose, fill_bits, normals
+from .lanes import (
+    DONE,
+    DRIFT,
+    HIDDEN,
+    INPUT,
+    LANES,
+    LEAD,
+    PATH,
+    SD,
+    SHARED_SD,
+    SIZE,
+    TILE,
+    TRIAL,
+    X,
+    advance,
+    draw_noise,
+)
+from .noise import Key, Purpose, fill_bits
 from .pool_counts import pool_count
-
-LANES, TILE = 64, 64
-_TRIAL, _DONE = 0, LANES
-_X, _DRIFT, _SD, _FARTHEST, _PATH = range(0, 5 * LANES, LANES)
-_SPIKES = _PATH + TILE * LANES
+from .rules import Rule, crossed
 
 
 class Walks(NamedTuple):
-    """One value for each trial. All but the first two are float32."""
+    """One value for each trial: int32 for the first two, and float32 for the rest."""
 
     trial: np.ndarray  # Its number, which keys its noise.
     last_step: np.ndarray
+    drift: np.ndarray  # [trial, accumulator], per step.
     start: np.ndarray
-    drift: np.ndarray  # Per step.
-    noise: np.ndarray  # The SD of a step's Gaussian part.
+    noise: np.ndarray  # An accumulator's Gaussian step is this times its own deviate,
+    shared_noise: np.ndarray  # plus this times the sum of every accumulator's.
     overshoot: np.ndarray  # How far to move the bounds in.
 
 
-@inlined
-def step(x: float32, decay: float32, drift: float32, noise: float32, deviate: float32) -> float32:
-    return decay * x + (drift + noise * deviate)
+class Inputs(NamedTuple):
+    """What is added to the drift and changes from step to step. Parts that a model lacks are empty."""
+
+    first: np.ndarray  # Trial i has the stretches of steady stimulus first[i]:first[i + 1],
+    begin: np.ndarray  # which begin at these steps
+    push: np.ndarray  # and add this [stretch, accumulator].
+    laws: np.ndarray  # Pools fire by these laws [stretch, pool, 3],
+    weights: np.ndarray  # and each spike adds this [accumulator, pool].
+    bias: np.ndarray  # Step n adds bias[n] to the one accumulator,
+    bias_weight: np.ndarray  # times this [trial].
 
 
-@inlined
-def crossed(x: float32, overshoot: float32, height: float32) -> np.bool:
-    return abs(x) + overshoot >= height
+class Bounds(NamedTuple):
+    heights: np.ndarray  # After each number of steps.
+    lowest: np.ndarray  # Their minimum over each tile.
+    must_decide: int  # A trial that takes this many steps ends the whole run.
 
 
 @kernel
-def _advance(key: Key, decay: float32, counters: np.ndarray, state: np.ndarray) -> None:
-    """Take every lane one tile on. Rows of one flat array, at fixed offsets, need no checks for overlap."""
-    for quad in range(TILE // 4):
-        for lane in range(LANES):
-            index = (counters[_DONE + lane] >> 2) + quad
-            deviates = normals(key, counters[_TRIAL + lane], Purpose.DIFFUSION.value, 0, index)
-            at = 4 * quad * LANES + lane
-            state[_PATH + at], state[_PATH + at + LANES] = deviates[0], deviates[1]
-            state[_PATH + at + 2 * LANES], state[_PATH + at + 3 * LANES] = deviates[2], deviates[3]
-    for n in range(TILE):
-        for lane in range(LANES):
-            at = n * LANES + lane
-            drift, farthest = state[_DRIFT + lane] + state[_SPIKES + at], state[_FARTHEST + lane]
-            x = step(state[_X + lane], decay, drift, state[_SD + lane], state[_PATH + at])
-            state[_X + lane] = state[_PATH + at] = x
-            state[_FARTHEST + lane] = abs(x) if abs(x) > farthest else farthest
+def _fill_inputs(
+    key: Key, inputs: Inputs, row: int, trial: int, done: int, lane: int, words: np.ndarray, state: np.ndarray
+) -> None:
+    """Write one lane's INPUT for the tile that follows `done` steps."""
+    first, last = inputs.first[row], inputs.first[row + 1]
+    pools = inputs.weights.shape[1]
+    fill_bits(key, trial, Purpose.POOL_COUNT.value, 0, pools * done, words)
+    stretch, n = first + np.searchsorted(inputs.begin[first:last], done, side="right") - 1, 0
+    while n < TILE:
+        until = min(inputs.begin[stretch + 1] - done, TILE) if stretch + 1 < last else TILE
+        for i in range(len(state)):
+            for step in range(n, until):
+                state[i, INPUT + step * LANES + lane] = inputs.push[stretch, i]
+        for pool in range(pools):
+            for step in range(n, until):
+                count = float32(pool_count(inputs.laws, stretch, pool, words[pools * step + pool]))
+                for i in range(len(state)):
+                    state[i, INPUT + step * LANES + lane] += inputs.weights[i, pool] * count
+        stretch, n = stretch + 1, until
+    if len(inputs.bias):
+        for step in range(TILE):
+            state[0, INPUT + step * LANES + lane] += inputs.bias_weight[row] * inputs.bias[done + step]
 
 
 @kernel
 def accumulate(
     key: Key,
+    rule: Rule,
     walks: Walks,
-    decay: float32,
-    heights: np.ndarray,
-    lowest: np.ndarray,
-    pools: np.ndarray,
-    weight: float32,
-    must_decide: int,
+    inputs: Inputs,
+    bounds: Bounds,
     paths: np.ndarray,
     path_begin: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Each trial's number of steps and final x, which is ±height if it reached a bound.
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """Each trial's number of steps, its leading accumulator, that one's value, and whether it hit the bound.
 
-    heights[n] is the bound after n steps, and lowest[i] its minimum over tile i. If `pools` [trial, pool, 3]
-    is not empty, each step adds `weight` times the pools' spike difference. If `paths` is not empty, trial i
-    writes x after n steps to paths[path_begin[i] + n]. The run ends early, leaving step counts of 0, once a
-    trial has taken `must_decide` steps.
+    If `paths` [step, accumulator] is not empty, trial i writes its values after n ≥ 1 steps to
+    paths[path_begin[i] + n]. If the run ends early, the unfinished trials have 0 steps.
     """
-    n_trials = len(walks.trial)
-    steps, final = np.zeros(n_trials, np.int32), np.zeros(n_trials, float32)
-    counters, state = np.zeros(2 * LANES, np.int32), np.zeros(_SPIKES + TILE * LANES, float32)
-    row, words = np.zeros(LANES, np.int32), np.empty(2 * TILE, np.uint32)
+    n_trials, width = walks.drift.shape
+    steps, leaders = np.zeros(n_trials, np.int32), np.zeros(n_trials, np.int32)
+    final, hits = np.zeros(n_trials, float32), np.zeros(n_trials, np.bool_)
+    counters, state = np.zeros(2 * LANES, np.int32), np.zeros((width, SIZE), float32)
+    row, words = np.zeros(LANES, np.int32), np.empty(inputs.weights.shape[1] * TILE, np.uint32)
     started = finished = 0
-    first_pass = True
     while finished < n_trials:
+        first_pass = started == 0
         for lane in range(LANES):
-            i, before = row[lane], counters[_DONE + lane]
-            ended = first_pass
-            if not ended and i >= 0:
-                overshoot, left = walks.overshoot[i], walks.last_step[i] - before
-                counters[_DONE + lane] += TILE
-                if (
-                    len(paths)
-                    or left <= TILE
-                    or crossed(state[_FARTHEST + lane], overshoot, lowest[before // TILE])
-                ):
-                    for n in range(min(left, TILE)):
-                        value, height = state[_PATH + n * LANES + lane], heights[before + n + 1]
-                        hit = crossed(value, overshoot, height)
-                        if hit:  # Bounds that have met still leave the choice in the sign.
-                            value = float32(np.copysign(height, value))
-                        if len(paths):
-                            paths[path_begin[i] + before + n + 1] = value
-                        if hit or n + 1 == left:
-                            if before + n + 1 == must_decide:
-                                return steps, final
-                            steps[i], final[i], ended = before + n + 1, value, True
-                            finished += 1
-                            break
-            if ended:
-                row[lane], counters[_DONE + lane] = -1, 0
-                if started < n_trials:
-                    i, started = started, started + 1
-                    row[lane], counters[_TRIAL + lane], state[_X + lane] = i, walks.trial[i], walks.start[i]
-                    state[_DRIFT + lane], state[_SD + lane] = walks.drift[i], walks.noise[i]
+            trial, done, ended = row[lane], counters[DONE + lane], first_pass
+            if not ended and trial >= 0:
+                overshoot, left = walks.overshoot[trial], walks.last_step[trial] - done
+                counters[DONE + lane] += TILE
+                near = crossed(state[0, LEAD + lane], overshoot, bounds.lowest[done // TILE])
+                for n in range(min(left, TILE) if near or left <= TILE or len(paths) else 0):
+                    at, leader = PATH + n * LANES + lane, 0
+                    for i in range(1, width):
+                        leader = i if state[i, at] > state[leader, at] else leader
                     if len(paths):
-                        paths[path_begin[i]] = state[_X + lane]
-            if len(pools) and row[lane] >= 0:
-                fill_bits(
-                    key,
-                    counters[_TRIAL + lane],
-                    Purpose.POOL_COUNT.value,
-                    0,
-                    2 * np.int64(counters[_DONE + lane]),
-                    words,
+                        for i in range(width):
+                            paths[path_begin[trial] + done + n + 1, i] = state[i, at]
+                    value = state[leader, at]
+                    hit = crossed(value if width > 1 else abs(value), overshoot, bounds.heights[done + n + 1])
+                    if hit or n + 1 == left:
+                        if done + n + 1 == bounds.must_decide:
+                            return steps, leaders, final, hits
+                        steps[trial], leaders[trial], final[trial], hits[trial] = (
+                            done + n + 1,
+                            leader,
+                            value,
+                            hit,
+                        )
+                        finished, ended = finished + 1, True
+                        break
+            if ended:
+                row[lane], counters[DONE + lane] = -1, 0
+                if started < n_trials:
+                    row[lane], counters[TRIAL + lane] = started, walks.trial[started]
+                    for i in range(width):
+                        state[i, X + lane], state[i, HIDDEN + lane] = walks.start[started], 0
+                        state[i, DRIFT + lane], state[i, SD + lane] = (
+                            walks.drift[started, i],
+                            walks.noise[started],
+                        )
+                        state[i, SHARED_SD + lane] = walks.shared_noise[started]
+                    started += 1
+            state[0, LEAD + lane] = 0
+        for lane in range(LANES if len(inputs.first) else 0):
+            if row[lane] >= 0:
+                _fill_inputs(
+                    key, inputs, row[lane], counters[TRIAL + lane], counters[DONE + lane], lane, words, state
                 )
-                for n in range(TILE):
-                    difference = pool_count(pools, row[lane], 1, words[2 * n + 1])
-                    difference -= pool_count(pools, row[lane], 0, words[2 * n])
-                    state[_SPIKES + n * LANES + lane] = weight * float32(difference)
-            state[_FARTHEST + lane] = 0
-        first_pass = False
-        _advance(key, decay, counters, state)
-    return steps, final
+        for i in range(width):
+            draw_noise(key, i, counters, state[i])
+        advance(rule, state)
+    return steps, leaders, final, hits

@@ -1,5 +1,7 @@
 """The spikes and latent paths of a block of trials whose behaviour is already known."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -8,10 +10,13 @@ from lipsim.recording import Trace, to_microseconds
 from lipsim.recording.trials import standard_units
 
 from . import lip
-from .behaviour import Condition
+from .behaviour import Condition, Decisions
+from .mt_spikes import member_spikes
+from .noise import Draws, Purpose
 from .output import Block, all_trains
 from .populations import pool_sizes
 from .renewal import Sources, path_steps, renewal_spikes
+from .signals import Signal
 
 
 def check_latencies(model: Model) -> None:
@@ -29,14 +34,31 @@ def check_latencies(model: Model) -> None:
         raise ValueError("LIP integrates MT, so its latency includes MT's; make it at least as long")
 
 
+class _Share(NamedTuple):
+    """A condition's share of a block: its own trials there, and their places in the block."""
+
+    condition: Condition
+    part: slice
+    places: np.ndarray
+
+
 class Activity:
-    """Stored MT units come first, then LIP's."""
+    """Stored MT units come first, then LIP's. Only pools that every trial has are stored."""
 
     def __init__(
-        self, conditions: list[Condition], trials: pd.DataFrame, steps: np.ndarray, dt: float, truth: bool
+        self,
+        conditions: list[Condition],
+        trials: pd.DataFrame,
+        decisions: Decisions,
+        draws: Draws,
+        dt: float,
+        truth: bool,
     ) -> None:
-        self.conditions, self.steps, self.dt, self.truth = conditions, steps, dt, truth
+        self.conditions, self.decisions, self.dt, self.truth = conditions, decisions, dt, truth
         model = conditions[0].model
+        self.width = max(condition.width for condition in conditions)
+        self.lip_pools = min(condition.model.task.targets for condition in conditions)
+        self.mt_pools = min(len(each.pools.angles) if each.pools else 0 for each in conditions)
         self.mt_units = model.evidence.units if isinstance(model.evidence, MT) else 0
         self.lip_units = model.neurons.units if model.neurons else 0
         self.has_rates = model.neurons is not None and (truth or self.lip_units > 0)
@@ -45,120 +67,121 @@ class Activity:
         self.rate_steps = path_steps(self.times[0], self.times[2], dt)
         if truth and self.has_rates and np.ptp(self.times[0]):
             raise ValueError("Stored rates share one start time; with truth=True, give `before` one value")
+        paths, rates = decisions.steps.sum(dtype=int) * self.width, self.rate_steps.sum() * self.lip_pools
+        self.truth_values = truth * float(paths + self.has_rates * rates)
         self.expected = np.zeros(len(trials))  # Spikes on each trial, roughly.
-        self.phi, self.first_gain = np.ones(len(trials)), np.zeros(len(trials), np.int64)
-        gains = [np.empty(0)]
-        for number, condition in enumerate(conditions):
-            if condition.pools is not None:
-                self.expected[condition.rows] += condition.pools.expected_rate(condition.coherence)
-            if neurons := condition.model.neurons:
-                self.expected[condition.rows] += neurons.units * max(
-                    neurons.baseline + 0.1 * abs(neurons.gain), neurons.rest
-                )
-                self.phi[condition.rows], self.first_gain[condition.rows] = (
-                    neurons.phi,
-                    number * neurons.units,
-                )
-                gains.append(lip.unit_gains(neurons))
-        self.gains = np.concatenate(gains)
+        for condition in conditions if self.mt_units else ():
+            self.expected[condition.rows] += self.mt_units * condition.model.evidence.baseline
+        if self.has_rates:
+            self._prepare_lip(trials, draws)
         self.expected *= (self.times[2] - self.times[0]) / 1e6
+
+    def _prepare_lip(self, trials: pd.DataFrame, draws: Draws) -> None:
+        shape = (len(trials), self.lip_pools)
+        self.phi, self.first_gain = np.ones(len(trials)), np.zeros(len(trials), np.int64)
+        self.offsets = draws.generator(Purpose.RATE_OFFSET).standard_normal(shape)
+        states, gains = draws.generator(Purpose.RATE_STATE).random(shape), []
+        for number, condition in enumerate(self.conditions):
+            neurons, rows = condition.model.neurons, condition.rows
+            assert neurons is not None
+            high = (states[rows] < neurons.state_probability) - neurons.state_probability
+            self.offsets[rows] = neurons.offset_sd * self.offsets[rows] + neurons.state_gap * high
+            self.expected[rows] += neurons.units * max(
+                neurons.baseline + 0.1 * abs(neurons.gain), neurons.rest
+            )
+            self.phi[rows], self.first_gain[rows] = neurons.phi, number * neurons.units
+            gains.append(lip.unit_gains(neurons, self.lip_pools))
+        self.gains = np.concatenate(gains)
+        self.signals = {each: Signal(each, trials, draws) for each in self.conditions}
 
     def unit_table(self) -> pd.DataFrame:
         """Gains that depend on a trial column are given as their mean over its levels."""
         tables = []
         if self.mt_units:
-            each = [condition.pools.unit_table() for condition in self.conditions if condition.pools]
+            each = [
+                condition.pools.unit_table(self.mt_pools) for condition in self.conditions if condition.pools
+            ]
             tables.append(each[0].assign(**pd.concat(each).filter(like="gain").groupby(level=0).mean()))
         if self.lip_units:
-            target = np.repeat([0, 1], pool_sizes(self.lip_units))
+            target = np.repeat(np.arange(self.lip_pools), pool_sizes(self.lip_units, self.lip_pools))
+            angle = self.conditions[0].model.task.angles[target]
             gain = self.gains.reshape(-1, self.lip_units).mean(axis=0)
-            tables.append(pd.DataFrame({"area": "LIP", "target": target, "gain": gain}))
+            tables.append(pd.DataFrame({"area": "LIP", "target": target, "angle": angle, "gain": gain}))
         return standard_units(pd.concat(tables, ignore_index=True) if tables else {})
 
     def block(self, trials: slice) -> Block:
         """Replay these trials' decisions, and fire their units."""
-        n = trials.stop - trials.start
-        # Each condition's share of the block: its own rows there, and their places in the block.
-        parts = []
-        for condition in self.conditions:
-            part = slice(*np.searchsorted(condition.rows, [trials.start, trials.stop]))
-            if part.stop > part.start:
-                parts.append((condition, part, condition.rows[part] - trials.start))
+        n, shares = trials.stop - trials.start, self._shares(trials)
         areas, truth = [], {}
         if self.mt_units:
-            areas.append(self._mt_spikes(parts, n))
+            areas.append(self._mt_spikes(shares, n))
         if self.has_rates or self.truth:
-            lengths = self.steps[trials] + 1
-            paths, path_begin = np.empty(lengths.sum(), np.float32), np.cumsum(lengths) - lengths
-            for condition, part, places in parts:
+            lengths = self.decisions.steps[trials] + 1
+            paths, path_begin = (
+                np.full((lengths.sum(), self.width), np.nan, np.float32),
+                lengths.cumsum() - lengths,
+            )
+            for condition, part, places in shares:
                 condition.run(part, paths, path_begin[places])
-            truth["x"] = Trace(lengths, paths, self.dt, 0.0)
+            truth["x"] = Trace(lengths, paths if self.width > 1 else paths[:, 0], self.dt, 0.0)
         if self.has_rates:
-            rates = self._lip_rates(parts, trials, paths, path_begin)
+            rates = self._lip_rates(shares, trials, paths.copy() if self.truth else paths, path_begin)
             truth["rates"] = Trace(self.rate_steps[trials], rates.T, self.dt, self.times[0, 0] / 1e6)
             if self.lip_units:
                 areas.append(self._lip_spikes(trials, rates))
         return Block(n, all_trains(trials.start, areas), truth if self.truth else {})
 
-    def _mt_spikes(
-        self, parts: list[tuple[Condition, slice, np.ndarray]], n: int
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def _shares(self, trials: slice) -> list[_Share]:
+        parts = [slice(*np.searchsorted(each.rows, [trials.start, trials.stop])) for each in self.conditions]
+        return [
+            _Share(condition, part, condition.rows[part] - trials.start)
+            for condition, part in zip(self.conditions, parts, strict=True)
+            if part.stop > part.start
+        ]
+
+    def _mt_spikes(self, shares: list[_Share], n: int) -> tuple[np.ndarray, np.ndarray]:
         counts, pieces = np.empty((n, self.mt_units), np.int32), [np.empty(0, np.int32)] * n
-        for condition, part, places in parts:
+        for condition, part, places in shares:
             assert condition.pools is not None
-            rows = condition.rows[part]
-            counts[places], times = condition.pools.spikes(
-                condition.key, rows, condition.coherence[part], self.times[:, rows]
+            rows, stimulus = condition.rows[part], (condition.stretches(part), condition.heading[part])
+            counts[places], times = member_spikes(
+                condition.key, condition.pools, self.mt_pools, rows, *stimulus, self.times[:, rows]
             )
-            if len(parts) == 1:
+            if len(shares) == 1:
                 return counts, times
-            for place, piece in zip(
-                places, np.split(times, counts[places].sum(axis=1).cumsum()), strict=False
-            ):
+            by_trial = np.split(times, counts[places].sum(axis=1).cumsum()[:-1])
+            for place, piece in zip(places, by_trial, strict=True):
                 pieces[place] = piece
         return counts, np.concatenate(pieces)
 
     def _lip_rates(
-        self,
-        parts: list[tuple[Condition, slice, np.ndarray]],
-        trials: slice,
-        paths: np.ndarray,
-        path_begin: np.ndarray,
+        self, shares: list[_Share], trials: slice, paths: np.ndarray, path_begin: np.ndarray
     ) -> np.ndarray:
-        start, lengths = self.times[0, trials], self.rate_steps[trials]
-        onset = np.rint(-start / (self.dt * 1e6)).astype(np.int64)
-        saccade = path_steps(start, self.saccade[trials], self.dt)
-        marks = np.stack(
-            [path_begin, self.steps[trials], np.cumsum(lengths) - lengths, lengths, onset, saccade]
-        )
-        rates = np.empty((2, lengths.sum()), np.float32)
-        for condition, part, places in parts:
-            model = condition.model
-            assert model.neurons is not None
-            lip.fill_rates(
-                condition.key,
-                model.neurons,
-                model.decision,
-                self.dt,
-                condition.rows[part],
-                marks.take(places, axis=1),
-                paths,
-                rates,
-            )
+        lengths, steps = self.rate_steps[trials], self.decisions.steps[trials]
+        saccade = path_steps(self.times[0, trials], self.saccade[trials], self.dt)
+        marks = np.stack([path_begin, steps, np.cumsum(lengths) - lengths, lengths, saccade])
+        rates = np.empty((self.lip_pools, lengths.sum()), np.float32)
+        for condition, part, places in shares:
+            self.signals[condition].replace(part, paths, path_begin[places], steps[places])
+            offsets = self.offsets[condition.rows[part]]
+            lip.fill_rates(condition.model, self.dt, marks.take(places, axis=1), paths, offsets, rates)
         return rates
 
     def _lip_spikes(self, trials: slice, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        rows = np.repeat(np.arange(trials.start, trials.stop), 2)
-        pool, sizes = np.arange(len(rows)) % 2, np.array(pool_sizes(self.lip_units))
+        rows = np.repeat(np.arange(trials.start, trials.stop), self.lip_pools)
+        pool, sizes = (
+            np.arange(len(rows)) % self.lip_pools,
+            np.array(pool_sizes(self.lip_units, self.lip_pools)),
+        )
         lengths = self.rate_steps[trials]
         sources = Sources(
             trial=rows,
             stream=pool,
-            begin=np.repeat(np.cumsum(lengths) - lengths, 2) + pool * rates.shape[1],
+            begin=np.repeat(np.cumsum(lengths) - lengths, self.lip_pools) + pool * rates.shape[1],
             start=self.times[0, rows],
             stop=self.times[2, rows],
             phi=self.phi[rows],
-            first_gain=self.first_gain[rows] + pool * sizes[0],
+            first_gain=self.first_gain[rows] + (sizes.cumsum() - sizes)[pool],
             trains=sizes[pool],
         )
         expected = float(rates.sum(axis=1) @ sizes) * self.dt

@@ -6,22 +6,40 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.resources import check_memory
-from lipsim.model import LONGEST_DECISION, Distribution, Model
+from lipsim.model import LONGEST_DECISION, By, Distribution, MemorySaccade, Model
 from lipsim.recording import TIME_COLUMNS
 from lipsim.recording.trials import as_table, standard_trials
 
 from .noise import Draws, Purpose
 
 MOST_TRIALS = 2**31 - 1
-_RESULTS = (*TIME_COLUMNS, "rt", "choice", "correct", "outcome", "confidence", "clock_zero")
+_RESULTS = (
+    *TIME_COLUMNS,
+    "rt",
+    "choice",
+    "correct",
+    "outcome",
+    "confidence",
+    "clock_zero",
+    "shapes_used",
+    "decision_bans",
+)
 
 
 def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) -> np.ndarray:
     """Fill in the conditions that `table` lacks and sign its coherence. Returns the rewarded choices."""
-    n = len(table)
+    n, task = len(table), model.task
+    if not isinstance(task.targets, By) and (task.targets > 2 or "n_targets" in (*table, *model.levels())):
+        if "n_targets" in table and (table["n_targets"] != task.targets).any():
+            raise ValueError(
+                f"The task has {task.targets} targets, unlike `n_targets`; list them all in targets="
+            )
+        table["n_targets"] = task.targets
     factors = {name: levels for name, levels in model.levels().items() if name not in table}
-    if "coherence" not in table:
-        factors["coherence"] = model.task.coherences
+    if task.coherences and "coherence" not in table:
+        factors["coherence"] = task.coherences
+    elif not task.coherences and "coherence" in table:
+        raise ValueError(f"{type(task).__name__} has no coherence; drop that column")
     if factors:
         # Shuffled blocks keep every combination equally frequent.
         cells = pd.DataFrame(itertools.product(*factors.values()), columns=list(factors))
@@ -30,10 +48,18 @@ def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) 
             draws.generator(Purpose.CONDITION).permuted(order, axis=1, out=order)
         for name in cells:
             table[name] = cells[name].array.take(order.ravel()[:n]) if len(cells) > 1 else cells[name][0]
-    toward = _directions(table, "coherence" not in factors, _priors(model, table), draws)
-    signed = np.copysign(table["coherence"].to_numpy(), 2 * toward - 1)
-    signed += 0.0  # Never −0.
-    table["coherence"] = signed
+    for name, column, usual in (
+        ("prior", "prior", 0.5),
+        ("reward_ratio", "reward_ratio", 1),
+        ("targets", "n_targets", 2),
+    ):
+        if column not in table and getattr(task, name) != usual:
+            table[column] = _from_task(model, table, name)
+    toward = _directions(table, "coherence" not in factors, draws)
+    if "angle" not in table and isinstance(task, MemorySaccade):
+        table["angle"] = task.angles[toward]
+    if task.sure_target is not None and "sure_offered" not in table:
+        table["sure_offered"] = draws.uniform(Purpose.SURE_OFFER) < _from_task(model, table, "sure_share")
     _durations(model, table, draws, dt)
     return toward
 
@@ -62,27 +88,44 @@ def given_conditions(trials: int | pd.DataFrame) -> pd.DataFrame:
     return table
 
 
-def _priors(model: Model, table: pd.DataFrame) -> np.ndarray | float:
-    if "prior" not in table:
-        if model.task.prior == 0.5:
-            return 0.5
-        prior = np.empty(len(table))
-        for task, rows in model.task.split(table):
-            prior[rows] = task.prior
-        table["prior"] = prior
-    return table["prior"].to_numpy()
+def _from_task(model: Model, table: pd.DataFrame, field: str) -> np.ndarray:
+    """A field of the task, on each trial."""
+    value = getattr(model.task, field)
+    return (
+        table[value.column].map(value.__getitem__).to_numpy()
+        if isinstance(value, By)
+        else np.full(len(table), value)
+    )
 
 
-def _directions(table: pd.DataFrame, signed: bool, prior: np.ndarray | float, draws: Draws) -> np.ndarray:
-    coherence = table["coherence"].to_numpy()
+def _directions(table: pd.DataFrame, signed: bool, draws: Draws) -> np.ndarray:
+    """Each trial's true direction. With two targets it also goes into the sign of the coherence."""
+    coherence = table["coherence"].to_numpy() if "coherence" in table else np.zeros(len(table))
+    targets = table["n_targets"].to_numpy() if "n_targets" in table else 2
     if "direction" in table:
-        if not table["direction"].isin([0, 1]).all() or (table["direction"][coherence < 0] == 1).any():
-            raise ValueError(
-                "`direction` must be 0 or 1 and agree with any sign of coherence; fix or drop it"
-            )
-        return table["direction"].to_numpy(np.int8)
-    drawn = draws.uniform(Purpose.DIRECTION) < prior
-    return (np.where(coherence == 0, drawn, coherence > 0) if signed else drawn).astype(np.int8)
+        toward = table["direction"].to_numpy()
+        if (
+            toward.dtype.kind not in "fiub"
+            or not ((toward >= 0) & (toward < targets) & (toward % 1 == 0)).all()
+        ):
+            raise ValueError("`direction` must be a target's index, from 0; fix or drop it")
+    else:
+        draw = draws.uniform(Purpose.DIRECTION)
+        toward = draw < (table["prior"].to_numpy() if "prior" in table else 0.5)
+        if signed:
+            toward = np.where(coherence == 0, toward, coherence > 0)
+        if np.any(targets > 2):
+            table["direction"] = toward = np.where(targets > 2, (draw * targets).astype(int), toward)
+    if signed and ((coherence < 0) & ((toward > 0) | (targets > 2))).any():
+        raise ValueError(
+            "A negative coherence means direction 0 of two targets; fix its sign or the direction"
+        )
+    toward = toward.astype(np.int8)
+    if "coherence" in table:
+        coherence = np.copysign(coherence, (2 * toward - 1) * (targets == 2))
+        coherence += 0.0  # Never −0.
+        table["coherence"] = coherence
+    return toward
 
 
 def _durations(model: Model, table: pd.DataFrame, draws: Draws, dt: float) -> None:

@@ -5,45 +5,50 @@ import math
 import numpy as np
 
 from lipsim._support.jit import kernel
-from lipsim.model import LIP, Diffusion
+from lipsim.model import LIP, Model
 
-from .noise import Key, Purpose, normals
 from .populations import pool_sizes, spread
 
+_VISUAL_LATENCY, _VISUAL_RISE = 0.05, 0.03
 
-def unit_gains(lip: LIP) -> np.ndarray:
-    """Each stored unit's rate as a multiple of its pool's: pool 0's units, then pool 1's."""
-    return np.concatenate([spread(size, lip.gain_spread) for size in pool_sizes(lip.units)])
+
+def unit_gains(lip: LIP, pools: int) -> np.ndarray:
+    """Each stored unit's rate as a multiple of its pool's, pool by pool."""
+    return np.concatenate([spread(size, lip.gain_spread) for size in pool_sizes(lip.units, pools)])
 
 
 def fill_rates(
-    key: Key,
-    lip: LIP,
-    decision: Diffusion,
-    dt: float,
-    trial: np.ndarray,
-    marks: np.ndarray,
-    paths: np.ndarray,
-    rates: np.ndarray,
+    model: Model, dt: float, marks: np.ndarray, signal: np.ndarray, offsets: np.ndarray, rates: np.ndarray
 ) -> None:
-    """Write these trials' rates [pool, step]. `marks` is as `_fill` takes it."""
+    """Write some trials' rates [pool, step], from `signal` [step, accumulator]. `marks` is as `_fill` takes it."""
+    lip = model.neurons
+    assert lip is not None
     times = dt * np.arange(marks[1].max() + 1)
-    heights = decision.heights(times)
-    urgency = lip.gain * (heights[0] - heights) + lip.urgency * times
+    heights = model.decision.heights(times)
+    collapse = lip.gain * (heights[0] - heights) if lip.encodes == "evidence" else 0
+    latency, onset = math.floor(lip.latency / dt + 1e-9), round(model.task.before / dt)
+    # Before the decision shows: `present` is how far the targets have taken the rate from rest.
+    clock = dt * (np.arange(onset + latency) - onset)
+    since = (
+        np.full(len(clock), 1e3)
+        if model.task.foreperiod is None
+        else clock + model.task.foreperiod - _VISUAL_LATENCY
+    )
+    since = np.maximum(since, 0) / _VISUAL_RISE
+    present = -np.expm1(-since)
+    early = (1 - present) * lip.rest + lip.transient * since / 2 * np.exp(1 - since / 2)
     dip_steps = round(lip.dip_duration / dt)
     dip = lip.dip * np.sin(np.pi * (np.arange(dip_steps) + 0.5) / max(dip_steps, 1)) ** 2
-    latency, kept = math.floor(lip.latency / dt + 1e-9), math.exp(-dt / lip.fall) if lip.fall else 0.0
+    early[::-1][:dip_steps] -= dip[: len(early)]
+    kept = math.exp(-dt / lip.fall) if lip.fall else 0.0
     _fill(
-        key,
-        trial,
         marks,
-        paths,
-        urgency,
-        dip,
-        latency,
-        lip.baseline,
+        signal,
         lip.gain,
-        lip.offset_sd,
+        lip.baseline + offsets,
+        collapse + lip.urgency * times,
+        present,
+        early,
         lip.rest,
         kept,
         rates,
@@ -52,35 +57,31 @@ def fill_rates(
 
 @kernel
 def _fill(
-    key: Key,
-    trials: np.ndarray,
     marks: np.ndarray,
-    paths: np.ndarray,
-    urgency: np.ndarray,
-    dip: np.ndarray,
-    latency: int,
-    baseline: float,
+    signal: np.ndarray,
     gain: float,
-    offset_sd: float,
+    levels: np.ndarray,
+    urgency: np.ndarray,
+    present: np.ndarray,
+    early: np.ndarray,
     rest: float,
     kept: float,
     rates: np.ndarray,
 ) -> None:
-    """marks[:, trial] are: where its x begins in `paths`, and its decision steps; where it begins in `rates`,
-    and its number of steps there; and the steps among those at which the stimulus and the saccade come."""
-    for row in range(len(trials)):
-        path, decided = marks[0, row], marks[1, row]
-        begin, steps = marks[2, row], marks[3, row]
-        shown, saccade = marks[4, row] + latency, min(marks[5, row], steps)
-        offsets = normals(key, trials[row], Purpose.RATE_OFFSET.value, 0, 0)
-        for pool in range(2):
-            level, slope = baseline + offset_sd * offsets[pool], gain * (2 * pool - 1)
-            rate = level
+    """marks[:, trial] are: where it begins in `signal`, and its decision steps; where it begins in `rates`, and
+    its number of steps there; and the step among those at which the saccade comes."""
+    for row in range(marks.shape[1]):
+        path, decided, begin, steps = marks[0, row], marks[1, row], marks[2, row], marks[3, row]
+        saccade = min(marks[4, row], steps)
+        for pool in range(len(rates)):
+            # Two pools show one accumulator with opposite signs.
+            column, slope = (0, gain * (2 * pool - 1)) if signal.shape[1] == 1 else (pool, gain)
+            rate = level = levels[row, pool]
             for n in range(saccade):
-                t = max(min(n - shown, decided), 0)
-                rate = level + slope * paths[path + t] + urgency[t]
-                if 0 < shown - n <= len(dip):
-                    rate -= dip[shown - n - 1]
+                t = max(min(n - len(early), decided), 0)
+                rate = level + slope * signal[path + t, column] + urgency[t]
+                if n < len(early):
+                    rate = present[n] * rate + early[n]
                 rate = rates[pool, begin + n] = max(rate, 0.0)
             for n in range(saccade, steps):
                 rate = rates[pool, begin + n] = max(rest + kept * (rate - rest), 0.0)

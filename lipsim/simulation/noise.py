@@ -34,6 +34,12 @@ class Purpose(IntEnum):
     RATE_OFFSET = 10
     INTERVAL = 11
     FIRST_INTERVAL = 12
+    STIMULUS = 13
+    SURE_OFFER = 14
+    CHOICE = 15
+    RATE_STATE = 16
+    RIVAL = 17
+    PILOT = 18
 
 
 def make_key(seed: int) -> Key:
@@ -55,6 +61,11 @@ class Draws:
         if purpose not in self._streams:
             self._streams[purpose] = getattr(self.generator(purpose), method)(self._trials)
         return self._streams[purpose]
+
+    @property
+    def pilot_seed(self) -> int:
+        """For further trials that must be independent of these."""
+        return int(self.generator(Purpose.PILOT).integers(2**63))
 
     def uniform(self, purpose: Purpose) -> np.ndarray:
         return self._stream(purpose, "random")
@@ -102,6 +113,17 @@ def log32(x: float32) -> float32:
     s2 = s * s
     twice_atanh = s * (float32(2) + s2 * (float32(2 / 3) + s2 * (float32(2 / 5) + s2 * float32(2 / 7))))
     return float32(int32(shifted >> int32(23))) * float32(math.log(2)) + twice_atanh
+
+
+@inlined
+def exp32(x: float32) -> float32:
+    """The exponential function, to a relative 1e-6, with its argument held within ±80."""
+    x = float32(-80) if x < float32(-80) else float32(80) if x > float32(80) else x
+    doublings = int32(x * float32(1 / math.log(2)) + float32(127.5))  # Biased, as in a float's exponent.
+    r = x - (float32(doublings) - float32(127)) * float32(math.log(2))
+    series = float32(1 / 24) + r * (float32(1 / 120) + r * float32(1 / 720))
+    series = float32(1) + r * (float32(1) + r * (float32(0.5) + r * (float32(1 / 6) + r * series)))
+    return series * int32(doublings << int32(23)).view(float32)
 
 
 @inlined

@@ -3,7 +3,7 @@
 import numpy as np
 
 
-def pool_sizes(units: int, pools: int = 2) -> list[int]:
+def pool_sizes(units: int, pools: int) -> list[int]:
     """The stored units in each pool. Spare ones go to the last, so a single unit prefers choice 1."""
     return [(units + pool) // pools for pool in range(pools)]
 

@@ -8,12 +8,13 @@ from lipsim import __version__
 from lipsim._support.files import PathLike, check_output
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
-from lipsim.model import Model
+from lipsim.model import Attractor, Model
 from lipsim.recording import Recording
 
 from .activity import Activity, check_latencies
-from .behaviour import Condition, decide
-from .conditions import draw_conditions, given_conditions
+from .behaviour import decide, prepare
+from .conditions import given_conditions
+from .dynamics import ATTRACTOR_STEP
 from .noise import Draws
 from .output import Size, gather
 from .timeline import trial_table
@@ -29,6 +30,7 @@ def simulate(
     threads: int | None = None,
     device: str = "cpu",
     truth: bool = False,
+    evidence: pd.DataFrame | None = None,
     overwrite: bool = False,
     progress: bool | None = None,
 ) -> Recording:
@@ -42,6 +44,9 @@ def simulate(
     out: an HDF5 file to stream into, so that the recording need not fit in memory.
     dt: the time step in seconds, a whole number of microseconds.
     truth: also keep `rec.truth["x"]`, the decision variable, and `rec.truth["rates"]`, the LIP pools' rates.
+    evidence: your own evidence, as a table of `trial`, `time` and `value`. Each value is added to the
+        coherence until the trial's next row, or for `duration` if that is a column. With a duration of 0 it
+        is an impulse, which moves x by k·value. It is stored as `rec.events["evidence"]`.
     progress: force the progress bar on or off.
 
     >>> rec = simulate(ls.preset("dots"), trials=6000, seed=1, out="dots.h5")
@@ -50,20 +55,21 @@ def simulate(
     if out is not None:
         check_output(out, overwrite)
     seed = resolve_seed(seed)
+    dt = min(dt, ATTRACTOR_STEP) if isinstance(model.decision, Attractor) else dt
     attrs = {"model": model.to_toml(), "seed": str(seed), "lipsim_version": __version__, "dt": dt}
     table = given_conditions(trials)
     draws = Draws(seed, len(table))
-    rewarded = draw_conditions(model, table, draws, dt)
-    conditions = [Condition(variant, rows, table, draws, dt) for variant, rows in model.split(table)]
+    conditions, stimulus, rewarded = prepare(model, table, evidence, draws, dt)
     with progress_bar(len(table), "Decisions", "trials", progress) as bar:
-        steps, choice = decide(conditions, len(table), threads, bar.update)
-    table = trial_table(table, conditions, draws, steps, choice, rewarded, dt)
+        decisions = decide(conditions, len(table), threads, bar.update)
+    table = trial_table(table, conditions, draws, decisions, rewarded, dt)
+    events = stimulus.shown(table["stim_off"].to_numpy())
     if not truth and not any(getattr(area, "units", 0) for area in (model.evidence, model.neurons)):
-        return gather(Recording.assemble(table, attrs=attrs), None, None, threads, out, overwrite, progress)
-    activity = Activity(conditions, table, steps, dt, truth)
-    latent = float(steps.sum(dtype=int) + 2 * activity.has_rates * activity.rate_steps.sum()) if truth else 0
-    size = Size(activity.expected, activity.rate_steps, latent)
-    tables = Recording.assemble(table, activity.unit_table(), attrs=attrs)
+        tables = Recording.assemble(table, events=events, attrs=attrs)
+        return gather(tables, None, None, threads, out, overwrite, progress)
+    activity = Activity(conditions, table, decisions, draws, dt, truth)
+    size = Size(activity.expected, activity.rate_steps * activity.width, activity.truth_values)
+    tables = Recording.assemble(table, activity.unit_table(), events=events, attrs=attrs)
     return gather(tables, activity.block, size, threads, out, overwrite, progress)
 
 

@@ -8,16 +8,16 @@ import pandas as pd
 
 from lipsim.recording import OUTCOMES
 
-from .behaviour import Condition
+from .behaviour import Condition, Decisions
 from .noise import Draws, Purpose
+from .reports import reported_choices
 
 
 def trial_table(
     table: pd.DataFrame,
     conditions: list[Condition],
     draws: Draws,
-    steps: np.ndarray,
-    choice: np.ndarray,
+    decisions: Decisions,
     rewarded: np.ndarray,
     dt: float,
 ) -> pd.DataFrame:
@@ -37,23 +37,27 @@ def trial_table(
         spread = draws.centred(Purpose.NON_DECISION, condition.rows, decision.non_decision_range)
         return decision.non_decision + spread
 
-    lapse = per_trial(lambda each: each.model.decision.lapse)
-    if np.any(lapse):
-        draw = draws.uniform(Purpose.LAPSE)
-        choice = np.where(draw < lapse, draw < lapse / 2, choice)
+    choice, opted_out, reports = reported_choices(table, conditions, draws, decisions)
     non_decision = per_trial(non_decision_time)
     deadline = per_trial(lambda each: round(each.model.task.deadline or np.inf, 6))
     # One allocation holds the columns, since fresh memory costs more than the arithmetic.
     start, stop, stim_on, stim_off, response, rt, correct = np.zeros((7, len(table)))
     start -= per_trial(lambda each: round(round(each.model.task.before / dt) * dt, 6))
-    _round_sum(np.multiply(steps, dt, out=rt), non_decision, out=rt)
+    _round_sum(np.multiply(decisions.steps, dt, out=rt), non_decision, out=rt)
     late, response[:] = rt > deadline, rt
     np.minimum(rt, deadline, out=stim_off)
     times = {"start": start, "stop": stop, "stim_on": stim_on, "stim_off": stim_off}
+    if conditions[0].model.task.foreperiod is not None:
+        times["targets_on"] = stim_on - per_trial(
+            lambda each: round(round(each.model.task.foreperiod / dt) * dt, 6)
+        )
     if "duration" in table:
         duration = table["duration"].to_numpy()
         fixed = ~np.isnan(duration)
-        times["go"] = _round_sum(duration, per_trial(lambda each: each.model.task.delay))
+        delay = per_trial(lambda each: each.model.task.delay)
+        if conditions[0].model.task.sure_target is not None:
+            times["sure_on"] = np.where(table["sure_offered"], _round_sum(duration, delay / 2), np.nan)
+        times["go"] = _round_sum(duration, delay)
         np.copyto(response, _round_sum(times["go"], non_decision), where=fixed)
         stim_off[fixed], rt[fixed], late[fixed] = duration[fixed], np.nan, False
     _round_sum(response, per_trial(lambda each: each.model.task.after), out=stop)
@@ -62,9 +66,16 @@ def trial_table(
     late = np.flatnonzero(late)
     stop[late], choice[late], outcome[late] = stim_off[late], -1, OUTCOMES.categories.get_loc("timeout")
     rt[late] = response[late] = correct[late] = np.nan
+    choice[opted_out], correct[opted_out], outcome[opted_out] = (
+        -1,
+        np.nan,
+        OUTCOMES.categories.get_loc("sure"),
+    )
+    for values in reports.values():
+        values[late] = np.nan
     outcomes = pd.Categorical.from_codes(outcome, dtype=OUTCOMES)
     results = {"response": response, "rt": rt, "choice": choice, "correct": correct, "outcome": outcomes}
-    return pd.DataFrame({**table, **times, **results}, copy=False)
+    return pd.DataFrame({**table, **times, **results, **reports}, copy=False)
 
 
 def _round_sum(time: np.ndarray, later: Any, out: np.ndarray | None = None) -> np.ndarray:

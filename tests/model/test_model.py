@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lipsim as ls
+from lipsim.model import PRESETS
 
 DOTS = ls.preset("dots")
 heights = st.floats(0.5, 3)
@@ -102,10 +103,26 @@ def test_bound_derivatives_integrate_to_their_heights(bound):
         ({"evidence.k.x": 1}, "set k itself"),
         ({"evidence.units": 500}, "cannot supply"),
         ({"evidence": ls.LIP()}, "Gaussian"),
-        ({"task.targets": 4}, "two targets"),
+        ({"task.targets": 4}, "two targets, not 4; use Race"),
+        ({"task.targets": 2.5}, "integer"),
+        ({"task": ls.Shapes()}, "use LogLR"),
+        ({"task": ls.Clicks([0.1])}, "use Gaussian"),
+        ({"decision": ls.Attractor()}, "cannot decide"),
+        ({"decision": ls.PopulationCode(1, directions=7)}, "multiple of 2"),
+        ({"decision": ls.Race(1, floor=0, start_drop=1), "task.targets": 4}, "below its floor"),
+        ({"decision": ls.Race(1), "neurons.mechanism": "step"}, "from Diffusion"),
+        ({"decision": ls.Race(1), "task.confidence": True}, "log odds"),
+        ({"task.sure_target": 0.8}, "give the task a duration"),
+        ({"task.sure_target": 0.8, "task.duration": 0.5}, "criterion"),
+        ({"neurons.mechanism": "ramp"}, "'diffusion', 'step'"),
     ],
 )
 def test_mistakes_get_one_line_that_names_them(changes, message):
     with pytest.raises(ValueError, match=message) as raised:
         DOTS.replace(changes)
     assert "\n" not in str(raised.value)
+
+
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_preset_survives_toml(name):
+    assert ls.Model.from_toml(ls.preset(name).to_toml()) == ls.preset(name)

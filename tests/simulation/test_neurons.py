@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
-from lipsim.simulation.behaviour import GAUSSIAN_OVERSHOOT
+from lipsim.simulation.dynamics import GAUSSIAN_OVERSHOOT
 from lipsim.simulation.mt import Pools
 
 DOTS = ls.preset("dots")
@@ -25,12 +25,14 @@ def mt_model(coherence, duration, **mt):
 
 def test_stored_mt_units_are_the_ones_that_drove_the_decision():
     small = {"pool_size": 4, "units": 8, "null_gain": 10, "preferred_gain": 10}
-    pools = Pools(ls.MT(1, **small), 0.001)
-    limit = 1 / np.sqrt(1 - pools.pooling_variance(np.array([0.2]))[0])  # No pooling noise is left here.
+    pools = Pools(mt_model(0.2, 0.3, k=1, **small), 0.001)
+    limit = 1 / np.sqrt(
+        1 - pools.pooling_variances(np.array([0.2]), (0, 1))[1][0]
+    )  # No pooling noise is left here.
     rec = ls.simulate(mt_model(0.2, 0.3, k=limit * (1 - 1e-12), **small), 200, seed=1, truth=True)
     difference = counts_between(rec, 0.1, 0.4) @ (2 * rec.units.target - 1)
     final = rec.truth["x"].values.reshape(200, -1)[:, -1]
-    np.testing.assert_allclose(final, limit * pools.weight * difference, atol=1e-4)
+    np.testing.assert_allclose(final, limit * pools.weights[0, 1] * difference, atol=1e-4)
     assert difference.std() > 5
 
 
@@ -63,7 +65,8 @@ def test_mt_pairwise_correlation_holds_in_any_window(correlation, window):
 
 
 def test_mt_overshoot_tends_to_the_gaussian_and_leaves_no_bias():
-    assert Pools(ls.MT(0.01), 0.001).overshoot(np.zeros(1)) == pytest.approx(GAUSSIAN_OVERSHOOT, abs=1e-4)
+    weak = Pools(mt_model(0, 1, k=0.01), 0.001)
+    assert weak.overshoot(np.zeros(1), (0, 1)) == pytest.approx(GAUSSIAN_OVERSHOOT, abs=1e-4)
     # With these rare, large bursts the Gaussian correction would leave decisions 40 ms too slow.
     model = ls.Model(ls.Dots([0]), ls.MT(10, units=0, correlation=0.4, latency=0), ls.Diffusion(0.6))
     rt = ls.simulate(model, 60_000, seed=5).trials.rt

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
+from lipsim.model import PRESETS
 from lipsim.simulation import behaviour, output
 
 DOTS = ls.preset("dots").replace({"neurons.units": 5, "evidence.units": 3})
@@ -24,18 +25,22 @@ def assert_same(first, second):
         np.testing.assert_array_equal(trace.values, second.truth[name].values)
 
 
-@pytest.mark.parametrize(
-    "changes",
-    [
-        {},
-        {
-            name: ls.By("cue", {1: 0.15, 2: 0.2})
-            for name in ("neurons.phi", "evidence.correlation", "decision.lapse")
-        },
-    ],
-)
-def test_threads_blocks_and_streaming_change_nothing(changes, monkeypatch, tmp_path):
-    model = DOTS.replace(changes)
+CUED = {
+    name: ls.By("cue", {1: 0.15, 2: 0.2})
+    for name in ("neurons.phi", "evidence.correlation", "decision.lapse")
+}
+MODELS = {name: ls.preset(name).replace({"neurons.units": 5}) for name in PRESETS} | {
+    "by": DOTS.replace(CUED),
+    "mixed targets": ls.preset("four-choice", targets=[2, 4]).replace({"neurons.units": 5}),
+    "pulses in MT": DOTS.replace({"task.variation": ls.Pulses(0.2, count=2)}),
+    "rival": DOTS.replace({"evidence": ls.Gaussian(13), "neurons.mechanism": "scaling"}),
+    "belief": DOTS.replace({"neurons.encodes": "utility", "task.reward_ratio": 2}),
+}
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_threads_blocks_and_streaming_change_nothing(name, monkeypatch, tmp_path):
+    model = MODELS[name]
     whole = ls.simulate(model, 300, seed=1, threads=1, truth=True)
     ls.Recording(whole.trials, whole.units, whole.spikes)  # Checks order, spans and counts.
     monkeypatch.setattr(behaviour, "_BLOCK", 37)

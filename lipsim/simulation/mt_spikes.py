@@ -1,0 +1,151 @@
+"""The spikes of the stored members of MT's pools, dealt from the pool counts that drove the decision."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from lipsim._support.jit import kernel
+
+from .mt import Pools
+from .noise import Key, Purpose, fill_bits, random_bits, uniform
+from .pool_counts import count_law, pool_count
+from .stimulus import Stretches
+
+_STEPS = 64  # Of pool counts drawn at a time.
+
+
+class _Epochs(NamedTuple):
+    """Spans of steady firing. Trial i has first[i]:first[i + 1]: rest, the stimulus's stretches, and rest."""
+
+    first: np.ndarray
+    stream: np.ndarray  # The stimulus has stream 0, like the accumulator.
+    origin: np.ndarray  # The microsecond at which that stream's step 0 begins.
+    step: np.ndarray  # The epoch's first step in it.
+    end: np.ndarray  # Its last microsecond, plus one.
+    laws: np.ndarray  # [epoch, pool, 3]
+    shares: np.ndarray  # [epoch, unit]: cumulative shares of each pool's spikes.
+
+
+def member_spikes(
+    key: Key,
+    pools: Pools,
+    stored_pools: int,
+    trial: np.ndarray,
+    stimulus: Stretches,
+    heading: np.ndarray,
+    times: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Counts [trial, unit] and spikes, given each trial's (start, stimulus end, stop) in microseconds."""
+    mt, dt, members = pools.mt, round(pools.dt * 1e6), pools.stored(stored_pools)
+    latency, (start, stimulus_end, stop), owner = round(mt.latency * 1e6), times, stimulus.owner
+    first = stimulus.first + 2 * np.arange(len(trial) + 1)
+    driven, early, late = np.arange(len(owner)) + 2 * owner + 1, first[:-1], first[1:] - 1
+    stream, origin, step, end = np.zeros((4, first[-1]), np.int64)
+    stream[early], origin[early], end[early] = 2, start, np.minimum(latency, stop + 1)
+    stream[late], origin[late], end[late] = 1, stimulus_end + latency, stop + 1
+    origin[driven], step[driven] = latency, stimulus.begin
+    following = np.where(np.isin(driven + 1, late), stimulus_end[owner], step[driven + 1] * dt)
+    end[driven] = np.minimum(np.minimum(following, stimulus_end[owner]) + latency, stop[owner] + 1)
+    means = np.full((first[-1], len(pools.angles)), mt.spontaneous * mt.pool_size * pools.dt)
+    means[driven] = pools.mean_counts(stimulus.level, heading[owner])
+    shares = np.full((first[-1], mt.units), 1 / mt.pool_size)
+    first_unit = np.cumsum([0, *map(len, members)])
+    for pool, stored in enumerate(members):
+        units = slice(first_unit[pool], first_unit[pool + 1])
+        rates = pools.rates(stimulus.level, heading[owner], np.full(len(stored), pool), stored)
+        shares[driven, units] = rates * pools.dt / np.maximum(means[driven, pool, None], 1e-300)
+        shares[:, units] = shares[:, units].cumsum(axis=1)
+    epochs = _Epochs(first, stream, origin, step, end, count_law(means, pools.burst), shares)
+    capacity = int(1.5e-6 * mt.units * max(mt.baseline, mt.spontaneous) * (stop - start).sum()) + 10_000
+    while True:
+        counts, spikes = np.zeros((len(trial), mt.units), np.int32), np.empty(capacity, np.int32)
+        total = _deal(key, trial.astype(np.int32), epochs, dt, first_unit, counts, spikes)
+        if total >= 0:
+            return counts, spikes[:total]
+        capacity *= 2
+
+
+@kernel
+def _deal(
+    key: Key,
+    trials: np.ndarray,
+    epochs: _Epochs,
+    dt: int,
+    first_unit: np.ndarray,
+    counts: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Deal each pool's spikes among its members, and keep the stored ones'. Returns −1 if `out` fills."""
+    pools = epochs.laws.shape[1]
+    words, cursor = np.empty(pools * _STEPS, np.uint32), np.empty(counts.shape[1], np.int64)
+    times, owners = np.empty(len(out), np.int32), np.empty(len(out), np.int32)
+    total = 0
+    for row in range(len(trials)):
+        found, trial = 0, trials[row]
+        for pool in range(len(first_unit) - 1):
+            low, high, drawn = first_unit[pool], first_unit[pool + 1], 0
+            for epoch in range(epochs.first[row], epochs.first[row + 1]):
+                if low == high or epochs.shares[epoch, high - 1] <= 0:
+                    continue
+                share, origin, end = epochs.shares[epoch, low:high], epochs.origin[epoch], epochs.end[epoch]
+                # The spikes of unstored members are skipped in geometric runs.
+                run_scale = 1 / math.log(max(1 - share[-1], 1e-300))
+                bits = random_bits(key, trial, Purpose.POOL_MEMBER.value, pool, drawn)
+                drawn, waiting, skip = drawn + 1, 0, int(min(math.log(uniform(bits[0])) * run_scale, 1e15))
+                for n in range(epochs.step[epoch], (end - origin + dt - 1) // dt):
+                    place = (n - epochs.step[epoch] // 4 * 4) % _STEPS
+                    if place == 0 or n == epochs.step[epoch]:
+                        fill_bits(
+                            key,
+                            trial,
+                            Purpose.POOL_COUNT.value,
+                            epochs.stream[epoch],
+                            pools * (n - place),
+                            words,
+                        )
+                    waiting += pool_count(epochs.laws, epoch, pool, words[pools * place + pool])
+                    while waiting > skip:
+                        waiting -= skip + 1
+                        time = origin + n * dt + int(uniform(bits[1]) * dt)
+                        if time < end:
+                            if total + found == len(out):
+                                return -1
+                            unit = low + _first_above(share, uniform(bits[2]) * share[-1])
+                            times[found], owners[found] = time, unit
+                            counts[row, unit] += 1
+                            found += 1
+                        bits = random_bits(key, trial, Purpose.POOL_MEMBER.value, pool, drawn)
+                        drawn, skip = drawn + 1, int(min(math.log(uniform(bits[0])) * run_scale, 1e15))
+        total = _sort_into_trains(times[:found], owners, counts[row], cursor, out, total)
+    return total
+
+
+@kernel
+def _first_above(ascending: np.ndarray, value: float) -> int:
+    low, size = 0, len(ascending)
+    while size > 1:
+        half = size // 2
+        low += half * (ascending[low + half - 1] <= value)
+        size -= half
+    return low
+
+
+@kernel
+def _sort_into_trains(
+    times: np.ndarray, owners: np.ndarray, counts: np.ndarray, cursor: np.ndarray, out: np.ndarray, total: int
+) -> int:
+    """Append one trial's trains to `out`. Times are out of order only within a step."""
+    for unit in range(len(counts)):
+        cursor[unit] = total
+        total += counts[unit]
+    for i in range(len(times)):
+        out[cursor[owners[i]]] = times[i]
+        cursor[owners[i]] += 1
+    for unit in range(len(counts)):
+        first = cursor[unit] - counts[unit]
+        for i in range(first + 1, cursor[unit]):
+            while i > first and out[i] < out[i - 1]:
+                out[i], out[i - 1] = out[i - 1], out[i]
+                i -= 1
+    return total
