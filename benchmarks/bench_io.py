@@ -43,7 +43,9 @@ def nwb_rows(folder: Path) -> Iterator[Row]:
     start = np.arange(TRIALS) * SECONDS / TRIALS
     trials = pd.DataFrame({"start": start, "stop": start + SECONDS / TRIALS - 0.001})  # Nearly every spike.
     rec = ls.Recording.from_spikes(trials, trains)
-    ours = best_time(lambda: ls.io.write_nwb(rec, folder / f"{time.time_ns()}.nwb"), repeats=2)
+    ours = best_time(lambda: ls.io.write_nwb(rec, folder / f"ours{time.time_ns()}.nwb"), repeats=2)
+    for path in folder.glob("ours*.nwb"):
+        path.unlink()
     began = time.perf_counter()
     add_units(trials, trains, folder / "theirs.nwb")
     yield Row("Export 50 M spikes to NWB", ours, "pynwb add_unit", time.perf_counter() - began, 20)

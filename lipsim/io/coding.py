@@ -93,6 +93,9 @@ def _codes(column: pd.Series) -> pd.Series:
 def recode(table: pd.DataFrame, options: Options, has_spikes: bool, notes: list[str]) -> pd.DataFrame:
     """A renamed trial table in seconds, target indices and signed fractions. `notes` gains what was done."""
     trials = table.copy()
+    for name, declared in (("choice", options.choices), ("coherence", options.coherence_unit != "fraction")):
+        if declared and name not in trials and "direction" not in trials:
+            raise ValueError(f"There is no column {name!r}; name it with {option('columns', {name: 'NAME'})}")
     if "response" in trials and "choice" not in trials and "response" not in options.columns:
         answers = set(_codes(trials["response"])) - MISSING
         if len(trials) > 4 and 0 < len(answers) <= 4 and not any("." in answer for answer in answers):
@@ -210,7 +213,7 @@ def _directions(trials: pd.DataFrame, options: Options) -> pd.Series:
 
 def _fraction(coherence: pd.Series, unit: str) -> pd.Series:
     largest = coherence.abs().max()
-    if largest > COHERENCE_UNITS[unit]:
+    if COHERENCE_UNITS[unit] < largest < np.inf:
         likely = "percent" if largest <= 100 else "permille"
         raise ValueError(
             f"Coherence reaches {largest:g}, which looks like {likely}; set {option('coherence_unit', likely)}"

@@ -103,6 +103,8 @@ class Import:
         units, unit = units.rename(columns={"unit": "unit_id"}), groups.ngroup().to_numpy()
         times = coding.numbers(table, "time").to_numpy()
         kept = self.leave_out(~np.isfinite(times), "with no time")
+        if not kept.any():
+            raise ValueError("The spike table holds no spike times; leave it out to import behaviour alone")
         if "trial" not in table:
             return RawSpikes(units, build.split_by_unit(times[kept], unit[kept], len(units)))
         trial = self.trial_rows(table, trials)

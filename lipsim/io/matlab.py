@@ -99,10 +99,10 @@ class MatFile:
             lengths = ", ".join(f"{name} has {size:,}" for size, name in sizes.items())
             raise ValueError(f"The trials' vectors differ in length: {lengths}; pick others with --column")
         size, parents = max(sizes), {name.rpartition(".")[0] for name in chosen}
-        spikes_own = {self._named(mapping.get(ours, ours)) for ours in ("time", "unit", *TIME_ALIASES)}
+        taken = {self._named(mapping.get(ours, ours)) for ours in (*mapping, "time", "unit", *TIME_ALIASES)}
         beside = [name for name in self.variables if name.rpartition(".")[0] in parents]
         for name in [
-            *(name for name in beside if name not in spikes_own),
+            *(name for name in beside if name not in taken),
             *filter(None, [mapping.get("trial")]),
         ]:
             values = _vector(self.variables[name] if name in self.variables else self._get(name))

@@ -110,7 +110,10 @@ def read_trials(file: Any, job: Import) -> pd.DataFrame:
             job.notes.append(f"the values of {name} are events placed at their trial's start")
     if others:
         job.notes.append(f"trial columns not read: {', '.join(others)}")
-    return job.name_trials(table)
+    trials = job.name_trials(table)
+    if "subject" not in trials and file.subject is not None and file.subject.subject_id:
+        trials["subject"] = file.subject.subject_id
+    return trials
 
 
 def read_spikes(file: Any, job: Import) -> RawSpikes | None:

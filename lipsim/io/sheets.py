@@ -132,7 +132,6 @@ def _read_text(
         na_values=[""],
         skip_blank_lines=False,
         skipinitialspace=True,
-        float_precision="round_trip",
         low_memory=False,
     )
     body.index += skipped + 1
@@ -229,7 +228,6 @@ def _typed(column: pd.Series, is_label: bool, decimal: str, grouped: bool) -> pd
         numbers, pattern, missing = numbers.str.removesuffix(f"{decimal}0"), r"0|-?[1-9]\d{0,14}", text == ""
     else:
         pattern, missing = _NUMBER.format(f"[{decimal}]"), text.str.lower().isin(MISSING)
-        missing |= text.isin(["-", "."])
         if grouped:
             mark = "." if decimal == "," else ","
             thousands = numbers.str.fullmatch(_GROUPED.format(f"[{mark}]") + rf"([{decimal}]\d*)?")

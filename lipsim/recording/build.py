@@ -139,7 +139,8 @@ def cut_trials(
     inside = (times >= start[trial]) & (times <= stop[trial])
     outside = int((~inside).sum())
     if outside:
-        _check_scale(outside > len(times) / 2, np.abs(times).max(), reach)
+        # Not the maximum: a trial can carry the spikes of a long pause before it.
+        _check_scale(outside > len(times) / 2, np.quantile(np.abs(times), 0.9, method="higher"), reach)
         if np.count_nonzero(np.bincount(trial[inside])) <= np.count_nonzero(np.bincount(trial)) / 10:
             raise _no_overlap(seconds.min(), seconds.max(), trials)
     if reach > CLOCK_LIMIT * 1e6 and np.median(stop - start) < LONG_TRIAL * 1e6:
@@ -198,7 +199,7 @@ def _distinct(first: np.ndarray, count: np.ndarray) -> int:
 
 
 def _check_order(trains: Sequence[np.ndarray]) -> None:
-    if falls := sum(np.count_nonzero(train[1:] < train[:-1]) for train in trains):
+    if falls := sum(int(np.count_nonzero(train[1:] < train[:-1])) for train in trains):
         problem = (
             f"A unit's spike times run backwards in {plural(falls, 'place')}, so they look trial-relative"
         )

@@ -93,3 +93,11 @@ def test_phy(tmp_path):
     np.save(tmp_path / "spike_clusters.npy", np.array([{}] * 4))
     with pytest.raises(ValueError, match="pickled"):
         ls.io.read_phy(tmp_path, trials)
+
+
+def test_a_real_struct_array_of_cells(data_folder):
+    columns, constants = {"choice": "pokedR", "stop": "T"}, {"start": -0.5}
+    rec = ls.io.read(
+        data_folder / "brody_clicks/T103_303075.mat", columns=columns, constants=constants, pad=(0, 1.5)
+    )
+    assert (len(rec.trials), len(rec.units), rec.spikes.total) == (461, 7, 113_459)

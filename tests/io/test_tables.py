@@ -140,6 +140,7 @@ def test_a_refusal_names_the_option_that_fixes_it(files, texts, message, fix, co
         ("rt,choice\n0.5,1\n0,5,1\n", "line 3 has 3 fields"),
         ("subject,rt\nA,0.5\nMean,0.5\n", "line 3 looks like a summary"),
         ("rt,choice\n0.5,1\nslow,0\n", "'slow' in row 3"),
+        ("rt,choice\n-,-\n0.5,1\n", "'-' in row 2"),
         ("0.5,1\n0.6,0\n", "no header"),
         ("coherence,choice\n" + "0.5,0\n-0.5,1\n" * 20, "reversed"),
     ],
