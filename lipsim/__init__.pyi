@@ -24,9 +24,13 @@ from .simulation import sample_spikes as sample_spikes
 from .simulation import simulate as simulate
 
 __version__: str
+from . import inference as inference
 from . import normative as normative
+from .inference import compare as compare
 from .inference import fit as fit
 from .inference import recover as recover
+from .inference import sweep as sweep
+from .inference import twin as twin
 from .model import SPRT as SPRT
 from .model import Attractor as Attractor
 from .model import Clicks as Clicks

@@ -11,7 +11,7 @@ import click
 from lipsim import __version__
 
 # Each is a module here that defines `command`.
-_COMMANDS = ("demo", "simulate", "import_", "export", "info", "analyze", "fit")
+_COMMANDS = ("demo", "simulate", "import_", "export", "info", "analyze", "fit", "compare", "sweep")
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})

@@ -23,7 +23,7 @@ from . import options
 @click.option("--outliers", default=0.02, show_default=True, help="The share of trials taken to be stray.")
 @click.option("--outlier-range", type=(float, float), help="Their RTs' range.  [default: 0 to the longest]")
 @click.option("--bootstrap", default=0, metavar="N", help="Take intervals from N refits to resampled trials.")
-@click.option("--seed", type=click.IntRange(min=0), help="Fixes the bootstrap.  [default: a fresh one]")
+@options.seed
 @options.force
 def command(
     files: tuple[Path, ...],
@@ -43,22 +43,15 @@ def command(
     import lipsim as ls
     from lipsim.inference import default_model
     from lipsim.inference.parameters import expand
-    from lipsim.model.toml import parse_value
     from lipsim.report.fit_report import write_fit_report
+    from lipsim.report.inputs import read_inputs
     from lipsim.report.page import check_folder
 
     if out.suffix == ".toml":
         raise ValueError(f"-o names a folder, which will hold model.toml and the report; try -o {out.stem}")
     check_folder(out, force)
-    rec = ls.concat([ls.load(file) for file in files]) if len(files) > 1 else ls.load(files[0])
-    rec = rec.select(trials) if trials else rec
-    if rec.trials.empty:
-        raise ValueError("There are no trials to fit; check the file, and any --trials query")
-    if model:
-        start = options.read_model(model, settings)
-    else:
-        pairs = [map(str.strip, setting.partition("=")) for setting in settings]
-        start = default_model(rec).replace({name: parse_value(value, name) for name, _, value in pairs})
+    rec = read_inputs(files, trials)[0]
+    start = options.apply_settings(options.read_model(model) if model else default_model(rec), settings)
     names = expand(start, [name.strip() for group in free for name in group.split(",")] or None)
     result = ls.fit(start, rec, names, outliers, outlier_range, by=by, bootstrap=bootstrap, seed=seed)
     used = {"model": start.to_toml(), "free": names, "by": by, "trials": trials, "bootstrap": bootstrap}

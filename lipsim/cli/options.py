@@ -20,9 +20,15 @@ settings = click.option(
 )
 
 
-def read_model(source: str, settings: tuple[str, ...]) -> "Model":
-    """The preset or TOML file named by `source`, with each --set applied."""
+def read_model(source: str) -> "Model":
+    """The preset or TOML file named by `source`."""
     from lipsim.model import Model, preset
+
+    return Model.load(source) if Path(source).is_file() or Path(source).suffix else preset(source)
+
+
+def apply_settings(model: "Model", settings: tuple[str, ...]) -> "Model":
+    """The model with each --set applied."""
     from lipsim.model.toml import parse_value
 
     changes = {}
@@ -33,5 +39,4 @@ def read_model(source: str, settings: tuple[str, ...]) -> "Model":
                 f"{setting!r} is not NAME=VALUE, like decision.bound=0.9", param_hint="--set"
             )
         changes[name] = parse_value(value, name)
-    is_file = Path(source).is_file() or bool(Path(source).suffix)
-    return (Model.load(source) if is_file else preset(source)).replace(changes)
+    return model.replace(changes)

@@ -31,6 +31,6 @@ def command(
     """Simulate a preset, such as dots, or a model file."""
     from lipsim.simulation import simulate
 
-    built = options.read_model(model, settings)
+    built = options.apply_settings(options.read_model(model), settings)
     rec = simulate(built, trials, seed=seed, out=out, dt=dt, truth=truth, threads=threads, overwrite=force)
     click.echo(f"Wrote {out}: {len(rec.trials):,} trials, {len(rec.units):,} units, seed {rec.attrs['seed']}")

@@ -1,3 +1,5 @@
+from .comparison import Comparison as Comparison
+from .comparison import compare as compare
 from .fitting import fit as fit
 from .goodness import ModelAgainstData as ModelAgainstData
 from .goodness import model_against_data as model_against_data
@@ -6,3 +8,5 @@ from .recovery import recover as recover
 from .results import Fit as Fit
 from .results import Fits as Fits
 from .starting import default_model as default_model
+from .sweeps import sweep as sweep
+from .twins import twin as twin

@@ -121,14 +121,16 @@ def _validators(part: type) -> dict[str, Callable[[Any], Any]]:
 
 @dataclass(frozen=True)
 class Part:
-    """A frozen piece of a Model. A subclass that sets `kind` can be saved as TOML."""
+    """A frozen piece of a Model. `kind` names it in TOML."""
 
     kind: ClassVar[str]
     kinds: ClassVar[dict[str, type["Part"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        if "kind" in vars(cls):
-            Part.kinds[cls.kind] = cls
+        cls.kind = vars(cls).get("kind", cls.__name__)
+        # A user's own subclass loads from TOML once it is defined. Our abstract ones never do.
+        if cls.kind != cls.__name__ or not cls.__module__.startswith("lipsim."):
+            Part.kinds[cls.kind.lower()] = cls
 
     @property
     def _type(self) -> Any:

@@ -49,8 +49,6 @@ def _encode(value: Any) -> Any:
         # TOML keys are always text, and levels may be numbers.
         return {"kind": "by", "column": value.column, "levels": value.levels, "values": value.values}
     if isinstance(value, Part):
-        if "kind" not in vars(type(value)):
-            raise ValueError(f'{type(value).__name__} cannot be saved; give its class a `kind = "a-name"`')
         return {"kind": value.kind} | _fields(value)
     return "none" if value is None else value
 

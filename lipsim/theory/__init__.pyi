@@ -1,6 +1,14 @@
+from . import processes as processes
+from .belief import log_odds as log_odds
+from .belief import prior_bias as prior_bias
+from .belief import prior_log_odds as prior_log_odds
+from .discrete_test import sprt_bound as sprt_bound
+from .discrete_test import sprt_performance as sprt_performance
 from .flat_bounds import choice_probability as choice_probability
 from .flat_bounds import decision_time_variance as decision_time_variance
 from .flat_bounds import mean_decision_time as mean_decision_time
+from .prediction import Prediction as Prediction
+from .prediction import predict as predict
 from .sequential import DiscreteIncrements as DiscreteIncrements
 from .sequential import GaussianIncrements as GaussianIncrements
 from .sequential import Increments as Increments
@@ -9,5 +17,8 @@ from .sequential import SampledIncrements as SampledIncrements
 from .sequential import martingale as martingale
 from .sequential import sprt_thresholds as sprt_thresholds
 from .sequential import wald_identity as wald_identity
-from .prediction import Prediction as Prediction
-from .prediction import predict as predict
+from .shapes import partial_log_lr as partial_log_lr
+from .shapes import total_weight as total_weight
+from .variance import diffusion_corce as diffusion_corce
+from .variance import renewal_covariance as renewal_covariance
+from .variance import renewal_variance as renewal_variance
