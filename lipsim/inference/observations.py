@@ -41,6 +41,8 @@ def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict
     coherence, choice, rt = (_column(trials, name) for name in ("coherence", "choice", "rt"))
     outcome = trials["outcome"].astype(OUTCOMES).array.codes
     chose, late = (outcome == OUTCOMES.categories.get_loc(name) for name in ("choice", "timeout"))
+    if opted_out := int((outcome == OUTCOMES.categories.get_loc("sure")).sum()):
+        raise ValueError(f"Found {plural(opted_out, 'sure choice')}, which this model cannot explain")
     duration = _column(trials, "duration")
     if np.isnan(rt[chose]).all() and "duration" not in trials:
         duration = _column(trials, "stim_off") - _column(trials, "stim_on")

@@ -7,6 +7,7 @@ import numpy as np
 
 from lipsim._support.messages import suggest
 from lipsim.model import Model
+from lipsim.theory.prediction import check_solvable
 
 DEFAULT_FREE = ("evidence.k", "decision.bound", "decision.non_decision")
 
@@ -26,6 +27,7 @@ def field_of(name: str) -> str:
 
 def expand(model: Model, free: Sequence[str] | str | None) -> list[str]:
     """`free` with each `By` or bound object replaced by the numbers in it. None is the default set."""
+    check_solvable(model)
     if free is None:  # Without RTs nothing tells the non-decision time.
         free = DEFAULT_FREE if model.task.duration is None else DEFAULT_FREE[:2]
     known = [name for name in model.parameters() if name.startswith(("decision.", "evidence.k"))]

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from lipsim._support.messages import suggest
 from lipsim._support.tables import Result
-from lipsim.model import LONGEST_DECISION, Distribution, Model
+from lipsim.model import LONGEST_DECISION, Diffusion, Distribution, Dots, Model
 from lipsim.recording import Recording
 
 from .passage import Passage
@@ -32,7 +32,24 @@ def predict(model: Model, tolerance: float = 1e-5) -> "Prediction":
         raise ValueError(f"predict takes a Model, not {type(model).__name__}; for a fit, pass fit.model")
     if not 1e-8 <= tolerance <= 0.1:
         raise ValueError(f"tolerance must be between 1e-8 and 0.1, not {tolerance!r}")
+    check_solvable(model)
     return Prediction(model, tolerance)
+
+
+def check_solvable(model: Model) -> None:
+    """Refuse a Model that has no exact solution here, and so no likelihood."""
+    if not isinstance(model.task, Dots):
+        uncovered = f"the task {type(model.task).__name__}"
+    elif not isinstance(model.decision, Diffusion):  # Only other rules take more than two targets.
+        uncovered = f"the decision rule {type(model.decision).__name__}"
+    elif model.task.variation is not None:
+        uncovered = f"a `variation` of {type(model.task.variation).__name__}"
+    else:
+        return
+    raise ValueError(
+        f"predict, fit and recover cover Diffusion in Dots with two targets and steady coherence, not "
+        f"{uncovered}; use simulate for this model"
+    )
 
 
 class Prediction(Result):
