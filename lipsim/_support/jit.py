@@ -6,7 +6,12 @@ from typing import Any
 import numba
 
 # NumPy's error model drops the zero-division checks that would stop loops from vectorising.
-_OPTIONS: dict[str, Any] = {"nogil": True, "error_model": "numpy", "fastmath": {"contract"}}
+_OPTIONS: dict[str, Any] = {
+    "nogil": True,
+    "error_model": "numpy",
+    "fastmath": {"contract"},
+    "no_cfunc_wrapper": True,
+}
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -19,5 +24,4 @@ def kernel(function: Callable[..., Any]) -> Any:
 
 def inlined(function: Callable[..., Any]) -> Any:
     """Compile a small helper into the kernels that call it, so that their loops vectorise."""
-    unwrapped: dict[str, Any] = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}  # Compiles sooner.
-    return numba.njit(forceinline=True, **unwrapped, **_OPTIONS)(function)
+    return numba.njit(forceinline=True, **_OPTIONS)(function)

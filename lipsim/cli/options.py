@@ -1,7 +1,7 @@
 """Options that several commands share."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 force = click.option("--force", is_flag=True, help="Replace existing output.")
 threads = click.option("--threads", type=click.IntRange(min=1), help="Threads to use.  [default: all cores]")
 seed = click.option("--seed", type=click.IntRange(min=0), help="Random seed.  [default: a fresh one, saved]")
+dt = click.option("--dt", default=0.001, show_default=True, help="The time step in seconds.")
+scheduler = click.option("--scheduler", metavar="ADDRESS", help="A Dask scheduler.  [default: local cores]")
 settings = click.option(
     "--set",
     "settings",
@@ -29,14 +31,21 @@ def read_model(source: str) -> "Model":
 
 def apply_settings(model: "Model", settings: tuple[str, ...]) -> "Model":
     """The model with each --set applied."""
+    return model.replace(parse_pairs(settings, "--set"))
+
+
+def parse_pairs(pairs: tuple[str, ...], option: str, lists: bool = False) -> dict[str, Any]:
+    """Each NAME=VALUE. With `lists`, the value is several, separated by commas."""
     from lipsim.model.toml import parse_value
 
-    changes = {}
-    for setting in settings:
-        name, equals, value = (text.strip() for text in setting.partition("="))
+    found = {}
+    for pair in pairs:
+        name, equals, text = (part.strip() for part in pair.partition("="))
         if not equals:
             raise click.BadParameter(
-                f"{setting!r} is not NAME=VALUE, like decision.bound=0.9", param_hint="--set"
+                f"{pair!r} is not NAME=VALUE, like decision.bound=0.9", param_hint=option
             )
-        changes[name] = parse_value(value, name)
-    return model.replace(changes)
+        found[name] = (
+            [parse_value(item, name) for item in text.split(",")] if lists else parse_value(text, name)
+        )
+    return found

@@ -1,6 +1,7 @@
 """`lipsim simulate`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -13,24 +14,15 @@ from . import options
 @click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="The HDF5 file to write.")
 @options.seed
 @options.settings
-@click.option("--dt", default=0.001, show_default=True, help="The time step in seconds.")
+@options.dt
+@click.option("--device", type=click.Choice(["cpu", "cuda"]), default="cpu", show_default=True)
 @click.option("--truth", is_flag=True, help="Also store the decision variable and the rates.")
 @options.threads
 @options.force
-def command(
-    model: str,
-    trials: int,
-    out: Path,
-    seed: int | None,
-    settings: tuple[str, ...],
-    dt: float,
-    truth: bool,
-    threads: int | None,
-    force: bool,
-) -> None:
+def command(model: str, out: Path, settings: tuple[str, ...], force: bool, **others: Any) -> None:
     """Simulate a preset, such as dots, or a model file."""
     from lipsim.simulation import simulate
 
     built = options.apply_settings(options.read_model(model), settings)
-    rec = simulate(built, trials, seed=seed, out=out, dt=dt, truth=truth, threads=threads, overwrite=force)
+    rec = simulate(built, out=out, overwrite=force, **others)
     click.echo(f"Wrote {out}: {len(rec.trials):,} trials, {len(rec.units):,} units, seed {rec.attrs['seed']}")

@@ -8,5 +8,6 @@ from .recovery import recover as recover
 from .results import Fit as Fit
 from .results import Fits as Fits
 from .starting import default_model as default_model
+from .sweeps import summarise as summarise
 from .sweeps import sweep as sweep
 from .twins import twin as twin

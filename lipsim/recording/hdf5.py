@@ -15,6 +15,7 @@ import pandas as pd
 from .errors import FormatError
 
 FORMAT, VERSION = "lipsim", 1
+LAYOUT = ("v110", "v110")  # HDF5 1.10's has checksums on the file's own structure too.
 _CHUNK_BYTES = 1 << 18
 _HEADER_BYTES = 96
 

@@ -71,8 +71,7 @@ def writing(rec: Recording, path: PathLike, overwrite: bool, trains: int, spikes
                 "free some space, or ask for fewer trials or units"
             )
         try:
-            # HDF5 1.10's layout has checksums on the file's own structure too.
-            file = h5py.File(scratch, "x", libver=("v110", "v110"), rdcc_nbytes=0)
+            file = h5py.File(scratch, "x", libver=hdf5.LAYOUT, rdcc_nbytes=0)
             try:
                 writer = Writer(file, rec, trains, spikes)
                 yield writer

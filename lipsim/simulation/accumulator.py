@@ -78,8 +78,13 @@ def _fill_inputs(
             for step in range(n, until):
                 state[i, INPUT + step * LANES + lane] = inputs.push[stretch, i]
         for pool in range(pools):
+            empty, a, q = (
+                inputs.laws[stretch, pool, 0],
+                inputs.laws[stretch, pool, 1],
+                inputs.laws[stretch, pool, 2],
+            )
             for step in range(n, until):
-                count = float32(pool_count(inputs.laws, stretch, pool, words[pools * step + pool]))
+                count = float32(pool_count(empty, a, q, words[pools * step + pool]))
                 for i in range(len(state)):
                     state[i, INPUT + step * LANES + lane] += inputs.weights[i, pool] * count
         stretch, n = stretch + 1, until

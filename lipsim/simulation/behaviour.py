@@ -20,7 +20,7 @@ from .mt import Pools
 from .noise import Draws, Purpose
 from .stimulus import Stimulus, Stretches
 
-_BLOCK = 8192
+_BLOCK, _GPU_BLOCK = 8192, 1 << 22
 _NO_ROWS, _NO_VALUES = np.empty(0, np.int64), np.empty(0, float32)
 _NO_TABLE = np.empty((0, 0), float32)
 _NO_INPUTS = Inputs(_NO_ROWS, _NO_ROWS, _NO_TABLE, np.empty((0, 0, 3)), _NO_TABLE, _NO_VALUES, _NO_VALUES)
@@ -160,12 +160,22 @@ class Condition:
         )
         return walks, inputs
 
-    def run(self, part: slice, paths: np.ndarray = _NO_TABLE, path_begin: np.ndarray = _NO_ROWS) -> Decisions:
+    def run(
+        self,
+        part: slice,
+        paths: np.ndarray = _NO_TABLE,
+        path_begin: np.ndarray = _NO_ROWS,
+        device: str = "cpu",
+    ) -> Decisions:
         """Decide some of these trials. Given `paths` [step, accumulator], also write every value there."""
         walks, inputs = self.walks(part)
-        steps, leader, final, hit = accumulate(
-            self.key, self.dynamics.rule, walks, inputs, self.bounds, paths, path_begin
-        )
+        job = (self.key, self.dynamics.rule, walks, inputs, self.bounds)
+        if device == "cuda":
+            from . import gpu
+
+            steps, leader, final, hit = gpu.accumulate(*job)
+        else:
+            steps, leader, final, hit = accumulate(*job, paths, path_begin)
         if not steps.all():
             raise ValueError(
                 f"This model leaves trials undecided after {LONGEST_DECISION:g} s; "
@@ -200,7 +210,11 @@ def prepare(
 
 
 def decide(
-    conditions: list[Condition], trials: int, threads: int | None, advance: Callable[[int], object]
+    conditions: list[Condition],
+    trials: int,
+    threads: int | None,
+    device: str,
+    advance: Callable[[int], object],
 ) -> Decisions:
     """Every trial's decision."""
     decisions = Decisions(np.empty(trials, np.int32), np.empty(trials, np.int64), np.empty(trials, float32))
@@ -208,12 +222,12 @@ def decide(
     def run(job: tuple[Condition, slice]) -> int:
         condition, part = job
         rows = condition.rows[part] if len(conditions) > 1 else part
-        for whole, piece in zip(decisions, condition.run(part), strict=True):
+        for whole, piece in zip(decisions, condition.run(part, device=device), strict=True):
             whole[rows] = piece
         return len(piece)
 
-    for done in ordered_map(
-        run, [(each, part) for each in conditions for part in each.parts(_BLOCK)], threads
-    ):
+    size = _GPU_BLOCK if device == "cuda" else _BLOCK
+    jobs = [(each, part) for each in conditions for part in each.parts(size)]
+    for done in ordered_map(run, jobs, 1 if device == "cuda" or len(jobs) == 1 else threads):
         advance(done)
     return decisions

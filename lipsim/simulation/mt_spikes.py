@@ -89,6 +89,7 @@ def _deal(
                 if low == high or epochs.shares[epoch, high - 1] <= 0:
                     continue
                 share, origin, end = epochs.shares[epoch, low:high], epochs.origin[epoch], epochs.end[epoch]
+                empty, a, q = epochs.laws[epoch, pool]
                 # The spikes of unstored members are skipped in geometric runs.
                 run_scale = 1 / math.log(max(1 - share[-1], 1e-300))
                 bits = random_bits(key, trial, Purpose.POOL_MEMBER.value, pool, drawn)
@@ -104,7 +105,7 @@ def _deal(
                             pools * (n - place),
                             words,
                         )
-                    waiting += pool_count(epochs.laws, epoch, pool, words[pools * place + pool])
+                    waiting += pool_count(empty, a, q, words[pools * place + pool])
                     while waiting > skip:
                         waiting -= skip + 1
                         time = origin + n * dt + int(uniform(bits[1]) * dt)

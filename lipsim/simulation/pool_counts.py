@@ -18,11 +18,11 @@ def count_law(mean: np.ndarray, burst: float) -> np.ndarray:
 
 
 @inlined
-def pool_count(laws: np.ndarray, row: int, pool: int, word: np.uint32) -> int:
-    """Invert the distribution function of laws[row, pool]."""
-    rest, probability, count = uniform(word), laws[row, pool, 0], 0
+def pool_count(empty: float, a: float, q: float, word: np.uint32) -> int:
+    """Invert the distribution function of one law from `count_law`."""
+    rest, probability, count = uniform(word), empty, 0
     while rest > probability:
         rest -= probability
-        probability *= (laws[row, pool, 1] + laws[row, pool, 2] * count) / (count + 1)
+        probability *= (a + q * count) / (count + 1)
         count += 1
     return count

@@ -8,6 +8,7 @@ from lipsim import __version__
 from lipsim._support.files import PathLike, check_output
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
+from lipsim._support.threads import thread_count
 from lipsim.model import Attractor, Model
 from lipsim.recording import Recording
 
@@ -43,6 +44,7 @@ def simulate(
         None draws a fresh one. Either way it is saved in `rec.attrs["seed"]`.
     out: an HDF5 file to stream into, so that the recording need not fit in memory.
     dt: the time step in seconds, a whole number of microseconds.
+    device: "cuda" steps the decisions on an NVIDIA GPU, for behaviour alone.
     truth: also keep `rec.truth["x"]`, the decision variable, and `rec.truth["rates"]`, the LIP pools' rates.
     evidence: your own evidence, as a table of `trial`, `time` and `value`. Each value is added to the
         coherence until the trial's next row, or for `duration` if that is a column. With a duration of 0 it
@@ -51,7 +53,11 @@ def simulate(
 
     >>> rec = simulate(ls.preset("dots"), trials=6000, seed=1, out="dots.h5")
     """
-    _check_arguments(model, dt, device)
+    _check_arguments(model, dt, threads)
+    behaviour_only = not truth and not any(
+        getattr(area, "units", 0) for area in (model.evidence, model.neurons)
+    )
+    _check_device(device, behaviour_only)
     if out is not None:
         check_output(out, overwrite)
     seed = resolve_seed(seed)
@@ -61,10 +67,10 @@ def simulate(
     draws = Draws(seed, len(table))
     conditions, stimulus, rewarded = prepare(model, table, evidence, draws, dt)
     with progress_bar(len(table), "Decisions", "trials", progress) as bar:
-        decisions = decide(conditions, len(table), threads, bar.update)
+        decisions = decide(conditions, len(table), threads, device, bar.update)
     table = trial_table(table, conditions, draws, decisions, rewarded, dt)
     events = stimulus.shown(table["stim_off"].to_numpy())
-    if not truth and not any(getattr(area, "units", 0) for area in (model.evidence, model.neurons)):
+    if behaviour_only:
         tables = Recording.assemble(table, events=events, attrs=attrs)
         return gather(tables, None, None, threads, out, overwrite, progress)
     activity = Activity(conditions, table, decisions, draws, dt, truth)
@@ -73,12 +79,25 @@ def simulate(
     return gather(tables, activity.block, size, threads, out, overwrite, progress)
 
 
-def _check_arguments(model: Model, dt: float, device: str) -> None:
+def _check_arguments(model: Model, dt: float, threads: int | None) -> None:
     if not isinstance(model, Model):
         raise ValueError(f'simulate takes a Model, such as ls.preset("dots"), not {model!r}')
     if not isinstance(dt, numbers.Real) or not 1e-5 <= dt <= 0.1 or abs(dt * 1e6 - round(dt * 1e6)) > 1e-6:
         raise ValueError(f"dt must be in seconds, from 0.00001 to 0.1, and whole microseconds; not {dt!r}")
-    if device != "cpu":
-        raise ValueError(f'The device {device!r} is not available; use "cpu"')
+    thread_count(threads)
     for variant in model.variants():
         check_latencies(variant)
+
+
+def _check_device(device: str, behaviour_only: bool) -> None:
+    if device not in ("cpu", "cuda"):
+        raise ValueError(f'device must be "cpu" or "cuda", not {device!r}')
+    if device == "cuda":
+        from . import gpu
+
+        gpu.check_device()
+        if not behaviour_only:
+            raise ValueError(
+                'device="cuda" simulates behaviour alone; drop truth, and set neurons to None and any '
+                "evidence.units to 0"
+            )

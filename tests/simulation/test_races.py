@@ -112,7 +112,9 @@ def test_the_attractors_transfer_function():
 def test_the_attractor_matches_wong_and_wangs_equations_with_slow_errors():
     model = ls.preset("attractor").replace({"neurons": None, "decision": ls.Attractor()})
     trials = ls.simulate(model, 60_000, seed=6).trials
-    scored = trials.assign(rt=trials.rt.where(trials.correct == 1))  # The reference times are of correct trials.
+    scored = trials.assign(
+        rt=trials.rt.where(trials.correct == 1)
+    )  # The reference times are of correct trials.
     by_strength = scored.groupby(trials.coherence.abs())
     # The reference values come from 1,500 trials each of a NumPy version, and are rounded.
     for name, expected, rounding in (

@@ -1,0 +1,71 @@
+"""Run independent jobs on this machine's cores, on any executor, or on a Dask cluster."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from typing import TypeVar
+
+from .threads import thread_count
+
+Job = TypeVar("Job")
+Result = TypeVar("Result")
+ExecutorLike = Executor | str | None
+"""None for local threads, any concurrent.futures executor, or a Dask scheduler's address."""
+
+_MOST_QUEUED = 2000
+
+
+@contextmanager
+def _opened(executor: ExecutorLike) -> Iterator[tuple[Executor, int]]:
+    """The executor, and how many jobs to hand it at a time. One that the user gave is left open."""
+    if executor is None:
+        with ThreadPoolExecutor(thread_count(None)) as pool:
+            yield pool, 2 * thread_count(None)
+    elif isinstance(executor, Executor):
+        yield executor, _MOST_QUEUED
+    elif isinstance(executor, str):
+        try:
+            from distributed import Client
+        except ImportError:
+            raise ImportError('A Dask cluster needs the extra "dask": pip install ".[dask]"') from None
+        with Client(executor, timeout=10, set_as_default=False) as client:
+            yield client.get_executor(pure=False), _MOST_QUEUED
+    else:
+        raise ValueError(
+            "executor must be a concurrent.futures executor or a Dask scheduler's address, such as "
+            f"client.scheduler.address, not {type(executor).__name__}"
+        )
+
+
+def finish_jobs(
+    work: Callable[[Job], Result], jobs: Iterable[Job], executor: ExecutorLike
+) -> Iterator[tuple[int, Result]]:
+    """Yield (the job's number, its result) as each finishes. Stopping early cancels those not yet begun."""
+    waiting = enumerate(jobs)
+    with _opened(executor) as (pool, most):
+        running = {}
+        try:
+            while True:
+                for number, job in itertools.islice(waiting, most - len(running)):
+                    running[pool.submit(work, job)] = number
+                if not running:
+                    return
+                # Hand over what succeeded before raising for what did not.
+                for future in sorted(
+                    wait(running, return_when=FIRST_COMPLETED).done, key=lambda f: bool(f.exception())
+                ):
+                    yield running.pop(future), future.result()
+        finally:
+            for future in running:
+                future.cancel()
+
+
+def run_jobs(work: Callable[[Job], Result], jobs: Iterable[Job], executor: ExecutorLike) -> Iterator[Result]:
+    """Yield each job's result, in the jobs' order."""
+    early, expected = {}, 0
+    for number, result in finish_jobs(work, jobs, executor):
+        early[number] = result
+        while expected in early:
+            yield early.pop(expected)
+            expected += 1

@@ -1,0 +1,53 @@
+"""`lipsim sweep`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from . import options
+
+
+@click.command("sweep")
+@click.argument("model", metavar="PRESET|MODEL.toml")
+@click.option("--grid", multiple=True, metavar="NAME=A,B,…", help="Values to try, in every combination.")
+@click.option("--sample", multiple=True, metavar="NAME=LOW,HIGH", help="A range to draw from uniformly.")
+@click.option("--points", type=click.IntRange(min=1), help="How many points to draw for --sample.")
+@click.option(
+    "-n", "--trials", type=click.IntRange(min=1), default=1000, show_default=True, help="Trials in each run."
+)
+@click.option(
+    "--repeats", type=click.IntRange(min=1), default=1, show_default=True, help="Runs at each point."
+)
+@click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="The sweep's folder.")
+@click.option("--keep", is_flag=True, help="Also keep each run's recording.")
+@options.seed
+@options.settings
+@options.dt
+@options.scheduler
+def command(
+    model: str,
+    grid: tuple[str, ...],
+    sample: tuple[str, ...],
+    out: Path,
+    settings: tuple[str, ...],
+    scheduler: str | None,
+    **others: Any,
+) -> None:
+    """Simulate over a grid or a random sample of parameters, and write sweep.csv.
+
+    Run the same command again to resume an interrupted sweep.
+    """
+    from lipsim._support.tables import write_csv
+    from lipsim.inference import sweep
+
+    built = options.apply_settings(options.read_model(model), settings)
+    axes, ranges = (
+        options.parse_pairs(grid, "--grid", lists=True),
+        options.parse_pairs(sample, "--sample", lists=True),
+    )
+    table = sweep(built, axes, sample=ranges, out=out, executor=scheduler, **others)
+    write_csv(
+        table, out / "sweep.csv", overwrite=True
+    )  # The folder is this sweep's, so the table is the same.
+    click.echo(f"Wrote {out / 'sweep.csv'}: {table['run'].nunique():,} runs, seed {table.attrs['seed']}")
