@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import FIRST_COMPLETED, Executor, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
@@ -44,7 +44,7 @@ def finish_jobs(
     """Yield (the job's number, its result) as each finishes. Stopping early cancels those not yet begun."""
     waiting = enumerate(jobs)
     with _opened(executor) as (pool, most):
-        running = {}
+        running: dict[Future[Result], int] = {}
         try:
             while True:
                 for number, job in itertools.islice(waiting, most - len(running)):

@@ -88,6 +88,7 @@ class Psychometric(Result):
     points: pd.DataFrame
     params: pd.DataFrame
     curves: list[Curve]
+    against: str = "coherence"
 
     def to_frame(self) -> pd.DataFrame:
         return self.points
@@ -98,7 +99,11 @@ class Psychometric(Result):
 
 
 def psychometric(
-    rec: Recording, form: str = "logistic", lapse: bool | float = False, by: str | Sequence[str] | None = None
+    rec: Recording,
+    form: str = "logistic",
+    lapse: bool | float = False,
+    by: str | Sequence[str] | None = None,
+    against: str = "coherence",
 ) -> Psychometric:
     """Choices against coherence, with Wilson's 95% intervals and a maximum-likelihood curve.
 
@@ -106,6 +111,7 @@ def psychometric(
         coherence. "weibull" fits P(correct) = ½ + ½(1 − lapse)(1 − exp(−(C/alpha)^beta)) to unsigned
         coherence, so that alpha is the 82% threshold; with more targets, chance is 1/n_targets.
     lapse: True fits the share of random choices; a number fixes it.
+    against: another numeric trial column to use in place of coherence, such as a click difference.
 
     Only trials that ended in a choice count. Where the data do not pin the curve down, as when every
     choice is correct, `params["identified"]` is False and the standard errors are NaN.
@@ -114,37 +120,39 @@ def psychometric(
     """
     if form not in ("logistic", "weibull"):
         raise ValueError(f'form must be "logistic" or "weibull", not {form!r}')
-    trials, groups = decisions(rec, by, "coherence", *(["choice"] if form == "logistic" else []))
+    trials, groups = decisions(rec, by, against, *(["choice"] if form == "logistic" else []))
+    if trials[against].dtype.kind not in "fiu" or np.isinf(trials[against]).any():
+        raise NotApplicable(f"A psychometric function needs finite numbers in {against!r}")
     if form == "logistic" and not two_targets(trials):
         raise NotApplicable('A logistic curve needs two targets, coded 0 and 1; use form="weibull"')
-    if form == "logistic" and trials["coherence"].min() >= 0:
+    if form == "logistic" and against == "coherence" and trials[against].min() >= 0:
         favoured = trials[(trials["coherence"] > 0) & (trials["correct"] == 1)]
         if (favoured["choice"] == 0).mean() > 0.1:
             raise NotApplicable("Coherence looks unsigned; make it negative where choice 0 is correct")
     if form == "weibull":
-        trials = trials.assign(coherence=trials["coherence"].abs()).dropna(subset="correct")
-        if "n_targets" in trials and trials["n_targets"].nunique() > 1 and "n_targets" not in groups:
-            groups.append("n_targets")  # Chance differs, so they cannot share a curve.
-    if trials["coherence"].nunique() < 2:
-        raise NotApplicable("A psychometric function needs scored choices at two or more coherences")
+        trials = trials.assign(**{against: trials[against].abs()}).dropna(subset="correct")
+    if trials[against].nunique() < 2:
+        raise NotApplicable(
+            f"A psychometric function needs scored choices at two or more values of {against}"
+        )
     points, params, curves = [], [], []
     for key, rows in each_group(trials, groups):
         hit = rows["choice" if form == "logistic" else "correct"]
-        exact = hit.groupby(rows["coherence"]).agg(["sum", "size"]).astype(float)
+        exact = hit.groupby(rows[against]).agg(["sum", "size"]).astype(float)
         x, hits, n = exact.index.to_numpy(), exact["sum"].to_numpy(), exact["size"].to_numpy()
         if not x.any():
-            raise NotApplicable(f"The group {key} has no trial with a coherence other than zero")
+            raise NotApplicable(f"The group {key} has no trial with a {against} other than zero")
         if form == "logistic":
             curve = _fit(form, x, Observed(hits, n), lapse, 0.5)
         else:
             curve = fit_weibull(
                 x, hits, n, lapse, 1 / rows["n_targets"].max() if "n_targets" in rows else 0.5
             )
-        shown = hit.groupby(levels(rows["coherence"])).agg(["sum", "size"])
+        shown = hit.groupby(levels(rows[against])).agg(["sum", "size"])
         table = pd.DataFrame({**proportion(shown["sum"], shown["size"]), "fit": curve(shown.index)})
         errors = {f"{name}_se": error for name, error in curve.errors.items()}
         quality = {"deviance": curve.deviance, "identified": curve.identified}
         points.append((key, table.reset_index()))
         params.append((key, pd.DataFrame([curve.params | errors | quality])))
         curves.append(curve)
-    return Psychometric(form, groups, stack(points), stack(params), curves)
+    return Psychometric(form, groups, stack(points), stack(params), curves, against)

@@ -18,6 +18,7 @@ def decisions(rec: Recording, by: str | Sequence[str] | None, *needs: str) -> tu
     """The trials that ended in a choice and have every column in `needs`, and `by` as a list.
 
     Where `correct` is not given it follows from the choice and the sign of a non-zero coherence.
+    Different numbers of targets are different tasks, and are never pooled.
     """
     groups, trials = column_list(by, list(rec.trials)), rec.trials
     require(trials, *needs)
@@ -28,6 +29,8 @@ def decisions(rec: Recording, by: str | Sequence[str] | None, *needs: str) -> tu
     trials = trials.loc[keep, [name for name in wanted if name in trials]]
     if trials.empty:
         raise NotApplicable(f"No trial ends in a choice and has {' and '.join(needs)}")
+    if "n_targets" in trials and trials["n_targets"].nunique() > 1 and "n_targets" not in groups:
+        groups.append("n_targets")
     if "correct" not in trials:
         trials = trials.assign(correct=np.nan)
     if {"coherence", "choice"} <= set(trials) and two_targets(trials) and trials["coherence"].min() < 0:

@@ -43,21 +43,26 @@ def _smooth(coherence: pd.Series) -> np.ndarray:
     return roots**3
 
 
-def _proportions(ax: Axes, rows: pd.DataFrame, colour: Any, label: str) -> None:
+def _proportions(ax: Axes, x: pd.Series, rows: pd.DataFrame, colour: Any, label: str) -> None:
     errors = [rows["p"] - rows["low"], rows["high"] - rows["p"]]
-    ax.errorbar(100 * rows["coherence"], rows["p"], errors, color=colour, linestyle="", label=label, **_POINT)
+    ax.errorbar(x, rows["p"], errors, color=colour, linestyle="", label=label, **_POINT)
 
 
 def psychometric(result: Psychometric, ax: Axes | None = None) -> Axes:
     """Proportions with 95% intervals, and the fitted curve."""
-    signed = result.form == "logistic"
-    labels = ("Signed coherence (%)", "P(choice 1)") if signed else ("Coherence (%)", "P(correct)")
-    ax = style.axes(ax, *labels)
+    signed, against = result.form == "logistic", result.against
+    scale, name = (
+        (100, "Signed coherence (%)" if signed else "Coherence (%)")
+        if against == "coherence"
+        else (1, against)
+    )
+    ax = style.axes(ax, name, "P(choice 1)" if signed else "P(correct)")
     for (rows, colour, label), curve in zip(_groups(result.points, result.by), result.curves, strict=True):
-        _proportions(ax, rows, colour, label)
-        x = _smooth(rows["coherence"])
-        ax.plot(100 * x, curve(x), color=colour, linewidth=1.2, linestyle="-" if curve.identified else ":")
-    coherence_axis(ax, result.points["coherence"])
+        _proportions(ax, scale * rows[against], rows, colour, label)
+        x = _smooth(rows[against])
+        ax.plot(scale * x, curve(x), color=colour, linewidth=1.2, linestyle="-" if curve.identified else ":")
+    if against == "coherence":
+        coherence_axis(ax, result.points[against])
     style.legend(ax)
     return ax
 
@@ -161,7 +166,7 @@ def wald(result: Wald, ax: Axes | None = None, show: str = "accuracy") -> Axes:
                 100 * rows["coherence"], rows["rt"], rows["rt_se"], color=colour, linestyle="", **_POINT
             )
             continue
-        _proportions(ax, rows, colour, "")
+        _proportions(ax, 100 * rows["coherence"], rows, colour, "")
         predicted = wald_curves(x, *result.params_from_rt.loc[index, names])[0]
         look = (
             {"color": colour} if result.by else {"color": style.ORANGE, "label": "predicted from RTs alone"}

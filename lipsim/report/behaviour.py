@@ -2,15 +2,18 @@
 
 from contextlib import suppress
 
+import numpy as np
 import pandas as pd
 
 from lipsim import analysis, plot
 from lipsim._support.messages import plural
 from lipsim.analysis.decisions import two_targets
 from lipsim.analysis.needs import NotApplicable, require
-from lipsim.recording import Recording
+from lipsim.recording import TIME_COLUMNS, Recording
 
 from .page import Section
+
+_NOT_EVIDENCE = (*TIME_COLUMNS, "rt", "choice", "correct", "confidence", "direction", "decision_bans")
 
 
 def _unidentified(params: pd.DataFrame, name: str) -> list[str]:
@@ -22,27 +25,54 @@ def _unidentified(params: pd.DataFrame, name: str) -> list[str]:
     )
 
 
-def outcomes(rec: Recording, by: list[str], seed: int) -> Section:
-    require(rec.trials, "outcome")
-    columns = list(dict.fromkeys([*by, "outcome", *rec.trials.columns.intersection(["choice"])]))
-    grouped = rec.trials.groupby(columns, observed=True, dropna=False)
+def _tally(trials: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    grouped = trials.groupby(list(dict.fromkeys(columns)), observed=True, dropna=False)
     table = grouped.size().to_frame("n")
     for name, label in (("correct", "accuracy"), ("rt", "mean_rt")):
-        if name in rec.trials and rec.trials[name].notna().any():
+        if name in trials and trials[name].notna().any():
             table[label], table[f"{label}_se"] = grouped[name].mean(), grouped[name].sem()
+    return table.reset_index()
+
+
+def outcomes(rec: Recording, by: list[str], seed: int) -> Section:
+    require(rec.trials, "outcome")
+    tables = {"outcomes": _tally(rec.trials, [*by, "outcome", *rec.trials.columns.intersection(["choice"])])}
     caption = "How trials ended. The behavioural curves use only those that ended in a choice."
-    return Section("outcomes", "Outcomes", caption, tables={"outcomes": table.reset_index()})
+    section = Section("outcomes", "Outcomes", caption, tables=tables)
+    if "subject" in rec.trials and "subject" not in by and (subjects := rec.trials["subject"].nunique()) > 1:
+        tables["subjects"] = _tally(rec.trials, ["subject"])
+        section.notes.append(
+            f"This report pools {subjects} subjects. Add --by subject to analyse each alone."
+        )
+    return section
+
+
+def _likely_evidence(trials: pd.DataFrame) -> str:
+    """Coherence, or else whichever of the user's own numeric columns goes with the choice most, if any does."""
+    if ("coherence" in trials and trials["coherence"].notna().any()) or "choice" not in trials:
+        return "coherence"
+    chose = trials[trials["choice"] >= 0]
+    own = chose.select_dtypes("number").drop(columns=list(_NOT_EVIDENCE), errors="ignore")
+    own = own.loc[:, (own.nunique() > 2) & ~np.isinf(own.astype(float)).any()]
+    if own.empty or chose["choice"].nunique() != 2:
+        return "coherence"
+    strength = own.corrwith(chose["choice"]).abs() * np.sqrt(own.count())
+    return strength.idxmax() if strength.max() > 5 else "coherence"
 
 
 def choices(rec: Recording, by: list[str], seed: int) -> Section:
-    fits = {}
+    fits, against = {}, _likely_evidence(rec.trials)
     if two_targets(rec.trials):
         with suppress(NotApplicable):  # If the Weibull cannot be fitted either, it gives the reason.
-            fits["psychometric"] = analysis.psychometric(rec, "logistic", by=by)
+            fits["psychometric"] = analysis.psychometric(rec, "logistic", by=by, against=against)
     with suppress(*([NotApplicable] if fits else [])):
         fits["accuracy"] = analysis.psychometric(rec, "weibull", by=by)
     figure, axes = plot.figure(1, len(fits), squeeze=False)
     section = Section("psychometric", "Choices", "Bars are 95% intervals.", figure)
+    if against != "coherence":
+        section.notes.append(
+            f"There is no coherence, so this uses {against!r}, the column that best predicts choices."
+        )
     for ax, (name, fit) in zip(axes.flat, fits.items(), strict=True):
         plot.psychometric(fit, ax=ax)
         section.tables |= {name: fit.to_frame(), f"{name}_fit": fit.params}
@@ -51,7 +81,7 @@ def choices(rec: Recording, by: list[str], seed: int) -> Section:
         first = fit.params.iloc[0]
         if fit.form == "logistic":
             section.caption += " The share of choice 1 is fitted by a logistic curve"
-            numbers = f" with slope {first['slope']:.3g} ± {first['slope_se']:.2g} per unit coherence"
+            numbers = f" with slope {first['slope']:.3g} ± {first['slope_se']:.2g} per unit of {against}"
         else:
             section.caption += " Accuracy is fitted by a Weibull curve"
             numbers = f" with threshold {100 * first['alpha']:.3g} ± {100 * first['alpha_se']:.2g}% coherence"
@@ -90,6 +120,8 @@ def wald(rec: Recording, by: list[str], seed: int) -> Section:
     tables = {"wald": fit.to_frame(), "wald_fit": fit.params, "wald_fit_from_rt": fit.params_from_rt}
     values = {"params": fit.params, "params_from_rt": fit.params_from_rt}
     notes = _unidentified(fit.params, "flat-bound fit") + _unidentified(fit.params_from_rt, "RT-only fit")
+    if (fit.params["non_decision"] < 0.05).any():
+        notes.append("A non-decision time near zero is not credible: flat bounds do not describe these RTs.")
     return Section("wald", "Wald's predictions", caption, figure, tables, values, notes)
 
 

@@ -27,6 +27,16 @@ def check_device() -> None:
 
 def accumulate(key: Key, rule: Rule, walks: Walks, inputs: Inputs, bounds: Bounds) -> tuple[np.ndarray, ...]:
     """As `accumulator.accumulate`, without paths."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*Grid size")  # A small run cannot fill a GPU, and need not.
+        launch, results = stage(key, rule, walks, inputs, bounds)
+        launch()
+    stuck, steps, *others = (array.copy_to_host() for array in results)
+    return (np.zeros_like(steps) if stuck[0] else steps), *others
+
+
+def stage(key: Key, rule: Rule, walks: Walks, inputs: Inputs, bounds: Bounds) -> tuple[Any, list[Any]]:
+    """Copy a job to the GPU. Returns the call that runs it, and the arrays there that it fills."""
     n, width = walks.drift.shape
     kernel = build_kernel(
         isinstance(rule, Diffusing), isinstance(rule, Racing), width, bool(len(inputs.first))
@@ -39,13 +49,8 @@ def accumulate(key: Key, rule: Rule, walks: Walks, inputs: Inputs, bounds: Bound
     ]
     stuck = cuda.to_device(np.zeros(1, np.int32))
     sizes = (inputs.weights.shape[1], len(inputs.bias), bounds.must_decide)
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*Grid size")  # A small run cannot fill a GPU, and need not.
-        kernel[-(-n // (_THREADS * _TRIALS_PER_THREAD)), _THREADS](
-            key, rule, *arrays, *sizes, stuck, *results
-        )
-    steps, *others = (array.copy_to_host() for array in results)
-    return (np.zeros_like(steps) if stuck.copy_to_host()[0] else steps), *others
+    configured = kernel[-(-n // (_THREADS * _TRIALS_PER_THREAD)), _THREADS]
+    return functools.partial(configured, key, rule, *arrays, *sizes, stuck, *results), [stuck, *results]
 
 
 @functools.cache
@@ -83,7 +88,8 @@ def build_kernel(diffusing: bool, racing: bool, width: int, driven: bool) -> Any
         drift, extra = cuda.local.array(width, float32), cuda.local.array(width, float32)
         deviates = cuda.local.array((width, 4), float32)
         # A thread takes its next trial inside this one loop, so that it never waits for its warp's slowest.
-        row, done, stretch, trial, last_step = cuda.grid(1), 0, 0, 0, 0
+        row: int = cuda.grid(1)  # type: ignore[call-arg]
+        done = stretch = trial = last_step = 0
         sd = shared_sd = overshoot = float32(0)
         while row < len(trials):
             if done == 0:

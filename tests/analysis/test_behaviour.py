@@ -145,3 +145,15 @@ def test_the_monkeys(roitman):
     assert wrong.n.tolist() == [510, 368, 229, 60, 5]
     fit = analysis.wald(roitman)
     assert (round(fit.k, 2), round(fit.bound, 3), round(fit.non_decision, 3)) == (13.43, 0.706, 0.327)
+
+
+def test_another_column_can_stand_for_coherence_and_a_report_finds_it(tmp_path):
+    rng = np.random.default_rng(7)
+    clicks = rng.integers(-10, 11, 3000)
+    rec = ls.Recording(
+        {"noise": rng.random(3000), "clicks": clicks, "choice": rng.random(3000) < expit(0.4 * clicks)}
+    )
+    curve = analysis.psychometric(rec, against="clicks").curves[0]
+    assert abs(curve.slope - 0.4) < 4 * curve.errors["slope"]
+    ls.report.analyze(rec, tmp_path)
+    assert pd.read_csv(tmp_path / "psychometric.csv").clicks.tolist() == list(range(-10, 11))
