@@ -97,6 +97,13 @@ def recovery(rng, phi, rate, trials=20_000):
     return result.phi[0] - phi, np.abs(result.varce - truth.diagonal()).mean() / truth.diagonal().mean()
 
 
+def sparse_bins(rng, phi, mean, trials, given=True, spread=0.35, bins=12):
+    """The estimate and the true VarCE, for bins that average `mean` spikes and a rate with this CV."""
+    expected = mean * (1 + spread * np.sqrt(3) * rng.uniform(-1, 1, (trials, 1))) * np.ones(bins)
+    rec = recording(rng, expected, phi, np.arange(trials), np.zeros(trials, int))
+    return estimate(rec, np.eye(bins), rng, phi=phi if given else None, bootstrap=100), (spread * mean) ** 2
+
+
 def coverage(rng, design, repeats, phi=0.5, given=True):
     """For each repeat: the shares of VarCE and first-row CorCE intervals that hold the truth, and any drift."""
     found = []
@@ -121,6 +128,16 @@ def main(repeats: int) -> None:
                 f"  {rate:g} spikes/s, φ {phi}: φ off by {phis.mean():.3f} ({phis.max():.3f}), "
                 f"VarCE by {errors.mean():.1%} ({errors.max():.1%})"
             )
+    print("Sparse bins, 400,000 trials: VarCE as a share of the truth, without and with the correction")
+    for phi in (0.3, 0.5, 2.0):
+        for mean in (0.15, 0.3, 0.5):
+            for given in (True, False):
+                v, truth = sparse_bins(rng, phi, mean, 400_000, given)
+                plain = np.mean(v.variance - ls.theory.renewal_variance(v.mean, v.phi))
+                print(
+                    f"  φ {phi} {'given' if given else 'estimated'}, {mean} spikes: {plain / truth:.2f}, "
+                    f"{v.varce.mean() / truth:.2f} ± {v.samples.mean(1).std() / truth:.2f}"
+                )
     print(f"Coverage of 95% intervals over {repeats} recordings")
     for name, design in DESIGNS.items():
         for given in (True, False):

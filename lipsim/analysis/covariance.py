@@ -5,7 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from lipsim._support.jit import kernel
-from lipsim.theory.variance import PHI_RANGE, renewal_covariance, renewal_variance
+from lipsim.theory.variance import (
+    PHI_RANGE,
+    from_runs,
+    renewal_covariance,
+    renewal_variance,
+    renewal_visibility,
+    run_means,
+    run_variances,
+)
 
 from .counting import Counts
 from .grouping import Groups, group_rows, ratio, sum_by
@@ -14,6 +22,7 @@ from .resampling import Bootstrap, shuffled_products
 from .spiking_noise import slope
 
 MOST_PAIRS = 10_000_000
+LEAST_VISIBLE = 0.1
 _MOST_SHUFFLED = 50_000_000
 
 
@@ -22,6 +31,7 @@ class CountCovariance:
 
     Each pair of bins uses the trains that are valid in both, in cells with at least two of them.
     `n`, `freedom` (n − cells) and `covariance` are [group, bin, bin], and `mean` is [group, bin].
+    `cell_n` and `cell_mean` are [cell, bin, bin].
     """
 
     def __init__(self, counts: Counts, cells: Groups, groups: Groups) -> None:
@@ -32,15 +42,17 @@ class CountCovariance:
         for block in counts.blocks():
             _add_pairs(block.values, cells.index[block.rows], block.first, block.last, sums)
         sums *= sums[0] > 1
-        self._n, total, products = sums
-        if not self._n.any():
+        self.cell_n, total, products = sums
+        if not self.cell_n.any():
             raise NotApplicable(
                 "No unit has two valid trials of one condition in any bin; check the window and `within`"
             )
-        self._mean = ratio(total, self._n, 0)  # Of bin i, over the trains that are also valid in bin j.
-        self._bin_mean, bin_n = _diagonal(self._mean), _diagonal(self._n)
-        self.n, self.freedom = groups.total(self._n), groups.total(np.maximum(self._n - 1, 0))
-        self.covariance = ratio(groups.total(products - total * self._mean.swapaxes(1, 2)), self.freedom)
+        self.cell_mean = ratio(
+            total, self.cell_n, 0
+        )  # Of bin i, over the trains that are also valid in bin j.
+        self._bin_mean, bin_n = _diagonal(self.cell_mean), _diagonal(self.cell_n)
+        self.n, self.freedom = groups.total(self.cell_n), groups.total(np.maximum(self.cell_n - 1, 0))
+        self.covariance = ratio(groups.total(products - total * self.cell_mean.swapaxes(1, 2)), self.freedom)
         self.mean = _diagonal(ratio(groups.total(total), self.n))
         # A mean of a few trials is too noisy to put through a curve, so for the renewal terms each cell
         # takes its unit's time course, scaled to the cell's own number of spikes.
@@ -51,7 +63,7 @@ class CountCovariance:
     def typical_rates(self) -> np.ndarray:
         """For each unit, the rate of its area's units in spikes/s, averaged over their spikes."""
         units, area = len(self.counts.units), group_rows(self.counts.units, ["area"])
-        bins = _diagonal(self._n)
+        bins = _diagonal(self.cell_n)
         spikes, bins = (sum_by(self.unit, values.sum(1), units) for values in (bins * self._bin_mean, bins))
         mean = ratio(area.total(spikes * ratio(spikes, bins, 0)), area.total(spikes), 0)
         return mean[area.index] / self.counts.width
@@ -64,9 +76,23 @@ class CountCovariance:
         exact = renewal_covariance(self._steady_mean, phi.clip(0.95 * PHI_RANGE[0], 1.05 * PHI_RANGE[1]))
         return exact + (phi[:, None] * (self._bin_mean - self._steady_mean))[..., None] * eye
 
+    def excess(self, phi: np.ndarray, renewal: bool) -> np.ndarray:
+        """The covariance [group, bin, bin] beyond that of spiking at each cell's mean rate."""
+        return self.covariance - self.pooled(self.spiking(phi, renewal))
+
+    def visibility(self, phi: np.ndarray, renewal: bool) -> np.ndarray:
+        """The share of each run of bins' VarCE that shows in `excess`, as [group, edge, edge]."""
+        runs = run_means(self._steady_mean)
+        if not renewal:
+            return np.ones((len(self.groups), *runs.shape[1:]))
+        # A cell's VarCE, and so its part in the group's, goes with the square of its mean.
+        weight = self.cell_n.max((1, 2), keepdims=True) * runs**2
+        shown = renewal_visibility(runs, phi[self.unit, None, None].clip(*PHI_RANGE))
+        return ratio(self.groups.total(weight * shown), self.groups.total(weight), 1)
+
     def pooled(self, of_cells: np.ndarray) -> np.ndarray:
         """Average [cell, bin, bin] over each group's trains."""
-        return ratio(self.groups.total(self._n * of_cells), self.n)
+        return ratio(self.groups.total(self.cell_n * of_cells), self.n)
 
     def per_phi(self, phi: np.ndarray, renewal: bool) -> np.ndarray:
         """The derivative of `spiking` by φ."""
@@ -87,12 +113,12 @@ class CountCovariance:
         Residuals are not centred again. `take_residuals` gets each train's, summed over bins.
         """
         counts, groups = self.counts, self.groups
-        share = ratio(self._n - 1, self._n, 0)
+        share = ratio(self.cell_n - 1, self.cell_n, 0)
         per_mean = phi[self.unit, None] * np.ones(counts.bins)
         if renewal:
             cell_phi = per_mean.clip(*PHI_RANGE)
             per_mean = slope(lambda mean: renewal_variance(mean, cell_phi), self._steady_mean)
-        terms = np.array([self._mean, share, share * self.spiking(phi, renewal)])
+        terms = np.array([self.cell_mean, share, share * self.spiking(phi, renewal)])
         gain = np.ascontiguousarray(per_mean * np.sqrt(_diagonal(share)))
         sums = np.zeros((2, boot.bundles * len(groups), counts.bins, counts.bins))
         for block in counts.blocks():
@@ -105,7 +131,7 @@ class CountCovariance:
         excess, freedom = sums.reshape(2, boot.bundles, *self.n.shape)
         changes = ratio(boot.totals(excess), boot.totals(freedom)) - ratio(excess.sum(0), freedom.sum(0))
         if phi_changes.any():
-            per_phi = self._n * self.per_phi(phi, renewal)
+            per_phi = self.cell_n * self.per_phi(phi, renewal)
             units = self.cells.merged([*groups.table, "unit"])
             per_phi, unit = units.total(per_phi), units.table["unit"].to_numpy()
             group = units.merged(list(groups.table)).index
@@ -131,10 +157,16 @@ class CountCovariance:
         for g in np.flatnonzero(self.n.any((1, 2))):
             rows = np.flatnonzero(counted & (group == g))
             cell = self.cells.index[rows]
-            used = counts.valid[rows] & (_diagonal(self._n) > 0)[cell]
+            used = counts.valid[rows] & (_diagonal(self.cell_n) > 0)[cell]
             residuals = (counts.values[rows] - self._bin_mean[cell]) * used
             products[:, g] = shuffled_products(counts, rows, cell, residuals, shuffles, rng)
         return ratio(products, self.freedom)
+
+
+def restored(excess: np.ndarray, visibility: np.ndarray) -> np.ndarray:
+    """CovCE [..., group, bin, bin]: the excess covariance, plus what regular spiking hides of it."""
+    hidden = 1 / np.maximum(visibility, LEAST_VISIBLE) - 1
+    return excess + from_runs(hidden * run_variances(np.nan_to_num(excess)))
 
 
 def _diagonal(matrices: np.ndarray) -> np.ndarray:

@@ -2,31 +2,31 @@
 
 import numbers
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import plural, suggest
 from lipsim._support.seeds import resolve_seed
+from lipsim.theory.processes import correlation
 from lipsim.theory.variance import PHI_RANGE, diffusion_corce
 
 from .counting import Counts
-from .covariance import MOST_PAIRS, CountCovariance
+from .covariance import LEAST_VISIBLE, MOST_PAIRS, CountCovariance, restored
 from .drift import DriftTest, split_into_stretches
-from .grouping import Columns, Grouped, condition_columns, group_trains, output_columns, ratio, shaped, tidy
+from .grouping import Columns, Grouped, condition_columns, group_trains, output_columns, shaped, tidy
 from .needs import NotApplicable
 from .resampling import Bootstrap, interval
 from .spiking_noise import renewal_phi, shift_toward, smallest_fano
 
 METHODS = ("renewal", "classic")
 PHI_RULES = ("pooled", "min-fano", "diffusion")
-_SPARSE = 0.5
 _FLAGS = {
     "negative": "VarCE is not positive in {}: spiking explains all the variance there, and CorCE is undefined",
     "thinned": "Fewer than half of the trials reach {}, which describe a selected subset",
     "unsure-phi": "Spikes are too few to pin down φ for {}, so do not rely on them; give phi a number",
-    "sparse": "Counts average under half a spike in {}, where VarCE reads low; use wider bins",
+    "sparse": "Two spikes so seldom share a bin that VarCE cannot be measured in {}; use wider bins",
 }
 
 
@@ -43,6 +43,7 @@ class VarCE(Grouped):
         `variance`; the trains `n`; and `flags`, any of "negative", "thinned", "unsure-phi" and "sparse".
       [group, bin, bin]: the counts' `covariance`; `covce`; `corce` with `corce_low` and `corce_high`;
         and after permutations, the null's 95% range `null_low` to `null_high`, and the two-sided `p`.
+      [group, resample, bin]: VarCE's bootstrap `samples`, for intervals on any function of it.
     [unit]: `phi`, `phi_se` and `drifting`. `predicted` [bin, bin] is the CorCE of unbounded diffusion
     that starts with the first bin. `notes` puts the flags into words.
     """
@@ -60,6 +61,7 @@ class VarCE(Grouped):
     se: np.ndarray
     low: np.ndarray
     high: np.ndarray
+    samples: np.ndarray
     mean: np.ndarray
     variance: np.ndarray
     n: np.ndarray
@@ -76,7 +78,8 @@ class VarCE(Grouped):
 
     def headline(self) -> str:
         title = f"VarCE by the {self.method} method, aligned to {self.align}"
-        return "\n".join([f"{title}; median φ {pd.Series(self.phi).median():.3g}", *self.notes])
+        phi = "" if np.isnan(self.phi).all() else f"; median φ {np.nanmedian(self.phi):.3g}"
+        return "\n".join([title + phi, *self.notes])
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each bin."""
@@ -110,7 +113,8 @@ def varce(
     each pair of bins. A condition needs two valid trials, and a bin with none is NaN.
 
     method: "renewal" subtracts the covariance of gamma renewal spiking, about φ·mean + (1 − φ²)/6 within
-        a bin and −(1 − φ²)/12 between neighbours. "classic" subtracts φ·mean, from the diagonal alone.
+        a bin and −(1 − φ²)/12 between neighbours, and restores the VarCE that regular spiking hides in
+        nearly empty bins. "classic" subtracts φ·mean, from the diagonal alone.
     phi: None estimates each unit's from differences between 60 ms bins (wider below 17 spikes/s),
         shrunk toward its area's, and "pooled" gives each area one. Both take rate changes faster than
         those bins for spiking noise. Otherwise a number; "min-fano", each unit's least Fano factor; or
@@ -125,71 +129,108 @@ def varce(
     >>> v = varce(count(rec, "stim_on", (0.19, 0.55), 0.06))
     >>> v.varce, v.corce[0]
     """
-    _check_arguments(counts, method, phi, bootstrap, permutations)
-    rec, renewal, seed = counts.rec, method == "renewal", resolve_seed(seed)
-    rng = np.random.default_rng(seed)
-    columns = output_columns(rec, by)
-    cells = group_trains(rec, [*columns, "unit", *condition_columns(rec, within)])
-    cells = split_into_stretches(counts, cells, detrend)
-    groups = cells.merged(columns)
-    groups.check_size(max(bootstrap, permutations) * counts.bins**2, 2 * MOST_PAIRS)
-    pairs = CountCovariance(counts, cells, groups)
-    most_bundles = np.clip(MOST_PAIRS // 4 // max(pairs.n.size, len(rec.units)), 200, 1000)
-    boot = Bootstrap(counts, bootstrap, most_bundles, rng)
+    check_phi(method, phi)
+    renewal, seed = method == "renewal", resolve_seed(seed)
+    pairs, boot, rng = prepare(counts, within, by, detrend, seed, bootstrap, permutations)
+    units, groups = len(counts.units), pairs.groups
 
-    phi_changes, unsure = np.zeros((bootstrap, len(rec.units))), np.zeros(len(rec.units), bool)
+    phi_changes, unsure = np.zeros((bootstrap, units)), np.zeros(units, bool)
     if phi is None or phi == "pooled":
-        phis, phi_changes, unsure = renewal_phi(counts, cells, boot, pairs.typical_rates(), phi == "pooled")
+        phis, phi_changes, unsure = renewal_phi(
+            counts, pairs.cells, boot, pairs.typical_rates(), phi == "pooled"
+        )
     elif phi == "min-fano":
-        phis, phi_changes = smallest_fano(counts, cells, boot)
+        phis, phi_changes = smallest_fano(counts, pairs.cells, boot)
     elif phi == "diffusion":
         phis = _fit_to_diffusion(pairs, renewal)
     else:
-        phis = np.full(len(rec.units), float(phi))
+        phis = np.full(units, float(phi))
     usable = np.nan_to_num(phis, nan=1.0)  # A unit with no φ has no spikes to explain, or is blanked below.
-    covce = pairs.covariance - pairs.pooled(pairs.spiking(usable, renewal))
+    excess = pairs.excess(usable, renewal)
     no_phi = np.isnan(phis[pairs.unit])
-    covce[(groups.total(~no_phi) == 0) & np.any(pairs.mean > 0, axis=1)] = np.nan
+    excess[(groups.total(~no_phi) == 0) & np.any(pairs.mean > 0, axis=1)] = np.nan
     drift = DriftTest(counts)
-    samples = covce + pairs.changes(boot, usable, phi_changes, renewal, drift.add)
+    samples = excess + pairs.changes(boot, usable, phi_changes, renewal, drift.add)
     if phi == "diffusion" and bootstrap:
         shifts, per_phi = _shifts_to_diffusion(pairs, samples, usable, renewal)
         # A resample that no φ can make a correlation matrix keeps the data's φ.
         samples -= np.nan_to_num(shifts)[..., None, None] * per_phi
         phi_changes[:, pairs.unit] = np.nan_to_num(shifts)[:, groups.index]
 
-    rate_variance, n = covce.diagonal(0, 1, 2).copy(), pairs.n.diagonal(0, 1, 2).astype(np.int64)
-    corce = _correlation(covce, rate_variance)
-    variances = samples.diagonal(0, 2, 3)
-    # As a resample's VarCE falls to zero its CorCE runs to infinity, which the interval must show.
-    limits = np.where(np.isnan(samples), np.nan, np.copysign(np.inf, samples))
-    sampled_corce = _correlation(samples, variances)
-    corce_range = interval(np.where(np.isnan(sampled_corce), limits, sampled_corce))
-    corce_range[:, np.isnan(corce)] = np.nan
-    null = pairs.shuffled(permutations, rng)
-    tested = ~np.eye(counts.bins, dtype=bool) & ~np.isnan(covce) & (permutations > 0)
-    null_range = np.where(tested, _correlation(interval(null), rate_variance), np.nan)
-    p = np.where(tested, (1 + (np.abs(null) >= np.abs(covce)).sum(0)) / (1 + permutations), np.nan)
-
+    visibility = pairs.visibility(usable, renewal)
+    covce, samples = restored(excess, visibility), restored(samples, visibility)
+    sparse = visibility.diagonal(1, 1, 2) < LEAST_VISIBLE
+    lost = sparse[..., None] | sparse[:, None]
+    covce[lost] = samples[:, lost] = np.nan
     marks = {
-        "negative": rate_variance <= 0,
-        "thinned": 2 * n < n.max(1, keepdims=True),
-        "unsure-phi": (groups.total(unsure[pairs.unit]) > 0)[:, None] & (n > 0),
-        "sparse": (pairs.mean < _SPARSE) & renewal,
+        "unsure-phi": (groups.total(unsure[pairs.unit]) > 0)[:, None] & ~np.isnan(pairs.mean),
+        "sparse": sparse,
     }
-    flags = [" ".join(name for name in marks if marks[name][at]) for at in np.ndindex(n.shape)]
+    phi_se = np.where(np.isnan(phis), np.nan, _spread(phi_changes))
+    null = pairs.shuffled(permutations, rng)
+    result = summarise(pairs, method, seed, covce, samples, null, pairs.n, marks, drift)
+    return replace(result, phi=phis, phi_se=phi_se)
+
+
+def prepare(
+    counts: Counts, within: Columns, by: Columns, detrend: bool | int, seed: int, *repeats: int
+) -> tuple[CountCovariance, Bootstrap, np.random.Generator]:
+    """What every estimate of VarCE starts from. `repeats` are the resamples, and then any permutations."""
+    if not isinstance(counts, Counts):
+        raise ValueError("This analysis takes counts; call count(rec, align, window, width) first")
+    if not all(isinstance(number, numbers.Integral) and (number == 0 or number >= 39) for number in repeats):
+        raise ValueError(
+            "bootstrap and permutations must each be 0, or at least the 39 that a 95% range needs"
+        )
+    rec, rng = counts.rec, np.random.default_rng(seed)
+    columns = output_columns(rec, by)
+    cells = group_trains(rec, [*columns, "unit", *condition_columns(rec, within)])
+    cells = split_into_stretches(counts, cells, detrend)
+    groups = cells.merged(columns)
+    groups.check_size(max(repeats) * counts.bins**2, 2 * MOST_PAIRS)
+    pairs = CountCovariance(counts, cells, groups)
+    most_bundles = np.clip(MOST_PAIRS // 4 // max(pairs.n.size, len(rec.units)), 200, 1000)
+    return pairs, Bootstrap(counts, repeats[0], most_bundles, rng), rng
+
+
+def summarise(
+    pairs: CountCovariance,
+    method: str,
+    seed: int,
+    covce: np.ndarray,
+    samples: np.ndarray,
+    null: np.ndarray,
+    trains: np.ndarray,
+    marks: dict[str, np.ndarray],
+    drift: DriftTest,
+) -> VarCE:
+    """The result, still without φ, from CovCE [group, bin, bin] and its resamples and shuffles."""
+    counts, groups = pairs.counts, pairs.groups.table
+    rate_variance, n = covce.diagonal(0, 1, 2).copy(), trains.diagonal(0, 1, 2).astype(np.int64)
+    corce, variances = correlation(covce), samples.diagonal(0, 2, 3)
+    corce_range = interval(sampled_corce(samples))
+    corce_range[:, np.isnan(corce)] = np.nan
+    tested = ~np.eye(counts.bins, dtype=bool) & ~np.isnan(covce) & (len(null) > 0)
+    null_range = np.where(tested, correlation(interval(null), rate_variance), np.nan)
+    p = np.where(tested, (1 + (np.abs(null) >= np.abs(covce)).sum(0)) / (1 + len(null)), np.nan)
+
+    marks = {"negative": rate_variance <= 0, "thinned": 2 * n < n.max(1, keepdims=True)} | marks
+    flags = np.reshape(
+        [" ".join(name for name in marks if marks[name][at]) for at in np.ndindex(n.shape)], n.shape
+    )
     drifting = drift.drifting()
     low, high = interval(variances)
     arrays = shaped(
-        groups.table,
+        groups,
         varce=rate_variance,
         se=_spread(variances),
         low=low,
         high=high,
+        samples=variances.swapaxes(0, 1).copy(),
         mean=pairs.mean.copy(),
         variance=pairs.covariance.diagonal(0, 1, 2).copy(),
         n=n,
-        flags=np.reshape(flags, n.shape),
+        flags=flags,
         covariance=pairs.covariance,
         covce=covce,
         corce=corce,
@@ -199,26 +240,22 @@ def varce(
         null_high=null_range[1],
         p=p,
     )
-    notes, predicted = _notes(marks, corce, drifting), diffusion_corce(counts.bins)
-    phi_se = np.where(np.isnan(phis), np.nan, _spread(phi_changes))
+    notes, predicted = describe_flags(flags, corce, drifting), diffusion_corce(counts.bins)
+    if drifting.any():
+        warnings.warn(notes[-1], DriftWarning, stacklevel=3)
+    phi = np.full(len(counts.units), np.nan)
     return VarCE(
-        groups.table,
-        counts.align,
-        method,
-        seed,
-        counts.time,
-        phis,
-        phi_se,
-        drifting,
-        predicted,
-        notes,
-        **arrays,
+        groups, counts.align, method, seed, counts.time, phi, phi, drifting, predicted, notes, **arrays
     )
 
 
-def _check_arguments(counts: Counts, method: str, phi: object, *repeats: int) -> None:
-    if not isinstance(counts, Counts):
-        raise ValueError("varce takes counts; call count(rec, align, window, width) first")
+def sampled_corce(samples: np.ndarray) -> np.ndarray:
+    """As a resample's VarCE falls to zero its CorCE runs to infinity, which an interval must show."""
+    corce = correlation(samples)
+    return np.where(np.isnan(corce) & ~np.isnan(samples), np.copysign(np.inf, samples), corce)
+
+
+def check_phi(method: str, phi: object) -> None:
     if method not in METHODS:
         raise ValueError(f"There is no method {method!r}; {suggest(method, METHODS)}")
     least = PHI_RANGE[0] if method == "renewal" else 0
@@ -229,17 +266,12 @@ def _check_arguments(counts: Counts, method: str, phi: object, *repeats: int) ->
         raise ValueError(
             f"phi must be None, a rule or a number from {least} to {PHI_RANGE[1]:g}, not {phi!r}"
         )
-    if not all(isinstance(number, numbers.Integral) and (number == 0 or number >= 39) for number in repeats):
-        raise ValueError(
-            "bootstrap and permutations must each be 0, or at least the 39 that a 95% range needs"
-        )
 
 
 def _fit_to_diffusion(pairs: CountCovariance, renewal: bool) -> np.ndarray:
     phi = np.full(len(pairs.counts.units), 0.5)
     for _ in range(3):  # The renewal terms are not quite linear in φ.
-        covce = pairs.covariance - pairs.pooled(pairs.spiking(phi, renewal))
-        shifts = _shifts_to_diffusion(pairs, covce[None], phi, renewal)[0][0]
+        shifts = _shifts_to_diffusion(pairs, pairs.excess(phi, renewal)[None], phi, renewal)[0][0]
         phi[pairs.unit] += np.nan_to_num(shifts)[pairs.groups.index]
     if np.isnan(shifts).all():
         raise NotApplicable("No phi gives a CorCE to compare with diffusion's; use more bins, or another phi")
@@ -249,29 +281,27 @@ def _fit_to_diffusion(pairs: CountCovariance, renewal: bool) -> np.ndarray:
 
 
 def _shifts_to_diffusion(
-    pairs: CountCovariance, covce: np.ndarray, phi: np.ndarray, renewal: bool
+    pairs: CountCovariance, excess: np.ndarray, phi: np.ndarray, renewal: bool
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The best change of each area's φ, as [sample, group], and the fall in CovCE for each unit of it."""
+    """The best change of each area's φ, as [sample, group], and the fall in `excess` for each unit of it."""
     per_phi, areas = pairs.pooled(pairs.per_phi(phi, renewal)), pairs.groups.merged(["area"])
+    visibility = pairs.visibility(phi, renewal)
+    covce, fall = restored(excess, visibility), restored(per_phi, visibility)
     wanted, shifts = diffusion_corce(pairs.counts.bins, integrated=renewal), np.empty(covce.shape[:2])
     for area in range(len(areas)):
         member = areas.index == area
         current = phi[pairs.unit[member[pairs.groups.index]][0]]
-        shifts[:, member] = shift_toward(wanted, covce[:, member], per_phi[member], current)[:, None]
+        shifts[:, member] = shift_toward(wanted, covce[:, member], fall[member], current)[:, None]
     return shifts, per_phi
-
-
-def _correlation(covariance: np.ndarray, variance: np.ndarray) -> np.ndarray:
-    positive = np.maximum(variance, 0)
-    return ratio(covariance, np.sqrt(positive[..., None] * positive[..., None, :]))
 
 
 def _spread(samples: np.ndarray) -> np.ndarray:
     return samples.std(0, ddof=1) if len(samples) else np.full(samples.shape[1:], np.nan)
 
 
-def _notes(marks: dict[str, np.ndarray], corce: np.ndarray, drifting: np.ndarray) -> list[str]:
-    notes = [_FLAGS[name].format(plural(mark.sum(), "bin")) for name, mark in marks.items() if mark.any()]
+def describe_flags(flags: np.ndarray, corce: np.ndarray, drifting: np.ndarray) -> list[str]:
+    marked = {name: sum(name in each for each in flags.flat) for name in _FLAGS}
+    notes = [_FLAGS[name].format(plural(bins, "bin")) for name, bins in marked.items() if bins]
     if beyond := int((np.abs(np.triu(corce, 1)) > 1).sum()):
         notes.append(f"CorCE is beyond ±1 for {plural(beyond, 'pair')} of bins: noise, or too large a φ")
     if drifting.any():
@@ -279,5 +309,4 @@ def _notes(marks: dict[str, np.ndarray], corce: np.ndarray, drifting: np.ndarray
             f"The rate drifts over the session in {plural(drifting.sum(), 'unit')} of {len(drifting):,}, "
             "which adds to VarCE and CorCE; detrend=True removes it"
         )
-        warnings.warn(notes[-1], DriftWarning, stacklevel=3)
     return [f"{note}." for note in notes]

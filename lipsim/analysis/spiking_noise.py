@@ -53,18 +53,22 @@ def _solve_for_phi(
     Each unit's solution is shrunk toward its area's, by as much as its sampling error explains the spread
     between units. The area's equation still holds afterwards, so shrinking does not bias VarCE.
     """
-    cells.check_size(8 * counts.bins)
+    cells.check_size(10 * counts.bins)
     unit, units = cells.table["unit"].to_numpy(), len(counts.units)
     area = group_rows(counts.units, ["area"])
-    sums = np.zeros((4, len(cells), 2, counts.bins))
+    sums = np.zeros((5, len(cells), 2, counts.bins))
     for block in counts.blocks():
         _add_differences(block.values, cells.index[block.rows], block.first, block.last, sums)
-    n, total, squares, level = sums * (sums[0] > 1)
+    n, total, squares, level, products = sums * (sums[0] > 1)
     freedom = np.maximum(n - 1, 0)
     difference, level = ratio(total, n, 0), ratio(level, n, 0)
     mean = ratio((freedom * level).sum(2), freedom.sum(2), 0)  # From here on, arrays are [cell, lag].
     scatter, cell_freedom = (squares - total * difference).sum(2), freedom.sum(2)
     unit_freedom = sum_by(unit, cell_freedom, units)
+    # Spiking variance is curved in the rate, so it depends on the rate's CV, which the covariance at lag 2 gives.
+    far = (products - n * (level**2 - difference**2 / 4))[:, 1].sum(1)
+    terms = area.total(sum_by(unit, np.column_stack([far, (cell_freedom * mean**2)[:, 1]]), units))
+    cv = np.sqrt(ratio(terms[:, 0], terms[:, 1], 0).clip(0, 0.8))[area.index][unit, None]
     if not unit_freedom[:, 1].any():
         raise NotApplicable(
             "Estimating phi needs two trials of one condition with 0.18 s of valid time; give phi a number"
@@ -76,7 +80,7 @@ def _solve_for_phi(
         return sum_by(unit, (weight * values).sum(1), units)
 
     def expected(phi: np.ndarray) -> np.ndarray:
-        return mixed(cell_freedom * _difference_variance(mean, phi[unit, None]))
+        return mixed(cell_freedom * _difference_variance(mean, cv, phi[unit, None]))
 
     def shared(values: np.ndarray, information: np.ndarray) -> np.ndarray:
         """For each unit, its area's Σ values / Σ information."""
@@ -100,8 +104,8 @@ def _solve_for_phi(
     errors = np.zeros((boot.bundles, units))
     if boot.resamples:
         share = ratio(freedom, n, 0)
-        centre = _difference_variance(mean, phi[unit, None])[..., None]
-        gain = slope(lambda m: _difference_variance(m, phi[unit, None]), mean)[..., None]
+        centre = _difference_variance(mean, cv, phi[unit, None])[..., None]
+        gain = slope(lambda m: _difference_variance(m, cv, phi[unit, None]), mean)[..., None]
         offset = share * (centre + gain * (level - mean[..., None]))
         terms = np.array([difference, level, gain * np.sqrt(share), offset, weight[..., None] * (n > 0)])
         for block in counts.blocks():
@@ -109,7 +113,9 @@ def _solve_for_phi(
             _add_errors(
                 block.values, cells.index[block.rows], block.first, block.last, terms, slot, errors.ravel()
             )
-    known = shared(information, information) > 0
+    # Where sparse spikes hold a whole area at its least φ, the true one may be anywhere below.
+    pinned = (least > PHI_RANGE[0]) & (shared(information * (phi > least), information) < 0.5)
+    known = (shared(information, information) > 0) & ~pinned
     return np.where(known, phi, np.nan), shrunk(boot.changes(errors), information, trust)
 
 
@@ -121,9 +127,10 @@ def _in_bins_of(counts: Counts, width: float) -> Counts:
     return counts.rebinned(counts.start - margin * width, width, bins + 2 * margin)
 
 
-def _difference_variance(mean: np.ndarray, phi: np.ndarray) -> np.ndarray:
-    """D₁ and D₂ of steady renewal spiking, as [cell, lag], from the variances of one, two and three bins."""
-    one, two, three = renewal_variance(np.multiply.outer([1, 2, 3], mean), phi)
+def _difference_variance(mean: np.ndarray, cv: np.ndarray, phi: np.ndarray) -> np.ndarray:
+    """D₁ and D₂ [cell, lag] of renewal spiking at mean·(1 ± cv), from the variances of one to three bins."""
+    means = mean * np.array([1 - cv, 1 + cv])
+    one, two, three = renewal_variance(np.multiply.outer([1, 2, 3], means), phi).mean(1)
     return np.where([True, False], 4 * one - two, one + 2 * two - three)
 
 
@@ -182,6 +189,7 @@ def _add_differences(
                 sums[1, c, lag, i] += early - late
                 sums[2, c, lag, i] += (early - late) * (early - late)
                 sums[3, c, lag, i] += (early + late) / 2
+                sums[4, c, lag, i] += early * late
 
 
 @kernel

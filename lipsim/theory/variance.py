@@ -6,29 +6,28 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import gammainc
 
+from .processes import Diffusion, correlation
+
 PHI_RANGE = (0.01, 10.0)
 
-# The table's nodes: even in √mean, and in log φ, where they straddle 1.
-_ROOT_STEP, _LOG_STEP = 0.02, 0.05
-_MEANS = (_ROOT_STEP * np.arange(600)) ** 2
+# The table's nodes: even in ∛mean, and in log φ, where they straddle 1.
+_ROOT_STEP, _LOG_STEP = 0.00875, 0.05
+_MEANS = (_ROOT_STEP * np.arange(600)) ** 3
 
 
 def diffusion_corce(bins: int, integrated: bool = True, elapsed: float = 0.0) -> np.ndarray:
     """The CorCE [bin, bin] of a rate that diffuses without bounds, from `elapsed` bins before the first.
 
-    Counts integrate the rate, so with bins numbered from 1 the covariance is proportional to
-    min(i, j) − ½ off the diagonal and i − ⅔ on it. `integrated=False` gives the shortcut √(i/j).
+    It is that of `processes.Diffusion`, whose counts integrate the rate. `integrated=False` gives the
+    shortcut √(i/j).
 
     >>> diffusion_corce(3)[0].round(3)
     array([1.   , 0.75 , 0.567])
     """
     if bins < 1 or not elapsed >= 0:
         raise ValueError("diffusion_corce needs at least one bin, and `elapsed` of at least 0")
-    number = np.arange(1.0, bins + 1) + elapsed
-    covariance = np.minimum.outer(number, number)
-    if integrated:
-        covariance -= 1 / 2 + np.eye(bins) / 6
-    return covariance / np.sqrt(np.outer(covariance.diagonal(), covariance.diagonal()))
+    edges = np.arange(bins + 1) + elapsed
+    return Diffusion(1).corce(edges) if integrated else correlation(np.minimum.outer(edges[1:], edges[1:]))
 
 
 def renewal_variance(mean: ArrayLike, phi: ArrayLike) -> np.ndarray:
@@ -44,7 +43,7 @@ def renewal_variance(mean: ArrayLike, phi: ArrayLike) -> np.ndarray:
     lowest = int(row.min(initial=0))
     table = np.array([_settled_share(node) for node in range(lowest, int(row.max(initial=-1)) + 2)])
     capped = np.minimum(mean, _MEANS[-2])
-    column = (np.sqrt(capped) / _ROOT_STEP).astype(int)
+    column = (np.cbrt(capped) / _ROOT_STEP).astype(int)
     right = (capped - _MEANS[column]) / np.diff(_MEANS)[column]
     corner = (row.astype(int) - lowest) * len(_MEANS) + column
     below, above = (
@@ -59,10 +58,37 @@ def renewal_covariance(means: ArrayLike, phi: ArrayLike) -> np.ndarray:
 
     It follows from the variance of every run of bins. Adjacent bins tend to −(1 − φ²)/12.
     """
+    return from_runs(renewal_variance(run_means(means), np.asarray(phi)[..., None, None]))
+
+
+def renewal_visibility(mean: np.ndarray, phi: np.ndarray) -> np.ndarray:
+    """How much a renewal count's variance grows for each unit of variance in its expected value.
+
+    The spiking variance V(m) is curved in m, so a varying rate changes it by ½V″(m)·VarCE. The result is
+    1 + ½V″(m): 1 for Poisson or large counts, and 1 − e^(−4m) at φ = ½, since regular spikes seldom share a
+    nearly empty bin at any rate. V″ is taken across m ± m/2, as suits a rate that varies by about 30%.
+    """
+    less, same, more = (renewal_variance(share * mean, phi) for share in (0.5, 1, 1.5))
+    return 1 + 2 * (less - 2 * same + more) / np.maximum(mean, 1e-6) ** 2
+
+
+def run_means(means: ArrayLike) -> np.ndarray:
+    """The mean count between each two edges, [..., edge, edge], from those of the bins."""
     means = np.asarray(means, float)
     edges = np.concatenate([np.zeros_like(means[..., :1]), means.cumsum(-1)], -1)
-    runs = renewal_variance(np.abs(edges[..., None] - edges[..., None, :]), np.asarray(phi)[..., None, None])
-    return -np.diff(np.diff(runs, axis=-1), axis=-2) / 2
+    return np.abs(edges[..., None] - edges[..., None, :])
+
+
+def run_variances(covariance: np.ndarray) -> np.ndarray:
+    """The variance of the count between each two edges, from the covariance [..., bin, bin]."""
+    sums = np.pad(covariance.cumsum(-1).cumsum(-2), [(0, 0)] * (covariance.ndim - 2) + [(1, 0)] * 2)
+    own = sums.diagonal(0, -2, -1)
+    return own[..., None] + own[..., None, :] - 2 * sums
+
+
+def from_runs(variances: np.ndarray) -> np.ndarray:
+    """The inverse of `run_variances`."""
+    return -np.diff(np.diff(variances, axis=-1), axis=-2) / 2
 
 
 @cache

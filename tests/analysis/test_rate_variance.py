@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 
 from lipsim.analysis import DriftWarning, NotApplicable, count, varce
+from lipsim.theory import renewal_variance
 
 truth = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "validate_varce.py")))
 pytestmark = pytest.mark.filterwarnings("ignore::lipsim.analysis.DriftWarning", "error::RuntimeWarning")
@@ -92,7 +93,35 @@ def test_a_steady_rate_has_no_varce_in_any_bins(rng, rate, width):
     assert np.all(np.abs(v.varce) < 4.5 * v.se)
     classic = varce(counts, "classic", 0.4, bootstrap=200, seed=1)
     assert np.mean(classic.varce / classic.se) > 4
-    assert ("sparse" in v.flags[0]) == (rate * width < 0.5)
+
+
+@pytest.mark.parametrize(("phi", "mean"), [(0.3, 0.3), (0.5, 0.2), (2.0, 0.2)])
+def test_sparse_bins_recover_varce_and_corce(rng, phi, mean):
+    v, wanted = truth.sparse_bins(rng, phi, mean, 60_000)
+    levels = v.samples.mean(1)
+    assert abs(v.varce.mean() - wanted) < 4 * levels.std()
+    assert abs(v.covce.diagonal(1).mean() - wanted) < 4 * levels.std()
+    uncorrected = np.mean(v.variance - renewal_variance(v.mean, phi))
+    assert abs(uncorrected - wanted) > 4 * levels.std()
+
+
+@pytest.mark.parametrize("phi", [0.5, 2.0])
+def test_a_varying_rate_does_not_bias_phi_in_sparse_bins(rng, phi):
+    v, wanted = truth.sparse_bins(rng, phi, 0.5, 150_000, given=False)
+    assert abs(v.phi[0] - phi) < 4 * v.phi_se[0]
+    assert abs(v.varce.mean() - wanted) < 4 * v.samples.mean(1).std()
+
+
+def test_no_varce_is_given_where_phi_cannot_be_found(rng):
+    v, _ = truth.sparse_bins(rng, 0.2, 0.15, 20_000, given=False)
+    assert np.isnan([*v.phi, *v.varce]).all()
+    assert set(v.flags) == {"unsure-phi"}
+
+
+def test_bins_too_sparse_to_show_varce_give_none(rng):
+    v = varce(count(steady(rng, 40, 0.2, 500), "stim_on", (0, 0.012), 0.002), phi=0.2)
+    assert np.isnan(v.varce).all()
+    assert set(v.flags) == {"sparse"}
 
 
 def test_slow_units_get_wider_bins_for_phi_or_else_a_flag(rng):
