@@ -29,7 +29,7 @@ from .lanes import (
     draw_noise,
 )
 from .noise import Key, Purpose, fill_bits
-from .pool_counts import pool_count
+from .pool_counts import invert, pool_stream
 from .rules import Rule, crossed
 
 
@@ -65,28 +65,33 @@ class Bounds(NamedTuple):
 
 @kernel
 def _fill_inputs(
-    key: Key, inputs: Inputs, row: int, trial: int, done: int, lane: int, words: np.ndarray, state: np.ndarray
+    key: Key,
+    inputs: Inputs,
+    row: int,
+    trial: int,
+    done: int,
+    lane: int,
+    scratch: tuple[np.ndarray, ...],
+    state: np.ndarray,
 ) -> None:
     """Write one lane's INPUT for the tile that follows `done` steps."""
+    words, counts, sums = scratch
     first, last = inputs.first[row], inputs.first[row + 1]
-    pools = inputs.weights.shape[1]
-    fill_bits(key, trial, Purpose.POOL_COUNT.value, 0, pools * done, words)
     stretch, n = first + np.searchsorted(inputs.begin[first:last], done, side="right") - 1, 0
     while n < TILE:
         until = min(inputs.begin[stretch + 1] - done, TILE) if stretch + 1 < last else TILE
         for i in range(len(state)):
+            for step in range(TILE):
+                sums[i, step] = inputs.push[stretch, i]
+        for pool in range(inputs.weights.shape[1]):
+            fill_bits(key, trial, Purpose.POOL_COUNT.value, pool_stream(pool, 0), np.int64(done), words)
+            invert(inputs.laws[stretch, pool], words, counts)
+            for i in range(len(state)):
+                for step in range(TILE):
+                    sums[i, step] += inputs.weights[i, pool] * float32(counts[step])
+        for i in range(len(state)):
             for step in range(n, until):
-                state[i, INPUT + step * LANES + lane] = inputs.push[stretch, i]
-        for pool in range(pools):
-            empty, a, q = (
-                inputs.laws[stretch, pool, 0],
-                inputs.laws[stretch, pool, 1],
-                inputs.laws[stretch, pool, 2],
-            )
-            for step in range(n, until):
-                count = float32(pool_count(empty, a, q, words[pools * step + pool]))
-                for i in range(len(state)):
-                    state[i, INPUT + step * LANES + lane] += inputs.weights[i, pool] * count
+                state[i, INPUT + step * LANES + lane] = sums[i, step]
         stretch, n = stretch + 1, until
     if len(inputs.bias):
         for step in range(TILE):
@@ -112,7 +117,8 @@ def accumulate(
     steps, leaders = np.zeros(n_trials, np.int32), np.zeros(n_trials, np.int32)
     final, hits = np.zeros(n_trials, float32), np.zeros(n_trials, np.bool_)
     counters, state = np.zeros(2 * LANES, np.int32), np.zeros((width, SIZE), float32)
-    row, words = np.zeros(LANES, np.int32), np.empty(inputs.weights.shape[1] * TILE, np.uint32)
+    row = np.zeros(LANES, np.int32)
+    scratch = np.empty(TILE, np.uint32), np.empty(TILE, np.int32), np.empty((width, TILE), float32)
     started = finished = 0
     while finished < n_trials:
         first_pass = started == 0
@@ -158,7 +164,14 @@ def accumulate(
         for lane in range(LANES if len(inputs.first) else 0):
             if row[lane] >= 0:
                 _fill_inputs(
-                    key, inputs, row[lane], counters[TRIAL + lane], counters[DONE + lane], lane, words, state
+                    key,
+                    inputs,
+                    row[lane],
+                    counters[TRIAL + lane],
+                    counters[DONE + lane],
+                    lane,
+                    scratch,
+                    state,
                 )
         for i in range(width):
             draw_noise(key, i, counters, state[i])

@@ -9,18 +9,18 @@ import pandas as pd
 from numpy import float32
 
 from lipsim._support.threads import ordered_map
-from lipsim.model import LONGEST_DECISION, MT, SPRT, Diffusion, Model
+from lipsim.model import LONGEST_DECISION, MT, SPRT, Diffusion, Model, Race
 from lipsim.theory.belief import log_odds, prior_bias, prior_log_odds
 
 from .accumulator import Bounds, Inputs, Walks, accumulate
 from .conditions import draw_conditions
 from .dynamics import dynamics
-from .lanes import TILE
+from .lanes import LANES, TILE
 from .mt import Pools
 from .noise import Draws, Purpose
 from .stimulus import Stimulus, Stretches
 
-_BLOCK, _GPU_BLOCK = 8192, 1 << 22
+_BLOCK, _BLOCK_WORK, _GPU_BLOCK = 8192, 5e7, 1 << 22
 _NO_ROWS, _NO_VALUES = np.empty(0, np.int64), np.empty(0, float32)
 _NO_TABLE = np.empty((0, 0), float32)
 _NO_INPUTS = Inputs(_NO_ROWS, _NO_ROWS, _NO_TABLE, np.empty((0, 0, 3)), _NO_TABLE, _NO_VALUES, _NO_VALUES)
@@ -193,6 +193,16 @@ class Condition:
         # A shape carries the sum past the bound for real, whereas diffusion does so only in discrete steps.
         return Decisions(steps, choice, final if isinstance(self.model.decision, SPRT) else ending)
 
+    @property
+    def block_size(self) -> int:
+        """Trials for one call of the kernel: few enough that Ctrl-C gets through soon, even if they are slow."""
+        diffuses = isinstance(self.model.decision, Diffusion | Race)
+        seconds = float(self.bounds.heights[0]) ** 2 if diffuses else 1
+        work = min(seconds / self.dt, np.max(self._last_step)) * (
+            self.width + (4 * len(self.pools.angles) if self.pools else 0)
+        )
+        return min(max(int(_BLOCK_WORK / max(work, 1)), 4 * LANES), _BLOCK)
+
     def parts(self, size: int) -> list[slice]:
         return [slice(first, first + size) for first in range(0, len(self.rows), size)]
 
@@ -226,8 +236,11 @@ def decide(
             whole[rows] = piece
         return len(piece)
 
-    size = _GPU_BLOCK if device == "cuda" else _BLOCK
-    jobs = [(each, part) for each in conditions for part in each.parts(size)]
+    jobs = [
+        (each, part)
+        for each in conditions
+        for part in each.parts(_GPU_BLOCK if device == "cuda" else each.block_size)
+    ]
     for done in ordered_map(run, jobs, 1 if device == "cuda" or len(jobs) == 1 else threads):
         advance(done)
     return decisions

@@ -10,7 +10,7 @@ from numpy import float32
 
 from .accumulator import Bounds, Inputs, Walks
 from .noise import Key, Purpose, normals, random_bits
-from .pool_counts import pool_count
+from .pool_counts import next_count, pool_stream, threshold
 from .rules import Diffusing, Racing, Rule, crossed, diffuse, race, reverberate
 
 _THREADS, _TRIALS_PER_THREAD = 128, 16
@@ -110,12 +110,13 @@ def build_kernel(diffusing: bool, racing: bool, width: int, driven: bool) -> Any
                     for i in range(width):
                         extra[i] = push[stretch, i]
                     for pool in range(pools):
-                        word = pools * done + pool
-                        bits = random_bits(key, trial, _POOL_COUNT, 0, word >> 2)[word & 3]
+                        word = random_bits(key, trial, _POOL_COUNT, pool_stream(pool, 0), done >> 2)[done & 3]
                         law = laws[stretch, pool]
-                        count = float32(pool_count(law[0], law[1], law[2], bits))
+                        count, probability, below = 0, law[0], law[0]
+                        while threshold(below) <= word:
+                            count, probability, below = next_count(count, probability, below, law[1], law[2])
                         for i in range(width):
-                            extra[i] += weights[i, pool] * count
+                            extra[i] += weights[i, pool] * float32(count)
                     if biased:
                         extra[0] += bias_weight[row] * bias[done]
                 total = shared = best = float32(0)

@@ -9,7 +9,7 @@ from lipsim._support.jit import kernel
 
 from .mt import Pools
 from .noise import Key, Purpose, fill_bits, random_bits, uniform
-from .pool_counts import count_law, pool_count
+from .pool_counts import count_law, invert, pool_stream
 from .stimulus import Stretches
 
 _STEPS = 64  # Of pool counts drawn at a time.
@@ -77,8 +77,8 @@ def _deal(
     out: np.ndarray,
 ) -> int:
     """Deal each pool's spikes among its members, and keep the stored ones'. Returns −1 if `out` fills."""
-    pools = epochs.laws.shape[1]
-    words, cursor = np.empty(pools * _STEPS, np.uint32), np.empty(counts.shape[1], np.int64)
+    words, fired = np.empty(_STEPS, np.uint32), np.empty(_STEPS, np.int32)
+    cursor = np.empty(counts.shape[1], np.int64)
     times, owners = np.empty(len(out), np.int32), np.empty(len(out), np.int32)
     total = 0
     for row in range(len(trials)):
@@ -89,7 +89,6 @@ def _deal(
                 if low == high or epochs.shares[epoch, high - 1] <= 0:
                     continue
                 share, origin, end = epochs.shares[epoch, low:high], epochs.origin[epoch], epochs.end[epoch]
-                empty, a, q = epochs.laws[epoch, pool]
                 # The spikes of unstored members are skipped in geometric runs.
                 run_scale = 1 / math.log(max(1 - share[-1], 1e-300))
                 bits = random_bits(key, trial, Purpose.POOL_MEMBER.value, pool, drawn)
@@ -97,15 +96,10 @@ def _deal(
                 for n in range(epochs.step[epoch], (end - origin + dt - 1) // dt):
                     place = (n - epochs.step[epoch] // 4 * 4) % _STEPS
                     if place == 0 or n == epochs.step[epoch]:
-                        fill_bits(
-                            key,
-                            trial,
-                            Purpose.POOL_COUNT.value,
-                            epochs.stream[epoch],
-                            pools * (n - place),
-                            words,
-                        )
-                    waiting += pool_count(empty, a, q, words[pools * place + pool])
+                        stream = pool_stream(pool, epochs.stream[epoch])
+                        fill_bits(key, trial, Purpose.POOL_COUNT.value, stream, n - place, words)
+                        invert(epochs.laws[epoch, pool], words, fired)
+                    waiting += fired[place]
                     while waiting > skip:
                         waiting -= skip + 1
                         time = origin + n * dt + int(uniform(bits[1]) * dt)

@@ -6,9 +6,7 @@ The accumulator and the stored units both draw it from the same counter, and so 
 
 import numpy as np
 
-from lipsim._support.jit import inlined
-
-from .noise import uniform
+from lipsim._support.jit import inlined, kernel
 
 
 def count_law(mean: np.ndarray, burst: float) -> np.ndarray:
@@ -18,11 +16,33 @@ def count_law(mean: np.ndarray, burst: float) -> np.ndarray:
 
 
 @inlined
-def pool_count(empty: float, a: float, q: float, word: np.uint32) -> int:
-    """Invert the distribution function of one law from `count_law`."""
-    rest, probability, count = uniform(word), empty, 0
-    while rest > probability:
-        rest -= probability
-        probability *= (a + q * count) / (count + 1)
-        count += 1
-    return count
+def pool_stream(pool: int, epoch: int) -> int:
+    """Epoch 0 is the stimulus, and 1 and 2 are the rest after and before it. Word n serves step n."""
+    return 3 * pool + epoch
+
+
+@inlined
+def next_count(count: int, probability: float, total: float, a: float, q: float) -> tuple[int, float, float]:
+    """From a count, its probability and the distribution function there, the same for the count above."""
+    probability *= (a + q * count) / (count + 1)
+    return count + 1, probability, total + probability
+
+
+@inlined
+def threshold(total: float) -> int:
+    """Random words from this one up give a higher count than that with the distribution function `total`."""
+    return int(total * 2.0**32 + 0.5)
+
+
+@kernel
+def invert(law: np.ndarray, words: np.ndarray, counts: np.ndarray) -> None:
+    """The count that each word gives. Climbing the distribution once for all of them needs no branches."""
+    highest = np.uint32(0)
+    for i in range(len(words)):
+        highest, counts[i] = max(highest, words[i]), 0
+    count, probability, total = 0, law[0], law[0]
+    while threshold(total) <= highest:
+        least = np.uint32(threshold(total))
+        for i in range(len(words)):
+            counts[i] += np.int32(words[i] >= least)
+        count, probability, total = next_count(count, probability, total, law[1], law[2])

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from lipsim.simulation import noise
-from lipsim.simulation.pool_counts import count_law, pool_count
+from lipsim.simulation.pool_counts import count_law, invert
 
 
 @numba.njit
@@ -62,7 +62,8 @@ def test_normals_are_normal_and_independent():
 
 @pytest.mark.parametrize("burst", [0, 13.6])
 def test_pool_counts_invert_the_negative_binomial(burst):
-    count = numba.njit(lambda law, drawn: [pool_count(law[0], law[1], law[2], word) for word in drawn])
     drawn = np.append(words(2000), np.array([0, 2**32 - 1], np.uint32))
     law = stats.nbinom(2 / burst, 1 / (1 + burst)) if burst else stats.poisson(2)
-    assert count(count_law(np.array(2.0), burst), drawn) == law.ppf((drawn + 0.5) / 2**32).tolist()
+    counts = np.empty(len(drawn), np.int32)
+    invert(count_law(np.array(2.0), burst), drawn, counts)
+    np.testing.assert_array_equal(counts, law.ppf((drawn + 0.5) / 2**32))
