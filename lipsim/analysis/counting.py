@@ -217,6 +217,30 @@ def as_counts(
     return (count if keep else _planned)(data, **defaults | binning)
 
 
+def single_bin(data: Recording | Counts, binning: dict[str, Any]) -> Counts:
+    """One count for each train, by default while the stimulus drives it."""
+    defaults: dict[str, Any] = {"window": (0.1, 0.4), "width": None}
+    if binning.get("align", "stim_on") == "stim_on":
+        defaults["until"] = stimulus_limit(data.trials)
+    counts = as_counts(data, binning, **defaults)
+    if counts.bins > 1:
+        raise ValueError("This analysis needs one count for each train; count with width=None")
+    return counts
+
+
+def censored(rec: Recording, keep: Any) -> Recording:
+    """The recording with the other trials' events blanked, which censors them without copying the trains."""
+    events = rec.trials.filter(["start", "stim_on", "targets_on", "response"]).where(keep, axis=0)
+    return Recording.assemble(rec.trials.assign(**events), rec.units, rec.spikes)
+
+
+def require_spikes(rec: Recording) -> None:
+    if not isinstance(rec, Recording):
+        raise ValueError(f"This analysis takes a Recording, not {type(rec).__name__}; see lipsim.load")
+    if not len(rec.spikes):
+        raise NotApplicable("This analysis needs spikes, and the recording has none")
+
+
 def stimulus_limit(trials: pd.DataFrame) -> Limit:
     """An `until` for the response to the stimulus, which outlasts an experimenter's offset by its latency."""
     timed = "rt" in trials and trials["rt"].notna().any()
@@ -233,10 +257,7 @@ def check_window(window: Window) -> Window:
 
 def alignment(rec: Recording, align: str, since: Limit, until: Limit) -> tuple[np.ndarray, np.ndarray]:
     """Each trial's event time, and the [earliest, latest] usable time after it, in whole microseconds."""
-    if not isinstance(rec, Recording):
-        raise ValueError(f"This analysis takes a Recording, not {type(rec).__name__}; see lipsim.load")
-    if not len(rec.spikes):
-        raise NotApplicable("This analysis needs spikes, and the recording has none")
+    require_spikes(rec)
     trials = rec.trials
     zero = _event(trials, align)
     if np.isnan(zero).all():

@@ -22,7 +22,7 @@ from .resampling import Bootstrap, shuffled_products
 from .spiking_noise import slope
 
 MOST_PAIRS = 10_000_000
-LEAST_VISIBLE = 0.1
+_LEAST_VISIBLE = 0.1
 _MOST_SHUFFLED = 50_000_000
 
 
@@ -165,8 +165,14 @@ class CountCovariance:
 
 def restored(excess: np.ndarray, visibility: np.ndarray) -> np.ndarray:
     """CovCE [..., group, bin, bin]: the excess covariance, plus what regular spiking hides of it."""
-    hidden = 1 / np.maximum(visibility, LEAST_VISIBLE) - 1
-    return excess + from_runs(hidden * run_variances(np.nan_to_num(excess)))
+    hidden = 1 / np.maximum(visibility, _LEAST_VISIBLE) - 1
+    covce, lost = excess + from_runs(hidden * run_variances(np.nan_to_num(excess))), too_sparse(visibility)
+    return np.where(lost[..., None] | lost[:, None], np.nan, covce)
+
+
+def too_sparse(visibility: np.ndarray) -> np.ndarray:
+    """The bins [group, bin] in which too little of VarCE shows to restore it."""
+    return visibility.diagonal(1, 1, 2) < _LEAST_VISIBLE
 
 
 def _diagonal(matrices: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 from lipsim.recording import Recording
 
 from .choices import Curve, fit_weibull
-from .counting import Counts, as_counts, stimulus_limit
+from .counting import Counts, single_bin
 from .grouping import (
     Columns,
     Grouped,
@@ -130,13 +130,8 @@ def _weibull(strength: np.ndarray, roc: np.ndarray, se: np.ndarray, n: np.ndarra
 
 
 def single_counts(data: Recording | Counts, binning: dict[str, Any]) -> Counts:
-    """One count for each train, by default while the stimulus drives it."""
-    defaults: dict[str, Any] = {"window": (0.1, 0.4), "width": None}
-    if binning.get("align", "stim_on") == "stim_on":
-        defaults["until"] = stimulus_limit(data.trials)
-    counts = as_counts(data, binning, **defaults)
-    if counts.bins > 1:
-        raise ValueError("An ROC area needs one count for each train; count with width=None")
+    """The counts of `single_bin`, from a recording in which some unit's target is known."""
+    counts = single_bin(data, binning)
     if (counts.units["target"] < 0).all():
         raise NotApplicable("This analysis needs the unit column 'target', which is unknown for every unit")
     return counts

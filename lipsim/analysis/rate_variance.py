@@ -13,7 +13,7 @@ from lipsim.theory.processes import correlation
 from lipsim.theory.variance import PHI_RANGE, diffusion_corce
 
 from .counting import Counts
-from .covariance import LEAST_VISIBLE, MOST_PAIRS, CountCovariance, restored
+from .covariance import MOST_PAIRS, CountCovariance, restored, too_sparse
 from .drift import DriftTest, split_into_stretches
 from .grouping import Columns, Grouped, condition_columns, group_trains, output_columns, shaped, tidy
 from .needs import NotApplicable
@@ -23,7 +23,7 @@ from .spiking_noise import renewal_phi, shift_toward, smallest_fano
 METHODS = ("renewal", "classic")
 PHI_RULES = ("pooled", "min-fano", "diffusion")
 _FLAGS = {
-    "negative": "VarCE is not positive in {}: spiking explains all the variance there, and CorCE is undefined",
+    "negative": "VarCE is not positive in {}: all the variance there looks like spiking, and CorCE is undefined",
     "thinned": "Fewer than half of the trials reach {}, which describe a selected subset",
     "unsure-phi": "Spikes are too few to pin down φ for {}, so do not rely on them; give phi a number",
     "sparse": "Two spikes so seldom share a bin that VarCE cannot be measured in {}; use wider bins",
@@ -159,12 +159,9 @@ def varce(
 
     visibility = pairs.visibility(usable, renewal)
     covce, samples = restored(excess, visibility), restored(samples, visibility)
-    sparse = visibility.diagonal(1, 1, 2) < LEAST_VISIBLE
-    lost = sparse[..., None] | sparse[:, None]
-    covce[lost] = samples[:, lost] = np.nan
     marks = {
         "unsure-phi": (groups.total(unsure[pairs.unit]) > 0)[:, None] & ~np.isnan(pairs.mean),
-        "sparse": sparse,
+        "sparse": too_sparse(visibility),
     }
     phi_se = np.where(np.isnan(phis), np.nan, _spread(phi_changes))
     null = pairs.shuffled(permutations, rng)
@@ -214,7 +211,7 @@ def summarise(
     null_range = np.where(tested, correlation(interval(null), rate_variance), np.nan)
     p = np.where(tested, (1 + (np.abs(null) >= np.abs(covce)).sum(0)) / (1 + len(null)), np.nan)
 
-    marks = {"negative": rate_variance <= 0, "thinned": 2 * n < n.max(1, keepdims=True)} | marks
+    marks = {"negative": rate_variance <= 0, "thinned": (n > 0) & (2 * n < n.max(1, keepdims=True))} | marks
     flags = np.reshape(
         [" ".join(name for name in marks if marks[name][at]) for at in np.ndindex(n.shape)], n.shape
     )
@@ -303,7 +300,9 @@ def describe_flags(flags: np.ndarray, corce: np.ndarray, drifting: np.ndarray) -
     marked = {name: sum(name in each for each in flags.flat) for name in _FLAGS}
     notes = [_FLAGS[name].format(plural(bins, "bin")) for name, bins in marked.items() if bins]
     if beyond := int((np.abs(np.triu(corce, 1)) > 1).sum()):
-        notes.append(f"CorCE is beyond ±1 for {plural(beyond, 'pair')} of bins: noise, or too large a φ")
+        notes.append(
+            f"CorCE is beyond ±1 for {plural(beyond, 'pair')} of bins: sampling noise, or too large a φ if one was used"
+        )
     if drifting.any():
         notes.append(
             f"The rate drifts over the session in {plural(drifting.sum(), 'unit')} of {len(drifting):,}, "

@@ -10,7 +10,8 @@ from lipsim.analysis import NotApplicable
 from lipsim.report.neural import SECTIONS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
-ALL = {"raster", "psth", "buildup", "fano", "varce", "roc"}
+NEED_CONDITIONS = {"fano", "varce", "termination", "phi_sweep", "pairs", "roc"}
+ALL = {"raster", "psth", "buildup", "pre_motion"} | NEED_CONDITIONS
 
 
 @pytest.fixture(scope="module")
@@ -37,13 +38,13 @@ def changed(rec, drop=(), units=None, **columns):
 @pytest.mark.parametrize(
     ("change", "missing"),
     [
-        ({"drop": ["rt", "response"]}, set()),
-        ({"drop": ["coherence"]}, {"fano", "varce", "roc"}),
-        ({"drop": ["choice", "outcome", "correct"]}, set()),
-        ({"drop": ["stim_on"]}, {"buildup", "varce", "roc"}),
+        ({"drop": ["rt", "response"]}, {"termination"}),
+        ({"drop": ["coherence"]}, NEED_CONDITIONS),
+        ({"drop": ["choice", "outcome", "correct"]}, {"termination"}),
+        ({"drop": ["stim_on"]}, {"buildup", "pre_motion", "varce", "phi_sweep", "pairs", "roc"}),
         ({"units": {"target": -1, "area": "unknown"}}, {"roc"}),
-        ({"coherence": np.linspace(-0.5, 0.5, 400)}, {"fano", "varce", "roc"}),
-        ({"coherence": np.nan, "choice": -1, "rt": np.nan, "correct": np.nan}, {"roc"}),
+        ({"coherence": np.linspace(-0.5, 0.5, 400)}, NEED_CONDITIONS),
+        ({"coherence": np.nan, "choice": -1, "rt": np.nan, "correct": np.nan}, {"termination", "roc"}),
     ],
 )
 def test_sections_are_those_that_the_columns_allow(dots, change, missing):
@@ -59,6 +60,16 @@ def test_time_after_an_experimenters_offset_is_not_taken_for_variance(dots):
     made = sections(changed(dots, drop=["rt", "response"], stim_off=np.tile([0.25, 0.6], 200)))
     n = made["varce"].tables["varce"].query("area == 'LIP'")["n"].to_numpy()
     assert n[0] == n[1] > 1.5 * n[2] > 0
+
+
+def test_each_area_shows_its_true_varce_and_says_how_it_was_found():
+    rec = ls.simulate(ls.preset("dots").replace({"neurons.units": 4}), 2000, seed=2)
+    section = SECTIONS["VarCE and CorCE"](rec, [], 1)
+    summary = section.tables["varce_summary"].set_index("area")
+    assert summary["estimator"].tolist() == ["renewal", "between-unit"]
+    mt = summary.loc["MT"]  # A correlation r between Poisson counts of mean m takes a VarCE of m·r/(1 − r).
+    assert abs(mt.level - 1.2 * 0.12 / 0.88) < mt.level_high - mt.level_low < 0.05
+    assert section.notes[0].startswith("In MT, units share more variance")
 
 
 def test_behaviour_alone_has_no_section(dots):
@@ -78,7 +89,7 @@ def test_groups_split_every_table_and_labels_stay_text(dots):
 
 def test_the_real_report_uses_the_standard_trials_and_window(roitman):
     made = sections(roitman)
-    assert set(made) == ALL
+    assert set(made) == ALL - {"pre_motion", "pairs"}
     assert made["varce"].tables["varce"]["n"].tolist() == [2307] * 6
     assert "drifts" in made["varce"].notes[0]
     rates = made["psth"].tables["psth_stim_on"].query("time == 0.01").groupby("strength")["n"].sum()

@@ -1,0 +1,137 @@
+"""What spikes reveal of the mechanism: closed forms, the descriptive rivals, and VarCE between units.
+
+Run `python benchmarks/validate_rivals.py [SCALE]`, where SCALE multiplies the numbers of trials.
+"""
+
+import itertools
+import sys
+import warnings
+
+import numpy as np
+import pandas as pd
+
+import lipsim as ls
+from lipsim.theory import processes
+
+PROCESSES = {
+    "constant": processes.Constant(),
+    "offset": processes.Offset(12),
+    "mixture": processes.Mixture(30, 0.3),
+    "steady noise": processes.Scaling(16, 0.05, power=0),
+    "variable slope": processes.VariableSlope(45),
+    "scaling": processes.Scaling(30, 0.05),
+    "diffusion": processes.Diffusion(28),
+    "step": processes.Step(25, latest=0.3, earliest=0.02),
+    "offset and diffusion": processes.Offset(8) + processes.Diffusion(21.8),
+}
+RIVALS = ("diffusion", "step", "variable-slope", "scaling")
+
+
+def seed(rng):
+    return int(rng.integers(1 << 62))
+
+
+def from_spikes(rng, process, trials, phi=0.5):
+    """The estimate with φ given, and its bins' edges."""
+    rates = process.rates(trials, 0.36, dt=0.01, baseline=60, slope=40, seed=seed(rng))
+    counts = ls.analysis.count(ls.sample_spikes(rates, 0.01, 4, phi, seed(rng)), "stim_on", (0, 0.36), 0.06)
+    return ls.analysis.varce(counts, phi=phi, within=[], bootstrap=400, seed=seed(rng)), counts.edges
+
+
+def misfit(v, process, edges):
+    """The largest errors of VarCE and CorCE in standard errors. CorCE needs a VarCE well above its error."""
+    clear = v.varce > 8 * v.se
+    pairs = np.triu(np.outer(clear, clear), 1)
+    errors = (v.corce - process.corce(edges))[pairs] / (v.corce_high[pairs] - v.corce_low[pairs]) * 3.92
+    return np.abs((v.varce - process.varce(edges)) / v.se).max(), np.abs(errors).max(initial=0)
+
+
+def rival(rng, mechanism, trials, truth=False, **lip):
+    """The dots preset at weak coherences, with 16 LIP units and no offset."""
+    neurons = ls.LIP(**{"units": 16, "mechanism": mechanism} | lip)
+    model = ls.preset("dots", coherences=[0, 0.032, 0.064]).replace(
+        {"evidence": ls.Gaussian(13.72), "neurons": neurons}
+    )
+    return ls.simulate(model, trials, seed=seed(rng), dt=0.002, truth=truth)
+
+
+def signatures(rng, rec):
+    """Each measure's value and standard error, from spikes alone."""
+    windows = {"stim_on": (0.2, 0.68), "response": (-0.48, 0)}
+    rates = [
+        ls.analysis.psth(rec, align=event, window=window, width=0.06, by="side")
+        for event, window in windows.items()
+    ]
+    early = ls.analysis.early_motion(rec, method="between-unit", seed=seed(rng))
+    late = ls.analysis.termination(rec, method="between-unit", seed=seed(rng)).where(side="Tin")
+    return {
+        "PSTH": (np.ravel([each.rate for each in rates]), np.ravel([each.se for each in rates])),
+        "CorCE": (early.corce[2, 5], (early.corce_high[2, 5] - early.corce_low[2, 5]) / 3.92),
+        "termination VarCE": (late.varce[0, -2], late.se[0, -2]),
+    }
+
+
+def differences(measured):
+    """For each two mechanisms, the largest difference in each measure, in standard errors."""
+    return pd.DataFrame(
+        {
+            (a, b): {
+                name: np.max(np.abs(value - measured[b][name][0]) / np.hypot(se, measured[b][name][1]))
+                for name, (value, se) in measured[a].items()
+            }
+            for a, b in itertools.combinations(measured, 2)
+        }
+    ).T
+
+
+def recovered(rng, trials, mechanism="scaling", **lip):
+    """The between-unit and renewal VarCE in each bin from 0.25 s, as shares of that of the true rates."""
+    rec = rival(rng, mechanism, trials, truth=True, **lip).select("rt >= 0.75")
+    counts, rates = ls.analysis.count(rec, "stim_on", (0.25, 0.61), 0.06), rec.truth["rates"]
+    steps = rates.offsets[:-1, None] + round((0.25 - rates.start) / rates.dt) + np.arange(180)
+    expected = rates.values[steps].reshape(-1, 6, 30, 2).sum(2, dtype=float) * rates.dt
+    table = pd.DataFrame(expected.reshape(-1, 12))
+    residuals = table - table.groupby(rec.trials["coherence"]).transform("mean")
+    truth = residuals.var().to_numpy().reshape(6, 2).mean(1) * np.mean(rec.units["gain"] ** 2)
+    estimates = ls.analysis.shared_varce(counts, bootstrap=0), ls.analysis.varce(counts, bootstrap=0)
+    return [estimate.varce / truth for estimate in estimates]
+
+
+def main(scale: float) -> None:
+    rng = np.random.default_rng()
+    print(f"Closed forms, {int(100_000 * scale):,} trials of four units: largest error, in standard errors")
+    for name, process in PROCESSES.items():
+        v, edges = from_spikes(rng, process, int(100_000 * scale))
+        error = np.abs(v.varce - process.varce(edges)).max()
+        print(
+            "  {}: VarCE {:.1f} ({:.4f} spikes²), CorCE {:.1f}".format(
+                name, *np.insert(misfit(v, process, edges), 1, error)
+            )
+        )
+    trials = int(40_000 * scale)
+    print(f"Rivals, {trials:,} trials each")
+    measured = {name: signatures(rng, rival(rng, name, trials)) for name in (*RIVALS, "plain-step")}
+    for name, each in measured.items():
+        print(f"  {name}:", "; ".join("{} {:.3f} ± {:.3f}".format(key, *each[key]) for key in list(each)[1:]))
+    print(differences(measured).round(1).to_string())
+    print("Scaling: the estimate over the true VarCE, as the least and most of six bins")
+    for noise_time in (0.01, 0.02, 0.05):
+        shared, renewal = recovered(rng, trials, noise_time=noise_time)
+        print(
+            f"  noise time {noise_time} s: between units {shared.min():.3f} to {shared.max():.3f}, "
+            f"renewal {renewal.min():.2f} to {renewal.max():.2f}"
+        )
+    print("Mechanistic rivals beside diffusion, as presets")
+    for name in ("dots", "attractor", "population-code"):
+        rec = ls.simulate(ls.preset(name).replace({"neurons.offset_sd": 0}), trials // 2, seed=seed(rng))
+        early = ls.analysis.early_motion(rec, method="between-unit").where(area="LIP")
+        late = ls.analysis.termination(rec, method="between-unit").where(area="LIP", side="Tin")
+        print(
+            f"  {name}: VarCE {early.varce.round(3)}, CorCE {early.corce[..., 2, 3:].round(2)}, "
+            f"Tin {late.varce.round(3)}"
+        )
+
+
+if __name__ == "__main__":
+    warnings.simplefilter("ignore", ls.analysis.DriftWarning)
+    main(float(sys.argv[1]) if len(sys.argv) > 1 else 1)

@@ -1,0 +1,216 @@
+"""Mean and variance in three epochs of a decision: before the motion, early in it, and at its end."""
+
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.seeds import resolve_seed
+from lipsim.recording import Recording
+
+from .counting import Counts, Window, censored, check_window, count, require_spikes, stimulus_limit
+from .grouping import Columns, group_rows, known_columns, ratio, shaped
+from .needs import NotApplicable, require
+from .pairs import BETWEEN_UNITS, recorded_together, shared_varce
+from .rate_variance import DriftWarning, VarCE, describe_flags, varce
+from .resampling import interval
+
+_WEAK = 0.07
+_CONTRADICTED = 0.8  # A renewal VarCE that is clearly under this share of the between-unit one is replaced.
+_TOO_FEW = "spikes are too few for the renewal method"
+_TOO_FAST = (
+    "units share more variance than the renewal method finds, because it takes rate changes faster than a bin "
+    "for spiking noise"
+)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Epoch(VarCE):
+    """A `VarCE`, with its bins' `width`, each group's `estimator`, and the `selection` of trials in words."""
+
+    width: float
+    selection: str
+    estimator: np.ndarray
+
+    @property
+    def rate(self) -> np.ndarray:
+        """The mean rate in spikes/s."""
+        return self.mean / self.width
+
+    def summary(self) -> pd.DataFrame:
+        """For each group, VarCE's mean `level` and its `slope` per second, with 95% intervals.
+
+        Both use the bins that at least half of the trials reach. With more than one number of targets,
+        `excess` is the level less that with the fewest.
+        """
+        value, n = np.atleast_2d(self.varce, self.n)
+        used = (2 * n >= n.max(1, keepdims=True)) & ~np.isnan(value)
+        samples = self.samples.reshape(len(value), *self.samples.shape[-2:]).swapaxes(0, 1)
+        level, slope = trend(self.time, np.concatenate([value[None], samples]), used)
+        measures = {"level": level, "slope": slope}
+        if "n_targets" in self.groups and self.groups["n_targets"].nunique() > 1:
+            alike = group_rows(self.groups, [name for name in self.groups if name != "n_targets"]).index
+            fewest = np.unique(alike, return_index=True)[1][alike]  # Groups are in sorted order.
+            measures["excess"] = np.where(fewest == np.arange(len(value)), np.nan, level - level[:, fewest])
+        columns: dict[str, Any] = {"estimator": self.estimator}
+        for name, values in measures.items():
+            low, high = interval(values[1:])
+            columns |= {name: values[0], f"{name}_low": low, f"{name}_high": high}
+        labels = self.groups.rename(columns={name: f"by_{name}" for name in columns})
+        return labels.assign(**columns)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each bin."""
+        frame = super().to_frame().rename(columns={"rate": "by_rate", "estimator": "by_estimator"})
+        return frame.assign(rate=self.rate.ravel(), estimator=np.repeat(self.estimator, len(self.time)))
+
+
+def trend(time: np.ndarray, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the least-squares slope of [..., group, bin], over the bins `used` [group, bin]."""
+    weight, values = ratio(used, used.sum(-1, keepdims=True)), np.where(used, values, 0)
+    centred = used * (time - (weight * time).sum(-1, keepdims=True))
+    return (weight * values).sum(-1), ratio((centred * values).sum(-1), (centred**2).sum(-1))
+
+
+def pre_motion(
+    rec: Recording, window: Window = (-0.3, 0.0), width: float = 0.06, *, by: Columns = None, **options: Any
+) -> Epoch:
+    """VarCE before the motion, for each number of targets. A mixture of rate states raises it.
+
+    The window is aligned to `stim_on`, and leaves out the 0.2 s after `targets_on`. The coming stimulus
+    cannot matter yet, so the conditions are by default just `prior` and `n_targets`. `options` are as in
+    `early_motion`.
+
+    >>> pre_motion(rec).summary()[["n_targets", "level", "excess", "excess_low"]]
+    """
+    require_spikes(rec)
+    cued = "targets_on" in rec.trials and rec.trials["targets_on"].notna().any()
+    counts = count(rec, "stim_on", window, width, since=("targets_on", 0.2) if cued else None)
+    options.setdefault("within", [name for name in ("prior", "n_targets") if name in rec.trials])
+    several = "n_targets" in rec.trials and rec.trials["n_targets"].nunique() > 1
+    selection = "The first 0.2 s after the targets appear is left out." if cued else ""
+    return _estimate(counts, selection, [*known_columns(rec, by), *["n_targets"] * several], options)
+
+
+def early_motion(
+    rec: Recording, window: Window = (0.19, 0.55), width: float = 0.06, *, by: Columns = None, **options: Any
+) -> Epoch:
+    """VarCE and CorCE while the decision forms. Accumulation makes VarCE rise and CorCE fall with the lag.
+
+    It uses coherence under 7% and RTs that outlast the window by 0.1 s, each if that keeps a quarter of the
+    trials and at least 100. `options` go to `varce`, or with method="between-unit" to `shared_varce`. Without a
+    `method` or `phi` it is the renewal estimate, except in an area whose units share clearly more variance
+    than that. Their rate varies too fast for it, and the area gets the between-unit estimate, as does
+    one with too few spikes to find φ.
+
+    >>> early_motion(rec).summary()[["area", "estimator", "slope", "slope_low"]]
+    """
+    counts, selection = early_counts(rec, window, width)
+    return _estimate(counts, selection, by, options)
+
+
+def early_counts(rec: Recording, window: Window = (0.19, 0.55), width: float = 0.06) -> tuple[Counts, str]:
+    """Counts for weak motion that lasts through the window, and the trials' selection in words."""
+    require_spikes(rec)
+    require(trials := rec.trials, "stim_on")
+    keep, rules, selection = trials["stim_on"].notna(), {}, []
+    if "coherence" in trials:
+        rules[f"Coherence is under {_WEAK:.0%}."] = trials["coherence"].abs() < _WEAK
+    if "rt" in trials and trials["rt"].notna().any():
+        shortest = round(check_window(window)[1] + 0.1, 6)
+        rules[f"Trials that end within {shortest:g} s are left out."] = ~(trials["rt"] < shortest)
+    for sentence, rule in rules.items():
+        if (keep & rule).sum() >= max(keep.sum() / 4, 100):
+            keep &= rule
+            selection.append(sentence)
+    return count(censored(rec, keep), "stim_on", window, width, until=stimulus_limit(trials)), " ".join(
+        selection
+    )
+
+
+def termination(
+    rec: Recording,
+    window: Window = (-0.33, -0.03),
+    width: float = 0.06,
+    *,
+    by: Columns = None,
+    **options: Any,
+) -> Epoch:
+    """VarCE before the response, for Tin and Tout choices. A bound makes it fall before Tin choices.
+
+    It uses the trials that the subject ended with a choice, without the first 0.2 s of the stimulus. If no
+    unit's target is known, it splits by choice. `options` are as in `early_motion`.
+
+    >>> termination(rec).where(side="Tin").varce
+    """
+    require_spikes(rec)
+    require(rec.trials, "response", "rt", "choice")
+    chosen = censored(rec, rec.trials["rt"].notna() & (rec.trials["choice"] >= 0))
+    split = "side" if (rec.units["target"] >= 0).any() else "choice"
+    selection = "The first 0.2 s of the stimulus is left out."
+    return _estimate(
+        count(chosen, "response", window, width), selection, [*known_columns(rec, by), split], options
+    )
+
+
+def _estimate(counts: Counts, selection: str, by: Columns, options: dict[str, Any]) -> Epoch:
+    options = options | {"by": by, "seed": resolve_seed(options.get("seed"))}
+    common = {name: value for name, value in options.items() if name not in ("method", "permutations")}
+    if options.get("method") == BETWEEN_UNITS:
+        if common.pop("phi", None) is not None:
+            raise ValueError("The between-unit method has no phi; leave it out")
+        result = shared_varce(counts, **common)
+    else:
+        result = varce(counts, **options)
+    groups = result.groups
+    arrays, replaced = _grouped_arrays(result), np.zeros(len(groups), bool)
+    failed = np.isnan(arrays["varce"]).all(1)
+    if options.get("phi") is None and "method" not in options and recorded_together(counts.rec):
+        common.pop("phi", None)
+        with warnings.catch_warnings(action="ignore", category=DriftWarning), suppress(NotApplicable):
+            shared = _grouped_arrays(shared_varce(counts, **common))
+            replaced = _contradicted(groups, arrays, shared) | (failed & shared["n"].any(1))
+            for name, array in arrays.items():
+                arrays[name] = np.where(replaced.reshape(-1, *[1] * (array.ndim - 1)), shared[name], array)
+    kept = arrays["n"].any(1) | ~arrays["n"].any()
+    arrays, groups = (
+        {name: array[kept] for name, array in arrays.items()},
+        groups[kept].reset_index(drop=True),
+    )
+    reasons = zip(groups["area"][replaced[kept]], failed[replaced & kept], strict=True)
+    notes = [
+        f"In {area}, {_TOO_FEW if too_few else _TOO_FAST}. The estimate there is from the covariance between units, "
+        "which needs no φ."
+        for area, too_few in dict(reasons).items()
+    ]
+    notes += describe_flags(arrays["flags"], arrays["corce"], result.drifting)
+    fields = vars(result) | shaped(groups, **arrays) | {"groups": groups, "notes": notes}
+    estimator = np.where(replaced[kept], BETWEEN_UNITS, result.method)
+    return Epoch(**fields, width=counts.width, selection=selection, estimator=estimator)
+
+
+def _grouped_arrays(result: VarCE) -> dict[str, np.ndarray]:
+    """The result's arrays, each with its axis of groups."""
+    return {
+        name: value[None] if result.varce.ndim == 1 else value
+        for name, value in vars(result).items()
+        if isinstance(value, np.ndarray) and name not in result._shared
+    }
+
+
+def _contradicted(
+    groups: pd.DataFrame, own: dict[str, np.ndarray], shared: dict[str, np.ndarray]
+) -> np.ndarray:
+    """The groups of each area whose VarCE is less than the part of it that units share, which cannot be."""
+    areas = group_rows(groups, ["area"])
+    gap = _CONTRADICTED * shared["varce"] - own["varce"]
+    # The two must describe much the same trains.
+    weight = np.where(np.isnan(gap) | (shared["n"] < 0.9 * own["n"]), 0, own["n"])
+    total = areas.total((weight * np.nan_to_num(gap)).sum(1))
+    gaps = np.nan_to_num(_CONTRADICTED * shared["samples"] - own["samples"])
+    resampled = areas.total((weight[:, None] * gaps).sum(2))
+    error = resampled.std(1) if resampled.size else 0
+    return (total > 3 * error)[areas.index] & weight.any(1)

@@ -1,0 +1,170 @@
+"""Which conclusions from VarCE and CorCE depend on φ."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lipsim._support.seeds import resolve_seed
+from lipsim.recording import Recording
+from lipsim.theory.processes import correlation
+from lipsim.theory.variance import diffusion_corce
+
+from .counting import Counts
+from .covariance import restored
+from .epochs import early_counts, trend
+from .grouping import Columns, Grouped, shaped, tidy
+from .needs import NotApplicable
+from .rate_variance import check_phi, prepare
+from .resampling import interval
+
+CONCLUSIONS = (
+    "VarCE rises",
+    "CorCE falls with the lag",
+    "CorCE rises with time",
+    "CorCE is that of diffusion",
+)
+_MOST_PHIS = 200
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PhiSweep(Grouped):
+    """VarCE and CorCE for each value of `phi`. `groups` labels the first axis, as in `VarCE`.
+
+    [group, phi, bin]: `varce`; and [group, phi, bin, bin]: `corce`.
+    [group, phi]: `possible`, false where a VarCE is clearly negative or CorCE clearly above 1.
+    [group, phi, conclusion]: for each of `CONCLUSIONS`, its `statistic` with a 95% interval `low` to
+        `high`, and the `verdict`: "yes", "no", "undefined" or "impossible".
+    """
+
+    align: str
+    method: str
+    seed: int
+    time: np.ndarray
+    phi: np.ndarray
+    varce: np.ndarray
+    corce: np.ndarray
+    possible: np.ndarray
+    statistic: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    verdict: np.ndarray
+    _shared = ("time", "phi")
+
+    def headline(self) -> str:
+        return f"Conclusions for φ from {self.phi[0]:g} to {self.phi[-1]:g}, by the {self.method} method"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each conclusion: whether it `depends_on_phi`, where it `holds`, and where it was `judged`."""
+        verdict = self.verdict.reshape(-1, len(self.phi), len(CONCLUSIONS)).swapaxes(1, 2)
+        yes, no = verdict == "yes", verdict == "no"
+        return tidy(
+            self.groups,
+            conclusion=np.array(CONCLUSIONS),
+            depends_on_phi=yes.any(2) & no.any(2),
+            holds=np.array([[self._ranges(row) for row in rows] for rows in yes]),
+            judged=np.array([[self._ranges(row) for row in rows] for rows in yes | no]),
+        )
+
+    def sweep_frame(self) -> pd.DataFrame:
+        """A row for each φ and conclusion."""
+        names = ("statistic", "low", "high", "verdict")
+        return tidy(
+            self.groups,
+            phi=np.repeat(self.phi, len(CONCLUSIONS)),
+            conclusion=np.tile(CONCLUSIONS, len(self.phi)),
+            **{name: getattr(self, name).reshape(len(self.groups), -1) for name in names},
+        )
+
+    def _ranges(self, marked: np.ndarray) -> str:
+        runs = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
+        ends = [dict.fromkeys(f"{self.phi[i]:g}" for i in (first, last - 1)) for first, last in runs]
+        return ", ".join(" to ".join(each) for each in ends) or "none"
+
+
+def phi_sweep(
+    data: Recording | Counts,
+    phi: ArrayLike | None = None,
+    method: str = "renewal",
+    within: Columns = None,
+    by: Columns = None,
+    *,
+    detrend: bool | int = False,
+    bootstrap: int = 400,
+    seed: int | None = None,
+) -> PhiSweep:
+    """Test four conclusions at each φ (by default 0.1, 0.15, … 1.5), and say which of them depend on it.
+
+    A recording is counted as in `early_motion`, and the other arguments are those of `varce`. Each
+    conclusion has a statistic, over the bins that at least half of the trials reach:
+
+    - VarCE rises: its slope against time is above zero.
+    - CorCE falls with the lag: minus the slope of its first row is above zero.
+    - CorCE rises with time: the slope of that between adjacent bins is above zero.
+    - CorCE is that of diffusion: its first row's mean, less diffusion's from the first bin, may be zero.
+
+    The verdict follows the 95% interval, so "no" means "not shown". A φ that the data rule out is not
+    judged, nor is CorCE unless every VarCE is clearly positive. A conclusion depends on φ if it gets both
+    verdicts.
+
+    >>> phi_sweep(rec).to_frame()
+    """
+    phis = np.unique(np.arange(2, 31) / 20 if phi is None else phi)
+    if not 2 <= len(phis) <= _MOST_PHIS:
+        raise ValueError(f"phi must list from 2 to {_MOST_PHIS} different values, not {len(phis)}")
+    for value in phis:
+        check_phi(method, float(value))
+    if not bootstrap:
+        raise ValueError("The verdicts need intervals; give bootstrap at least 39")
+    counts = early_counts(data)[0] if isinstance(data, Recording) else data
+    renewal, seed = method == "renewal", resolve_seed(seed)
+    pairs, boot, _ = prepare(counts, within, by, detrend, seed, bootstrap)
+    if counts.bins < 3:
+        raise NotApplicable("A sweep over phi needs at least three bins; use a longer window")
+    ones, n = np.ones(len(counts.units)), pairs.n.diagonal(0, 1, 2)
+    used = (2 * n >= n.max(1, keepdims=True)) & (n > 0)
+    # Sampling errors are close to linear in φ, so two passes through the counts serve the whole sweep.
+    fixed = np.zeros((bootstrap, len(ones)))
+    least, most = (pairs.changes(boot, end * ones, fixed, renewal, lambda *_: None) for end in phis[[0, -1]])
+    found = []
+    for value in phis:
+        changes = least + (most - least) * (value - phis[0]) / np.ptp(phis)
+        excess = pairs.excess(value * ones, renewal)
+        visibility = pairs.visibility(value * ones, renewal)
+        covce = restored(np.concatenate([excess[None], excess + changes]), visibility)
+        found.append(_judge(covce, counts.time, used, diffusion_corce(counts.bins, integrated=renewal)))
+    arrays = {name: np.stack([each[name] for each in found], axis=1) for name in found[0]}
+    groups = pairs.groups.table
+    return PhiSweep(groups, counts.align, method, seed, counts.time, phis, **shaped(groups, **arrays))
+
+
+def _judge(
+    covce: np.ndarray, time: np.ndarray, used: np.ndarray, diffusion: np.ndarray
+) -> dict[str, np.ndarray]:
+    """One φ's results, from CovCE [1 + resample, group, bin, bin], with the data's first."""
+    varce, corce = covce.diagonal(0, 2, 3), correlation(covce)
+    low, high = interval(varce[1:])
+    positive = ((low > 0) | ~used).all(1) & used[:, 0]
+    # The few resamples with no CorCE count as its most extreme, through a tiny VarCE.
+    bounded = correlation(covce, np.maximum(varce, 1e-6 * np.abs(varce[0])))
+    later, adjacent = used[:, 1:], used[:, 1:] & used[:, :-1]
+    gap, fall = trend(time[1:], bounded[..., 0, 1:], later)
+    gap -= trend(time[1:], diffusion[0, 1:], later)[0]
+    level, rise = trend(time[1:], bounded.diagonal(1, 2, 3), adjacent)
+    possible = ~((high < 0) & used).any(1) & ~(positive & (interval(level[1:])[0] > 1))
+    statistics = np.stack([trend(time, varce, used)[1], -fall, rise, gap], axis=-1)
+    statistics[:, ~positive, 1:] = np.nan
+    low, high = interval(statistics[1:])
+    holds = low > 0
+    holds[:, -1] = (low[:, -1] <= 0) & (high[:, -1] >= 0)
+    verdict = np.select([~possible[:, None], np.isnan(low), holds], ["impossible", "undefined", "yes"], "no")
+    return {
+        "varce": varce[0].copy(),
+        "corce": corce[0].copy(),
+        "possible": possible,
+        "statistic": statistics[0].copy(),
+        "low": low,
+        "high": high,
+        "verdict": verdict,
+    }
