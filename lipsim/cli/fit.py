@@ -1,6 +1,7 @@
 """`lipsim fit`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -16,8 +17,9 @@ from . import options
     "--free",
     multiple=True,
     metavar="NAME[,NAME…]",
-    help="The parameters to fit.  [default: evidence.k, decision.bound and, with RTs, decision.non_decision]",
+    help="The parameters to fit.  [default: k, the bound, and any non_decision, criterion and prior weight]",
 )
+@click.option("--compare-priors", is_flag=True, help="Fit each way that a prior may act, and rank them.")
 @click.option("--by", metavar="COLUMN", help="Fit each level of a trial column, such as subject, alone.")
 @click.option("--trials", metavar="QUERY", help='Fit only these trials, such as "rt < 2".')
 @click.option("--outliers", default=0.02, show_default=True, help="The share of trials taken to be stray.")
@@ -31,6 +33,7 @@ def command(
     model: str | None,
     settings: tuple[str, ...],
     free: tuple[str, ...],
+    compare_priors: bool,
     by: str | None,
     trials: str | None,
     outliers: float,
@@ -41,7 +44,7 @@ def command(
 ) -> None:
     """Fit a model to choices and RTs, and write model.toml with a report of model against data."""
     import lipsim as ls
-    from lipsim.inference import default_model
+    from lipsim.inference import default_model, prior_rivals
     from lipsim.inference.parameters import expand
     from lipsim.report.fit_report import write_fit_report
     from lipsim.report.inputs import read_inputs
@@ -52,10 +55,13 @@ def command(
     check_folder(out, force)
     rec = read_inputs(files, trials)[0]
     start = options.apply_settings(options.read_model(model) if model else default_model(rec), settings)
-    names = expand(start, [name.strip() for group in free for name in group.split(",")] or None)
-    result = ls.fit(start, rec, names, outliers, outlier_range, by=by, bootstrap=bootstrap, seed=seed)
+    asked = [name.strip() for group in free for name in group.split(",")] or None
+    mixture: dict[str, Any] = {"outliers": outliers, "outlier_range": outlier_range}
+    run = prior_rivals.compare_priors if compare_priors else ls.fit
+    result = run(start, rec, asked, **mixture, by=by, bootstrap=bootstrap, seed=seed)
+    names = list(result["none"].params) if compare_priors else expand(start, asked)
     used = {"model": start.to_toml(), "free": names, "by": by, "trials": trials, "bootstrap": bootstrap}
-    mixture = {"outliers": outliers, "outlier_range": outlier_range}
+    used["compare_priors"] = compare_priors
     page = write_fit_report(result, rec, out, force, files, {**used, **mixture})
     click.echo(repr(result))
     if (

@@ -1,5 +1,6 @@
 """`fit`: maximum likelihood for choices and RTs."""
 
+import copy
 import numbers
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
@@ -20,11 +21,12 @@ from lipsim.recording import Recording
 from .climbing import Summit, attempt, climb, observed_information
 from .likelihood import IMPOSSIBLE, Likelihood, Outliers
 from .observations import RESPONSE, TIMEOUT, Observations, observe
-from .parameters import DEFAULT_FREE, Space, expand
+from .parameters import DEFAULT_FREE, Space, expand, field_of
 from .results import Fit, Fits
 from .starting import data_start
 
 _RESOLUTIONS = (0.6, 1.2, 2.4, 4.8, 9.6)
+_SIGNIFICANT = 1.92  # The loss of log likelihood at the end of a 95% interval.
 
 
 def fit(
@@ -44,11 +46,13 @@ def fit(
 
     A trial's likelihood is (1 − outliers)·p + outliers·u. Here p is the model's joint density of choice and
     unrounded RT; or its probability of no response by the task's deadline, for a timeout; or that of the
-    choice, after an experimenter-set `duration`. u is uniform over choices, and over RTs in `outlier_range`
-    (by default from 0 to the longest). Aborted trials are left out.
+    choice or the sure target, after an experimenter-set `duration`. u is uniform over choices, and over RTs
+    in `outlier_range` (by default from 0 to the longest). Aborted trials are left out. A `prior` column
+    replaces the task's prior.
 
     free: names from `model.parameters()`. A `By` or a bound object stands for all the numbers in it.
-        The other parameters stay fixed. By default they are k, the bound and, with RTs, non_decision.
+        The other parameters stay fixed. By default they are k, the bound and, with RTs, non_decision;
+        also the criterion for a sure target, and each prior mechanism that is not 0.
     by: a trial column, such as "subject". Each of its levels is fitted alone, and the result is `Fits`.
     limits: (low, high) for any free parameter.
     bootstrap: how many resamplings of the trials to refit, for percentile intervals. `seed` fixes them.
@@ -195,6 +199,7 @@ class _Problem:
         covariance, unknown = _invert(np.nan_to_num(information), outer, scale, ~limited)
         errors = np.where(unknown, np.inf, np.where(limited, np.nan, np.sqrt(np.abs(np.diag(covariance)))))
 
+        endless = self._endless_bounds(scores, summit)
         logs = scores(values)
         impossible = int((logs == IMPOSSIBLE).sum())
         values = np.where(
@@ -219,8 +224,30 @@ class _Problem:
             converged=bool(summit.converged and precise),
             at_limit=tuple(names[limited].tolist()),
             unidentified=tuple(names[unknown].tolist()),
-            weak=tuple(names[~unknown & (errors > scale / 2)].tolist()),
+            weak=tuple(names[endless | (~unknown & (errors > scale / 2))].tolist()),
+            no_upper_end=tuple(names[endless].tolist()),
         )
+
+    def _endless_bounds(self, scores: Likelihood, summit: Summit) -> np.ndarray:
+        """Which bounds could be three times as high without a significant loss of likelihood.
+
+        Without RTs, a bound that is seldom reached leaves the likelihood flat on that side alone, which its
+        curvature at the summit does not show.
+        """
+        endless = np.zeros(len(summit.point), bool)
+        for index, name in enumerate(() if (self.trials.kind == RESPONSE).any() else self.space.names):
+            if field_of(name) not in ("bound", "height"):
+                continue
+            pinned, point = copy.copy(self.space), summit.point.copy()
+            point[index] += np.log(3)
+            pinned.low, pinned.high = pinned.low.copy(), pinned.high.copy()
+            pinned.low[index] = pinned.high[index] = point[index]
+            logs, top = attempt(scores, pinned.values(point)), scores(pinned.values(summit.point)).sum()
+            loss = np.inf if logs is None else top - logs.sum()
+            if _SIGNIFICANT < loss < 10 * _SIGNIFICANT:  # The other parameters may make up for it.
+                loss = top - climb(scores, pinned, point, enough=0.05).height
+            endless[index] = loss <= _SIGNIFICANT
+        return endless
 
     def refit(self, point: np.ndarray, resolution: float, key: tuple[int, int, int]) -> np.ndarray:
         """The estimates from one resampling, which keeps the size of each condition. NaN if it fails."""

@@ -10,20 +10,22 @@ import pandas as pd
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 from lipsim.theory import Prediction, predict
+from lipsim.theory.observer import SURE, uses_prior
 
-from .observations import FORCED, RESPONSE, Observations, observe
+from .observations import FORCED, RESPONSE, TIMEOUT, WAGER, Observations, observe
 from .results import Fit
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-_TABLES = ("choices", "durations", "mean_rts", "quantiles", "histograms")
+_TABLES = ("choices", "durations", "sure", "waived", "mean_rts", "quantiles", "histograms")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ModelAgainstData(Result):
-    """Tables with the columns `data` and `model`, for each `condition` of the `By` parameters.
+    """Tables with the columns `data` and `model`, for each `condition` of the `By` parameters and prior.
 
     choices: P(choice 1) by signed coherence, among trials with a choice.
-    durations: P(correct) by coherence and experimenter-set duration.
+    durations: P(correct) by coherence and experimenter-set duration. Both leave out trials with a sure target.
+    sure, waived: on those trials, P(sure) and the P(correct) of the others, by coherence and duration.
     mean_rts, quantiles, histograms: RTs by unsigned coherence and `correct`. The densities of correct
         and error RTs together integrate to 1.
     `se` is the standard error of `data`. A table that does not apply is empty.
@@ -31,6 +33,8 @@ class ModelAgainstData(Result):
 
     choices: pd.DataFrame
     durations: pd.DataFrame
+    sure: pd.DataFrame
+    waived: pd.DataFrame
     mean_rts: pd.DataFrame
     quantiles: pd.DataFrame
     histograms: pd.DataFrame
@@ -43,7 +47,7 @@ def model_against_data(result: Fit, rec: Recording) -> ModelAgainstData:
     """Set a fit's predictions beside the fitted trials of `rec`, less those that it took for outliers.
 
     A choice is correct if it agrees with the sign of coherence; at 0% all count as correct. Many distinct
-    coherences or durations are pooled into bins of equal counts.
+    coherences, durations or priors are pooled into bins of equal counts.
     """
     if not isinstance(result, Fit) or result.trials[-1] >= len(rec.trials):
         raise ValueError("Pass one Fit, such as fits['AH'], and the whole recording that it was made from")
@@ -53,10 +57,15 @@ def model_against_data(result: Fit, rec: Recording) -> ModelAgainstData:
     edges = np.linspace(0, 1.05 * np.quantile(rts, 0.998) if len(rts) else 1, 41)
     tables: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
     for index, condition in enumerate(conditions):
-        label = ", ".join(f"{column} {level}" for column, level in condition.items())
-        chose = trials.take((trials.condition == index) & np.isin(trials.kind, [RESPONSE, FORCED]))
-        for name, row in _rows(prediction.at(condition), chose, edges):
-            tables[name].append({"condition": label} | row)
+        chose = trials.take((trials.condition == index) & (trials.kind != TIMEOUT))
+        parts = [(condition, chose)]
+        if uses_prior(result.model.at(condition), reports=False):
+            parts = [(condition | {"prior": prior}, part) for prior, part in _bins(chose, chose.prior, 7)]
+        for levels, part in parts:
+            shown = levels if len(parts) > 1 else condition
+            label = ", ".join(f"{column} {level}" for column, level in shown.items())
+            for name, row in _rows(prediction.at(levels), part, edges):
+                tables[name].append({"condition": label} | row)
     return ModelAgainstData(**{name: pd.DataFrame(rows) for name, rows in tables.items()})
 
 
@@ -72,6 +81,8 @@ def _bins(trials: Observations, values: np.ndarray, most: int) -> Iterator[tuple
 def _rows(
     prediction: Prediction, trials: Observations, edges: np.ndarray
 ) -> Iterator[tuple[str, dict[str, Any]]]:
+    yield from _wager_rows(prediction, trials.take(trials.kind == WAGER))
+    trials = trials.take(trials.kind != WAGER)
     for coherence, cell in _bins(trials, trials.coherence, 17):
         yield "choices", {"coherence": coherence} | _proportion(cell.choice, _upper(prediction, cell))
     for strength, cell in _bins(trials, np.abs(trials.coherence), 9):
@@ -83,6 +94,23 @@ def _rows(
         if (cell.kind == RESPONSE).any():
             for name, row in _rt_rows(prediction, cell.take(cell.kind == RESPONSE), edges):
                 yield name, {"coherence": strength} | row
+
+
+def _wager_rows(prediction: Prediction, trials: Observations) -> Iterator[tuple[str, dict[str, Any]]]:
+    for strength, cell in _bins(trials, np.abs(trials.coherence), 9):
+        for duration, part in _bins(cell, cell.time, 6):
+            place, right, waived = (
+                {"coherence": strength, "duration": duration},
+                part.coherence > 0,
+                part.choice != SURE,
+            )
+            hit, miss = prediction.probability(
+                _coherences(part), [right, ~right], part.time, sure_offered=True
+            )
+            yield "sure", place | _proportion(~waived, 1 - hit - miss)
+            if strength and waived.any():
+                accuracy = hit / np.maximum(hit + miss, 1e-12)
+                yield "waived", place | _proportion((part.choice == right)[waived], accuracy[waived])
 
 
 def _proportion(events: np.ndarray, expected: np.ndarray) -> dict[str, Any]:

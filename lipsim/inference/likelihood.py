@@ -1,17 +1,21 @@
 """The likelihood of each trial, as a function of the free parameters."""
 
 import math
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, fields
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
 
 from lipsim.model import Model, Part
+from lipsim.theory.belief import prior_log_odds
+from lipsim.theory.observer import PRIOR_MECHANISMS, Observer, uses_prior
 from lipsim.theory.passage import Passage
 from lipsim.theory.piecewise import lattice
 
-from .observations import FORCED, RESPONSE, TIMEOUT, Observations, longest_scored
+from .observations import FORCED, RESPONSE, TIMEOUT, WAGER, Observations, longest_scored
 
 PartT = TypeVar("PartT", bound=Part)
 
@@ -21,6 +25,7 @@ IMPOSSIBLE = -1e6
 _LOG_TINY = -690
 _STRAY_TIMEOUTS = 1e-4  # The least share of outliers that time out, so that no timeout is impossible.
 _MOST_COHERENCES = 81  # Beyond this many, log likelihoods are interpolated across coherence.
+_MOST_PRIORS = 17  # The same across prior log odds, each of which needs its own solution.
 
 
 @dataclass(frozen=True)
@@ -36,7 +41,7 @@ class Outliers:
         width, inside = self.high - self.low, (trials.time >= self.low) & (trials.time <= self.high)
         later = np.clip((self.high - trials.time) / width, _STRAY_TIMEOUTS, 1)
         timed = np.where(trials.kind == TIMEOUT, later, inside / (2 * width))
-        return self.share * np.where(trials.kind == FORCED, 0.5, timed)
+        return self.share * np.where(trials.kind == FORCED, 0.5, np.where(trials.kind == WAGER, 1 / 3, timed))
 
     def favoured(self, logs: np.ndarray, stray: np.ndarray) -> "Outliers":
         """The share of highest likelihood, given trials' scores and their outlier parts under this one."""
@@ -116,11 +121,18 @@ class Condition:
         self._kept, self._stray, self._resolution = kept, stray, resolution
         self._horizon = longest_scored(trials)
         self._coherences, which, self._weights = lattice(trials.coherence, _MOST_COHERENCES)
-        self._kinds = []
-        for kind in (RESPONSE, TIMEOUT, FORCED):
-            if (rows := trials.kind == kind).any():
-                choice, time = (np.tile(column[rows], len(which)) for column in (trials.choice, trials.time))
-                self._kinds.append((kind, which[:, rows].ravel(), choice, time))
+        self._priors, prior, prior_weights = lattice(_prior_odds(model, slots, trials), _MOST_PRIORS)
+        if len(prior) > 1:  # A trial stands on every pair of a coherence and a prior near its own.
+            self._weights = (prior_weights[:, None] * self._weights).reshape(-1, len(trials))
+            which, prior = np.tile(which, (len(prior), 1)), prior.repeat(len(which), axis=0)
+        columns = which.ravel(), np.tile(trials.choice, len(which)), np.tile(trials.time, len(which))
+        self._batches: list[list[tuple[Any, ...]]] = [[] for _ in self._priors]
+        for index, batches in enumerate(self._batches):
+            for kind in np.flatnonzero(np.bincount(trials.kind)):
+                member = np.broadcast_to((prior == index) & (trials.kind == kind), which.shape).ravel()
+                if member.any():
+                    places = None if member.all() else np.flatnonzero(member)
+                    batches.append((kind, places, *(column[member] for column in columns)))
         self.gridded = False
         self._recent: dict[tuple[float, ...], np.ndarray] = {}
 
@@ -133,22 +145,28 @@ class Condition:
 
     def _score(self, *values: float) -> np.ndarray:
         changes = dict(zip(self.slots, values, strict=True))
-        k = changes.pop("evidence.k", self.model.evidence.k)
-        decision = _changed(self.model.decision, changes, "decision.")
-        decision._check()
-        drifts = k * self._coherences + decision.drift_bias
-        passage = Passage(decision, drifts, self._horizon, self._resolution)
-        parts = []
-        for kind, which, choice, time in self._kinds:
-            if kind == RESPONSE:
-                part = passage.rt_density(which, choice, time)
-            elif kind == TIMEOUT:
-                part = passage.unanswered(which, time)
-            else:
-                part = np.abs(1 - choice - passage.chosen(which, time))
-            parts.append(part.reshape(len(self._weights), -1))
-        self.gridded |= passage.gridded
-        logs = np.log(self._kept * (parts[0] if len(parts) == 1 else np.hstack(parts)) + self._stray)
+        model = _changed(self.model, changes)
+        model.decision._check()
+        parts = np.empty(self._weights.size)
+        for prior, batches in zip(self._priors.tolist(), self._batches, strict=True):
+            observer = Observer(model, prior)
+            drifts = observer.drifts(self._coherences)
+            passage = Passage(observer.decision, drifts, self._horizon, self._resolution, observer.shift)
+            for kind, places, which, choice, time in batches:
+                if kind == RESPONSE:
+                    part = passage.rt_density(which, choice, time)
+                elif kind == TIMEOUT:
+                    part = passage.unanswered(which, time)
+                elif kind == FORCED:
+                    part = np.abs(1 - choice - passage.chosen(which, time))
+                else:
+                    part = observer.wagered(passage, which, choice, time)
+                if places is None:
+                    parts = part
+                else:
+                    parts[places] = part
+            self.gridded |= passage.gridded
+        logs = np.log(self._kept * parts.reshape(self._weights.shape) + self._stray)
         impossible = logs.min(axis=0) < _LOG_TINY + 1
         logs = logs[0] if len(logs) == 1 else (self._weights * logs).sum(axis=0)
         logs[impossible] = IMPOSSIBLE
@@ -157,12 +175,32 @@ class Condition:
         return logs
 
 
-def _changed(part: PartT, changes: Mapping[str, float], prefix: str) -> PartT:
+def _prior_odds(model: Model, slots: dict[str, int], trials: Observations) -> np.ndarray:
+    """Each trial's prior log odds, or one zero for all where they make no difference."""
+    if not uses_prior(model, reports=False) and not any(
+        f"decision.{name}" in slots for name in PRIOR_MECHANISMS
+    ):
+        return np.zeros(1)
+    if np.isnan(trials.prior).any():
+        raise ValueError("Some trials have no prior; fill it in (0.5 is even), or select those that have one")
+    return prior_log_odds(trials.prior)
+
+
+@cache
+def _field_names(kind: Any) -> list[str]:
+    return [field.name for field in fields(kind)]
+
+
+def _changed(part: PartT, changes: Mapping[str, float]) -> PartT:
     """`part.replace`, without the validation that would cost more than the likelihood."""
     new = object.__new__(type(part))
-    for name in (field.name for field in fields(part)):
-        value = getattr(part, name)
-        if isinstance(value, Part) and any(path.startswith(f"{prefix}{name}.") for path in changes):
-            value = _changed(value, changes, f"{prefix}{name}.")
-        object.__setattr__(new, name, changes.get(prefix + name, value))
-    return new if changes else part
+    values, nested = vars(new), defaultdict[str, dict[str, float]](dict)
+    values.update({name: getattr(part, name) for name in _field_names(type(part))})
+    for path, value in changes.items():
+        name, _, rest = path.partition(".")
+        if rest:
+            nested[name][rest] = value
+        else:
+            values[name] = value
+    values.update({name: _changed(values[name], inner) for name, inner in nested.items()})
+    return new

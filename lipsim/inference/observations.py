@@ -8,14 +8,19 @@ import pandas as pd
 from lipsim._support.messages import plural
 from lipsim.model import LONGEST_DECISION, Model
 from lipsim.recording import OUTCOMES, LooksWrong
+from lipsim.theory.observer import SURE
 
-RESPONSE, TIMEOUT, FORCED, UNUSED = range(4)
-"""What a trial gives: a choice and its RT, no response by the deadline, or a choice after a set duration."""
+RESPONSE, TIMEOUT, FORCED, WAGER, UNUSED = range(5)
+"""What a trial gives: a choice and its RT, no response by the deadline, or a choice after a set duration,
+without a sure target or with one."""
 
 
 @dataclass(frozen=True)
 class Observations:
-    """One value per trial. `time` is the RT, the deadline or the duration, according to `kind`."""
+    """One value per trial. `time` is the RT, the deadline or the duration, according to `kind`.
+
+    `choice` is 0, 1 or SURE, and `prior` is a probability.
+    """
 
     row: np.ndarray
     condition: np.ndarray
@@ -23,6 +28,7 @@ class Observations:
     coherence: np.ndarray
     choice: np.ndarray
     time: np.ndarray
+    prior: np.ndarray
 
     def __len__(self) -> int:
         return len(self.row)
@@ -40,27 +46,33 @@ def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict
             )
     coherence, choice, rt = (_column(trials, name) for name in ("coherence", "choice", "rt"))
     outcome = trials["outcome"].astype(OUTCOMES).array.codes
-    chose, late = (outcome == OUTCOMES.categories.get_loc(name) for name in ("choice", "timeout"))
-    if opted_out := int((outcome == OUTCOMES.categories.get_loc("sure")).sum()):
-        raise ValueError(f"Found {plural(opted_out, 'sure choice')}, which this model cannot explain")
+    chose, late, sure = (
+        outcome == OUTCOMES.categories.get_loc(name) for name in ("choice", "timeout", "sure")
+    )
+    offered, prior = _offered(model, trials, chose, sure), _column(trials, "prior")
     duration = _column(trials, "duration")
     if np.isnan(rt[chose]).all() and "duration" not in trials:
         duration = _column(trials, "stim_off") - _column(trials, "stim_on")
 
     kind, time, condition = np.full(len(trials), UNUSED), rt.copy(), np.zeros(len(trials), int)
-    candidates = np.flatnonzero((chose | late) & ~np.isnan(coherence))
+    candidates = np.flatnonzero((chose | late | sure) & ~np.isnan(coherence))
     columns = list(model.levels())
     conditions: list[dict[str, object]] = []
     for variant, rows in model.split(trials.iloc[candidates]) if columns else [(model, slice(None))]:
         rows, task = candidates[rows], variant.task
         condition[rows] = len(conditions)
         conditions.append({column: trials[column].iloc[rows[0]] for column in columns})
+        if "prior" not in trials:
+            prior[rows] = task.prior
         length = duration[rows]
         if isinstance(task.duration, float):
             length = np.where(np.isnan(length), task.duration, length)
-        forced = chose[rows] & (length > 0) & (np.isnan(rt[rows]) | (task.duration is not None))
-        kind[rows[chose[rows] & ~np.isnan(rt[rows])]] = RESPONSE
-        kind[rows[forced]], time[rows[forced]] = FORCED, length[forced]
+        forced = ~late[rows] & (length > 0) & (np.isnan(rt[rows]) | (task.duration is not None))
+        kind[rows[chose[rows] & ~offered[rows] & ~np.isnan(rt[rows])]] = RESPONSE
+        kind[rows[forced]], time[rows[forced]] = (
+            np.where(offered[rows[forced]], WAGER, FORCED),
+            length[forced],
+        )
         if timeouts := int(late[rows].sum()):
             if task.deadline is None:
                 raise ValueError(
@@ -75,10 +87,26 @@ def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict
             "or the outcome 'timeout'"
         )
     _check(trials, coherence[used], choice[chose], time[used])
-    sides = np.where(chose, choice, 0).astype(np.int64)
-    return Observations(np.arange(len(trials)), condition, kind, coherence, sides, time).take(
-        used
-    ), conditions
+    sides = np.where(chose, choice, SURE * sure).astype(np.int64)
+    every = Observations(np.arange(len(trials)), condition, kind, coherence, sides, time, prior)
+    return every.take(used), conditions
+
+
+def _offered(model: Model, trials: pd.DataFrame, chose: np.ndarray, sure: np.ndarray) -> np.ndarray:
+    """Which trials showed the sure target. Those that waive it are the more certain, so none is a forced choice."""
+    shown = _column(trials, "sure_offered")
+    offered = (shown > 0) & (chose | sure)
+    if model.task.sure_target is None and (count := int((offered | sure).sum())):
+        raise ValueError(
+            f"Found a sure target on {plural(count, 'trial')}, but the model has none; give Dots a sure_target "
+            'and Diffusion a criterion, or select the trials "sure_offered == 0"'
+        )
+    if (sure & ~offered).any() or (offered.any() and np.isnan(shown[chose]).any()):
+        raise ValueError(
+            "A fit of wagers needs the trial column 'sure_offered' on every trial, and it must be true "
+            "wherever the outcome is 'sure'; add or fix it"
+        )
+    return offered
 
 
 def _column(trials: pd.DataFrame, name: str) -> np.ndarray:

@@ -7,6 +7,7 @@ import numpy as np
 
 from lipsim._support.messages import suggest
 from lipsim.model import Model
+from lipsim.theory.observer import PRIOR_MECHANISMS
 from lipsim.theory.prediction import check_solvable
 
 DEFAULT_FREE = ("evidence.k", "decision.bound", "decision.non_decision")
@@ -16,6 +17,7 @@ _SPREADS = ("drift_sd", "start_range", "non_decision_range")
 _LEAST_SPREAD = 1e-3
 # The size of a substantial change, where that is not 1.
 _SCALES = {"non_decision": 0.1, "non_decision_range": 0.1, "lapse": 0.1, "start": 0.3, "start_range": 0.3}
+_SCALES |= {"prior_start": 0.1, "prior_drift": 0.3, "prior_growth": 0.3, "criterion": 0.3}
 # Where the search gives up, since no experiment tells larger values apart.
 _SEARCHED = {"k": (0, 500), "bound": (0.01, 30), "height": (0.01, 30), "leak": (-50, 50), "drift_sd": (0, 20)}
 
@@ -27,9 +29,11 @@ def field_of(name: str) -> str:
 
 def expand(model: Model, free: Sequence[str] | str | None) -> list[str]:
     """`free` with each `By` or bound object replaced by the numbers in it. None is the default set."""
-    check_solvable(model)
+    check_solvable(model.task, model.decision)
     if free is None:  # Without RTs nothing tells the non-decision time.
-        free = DEFAULT_FREE if model.task.duration is None else DEFAULT_FREE[:2]
+        free = list(DEFAULT_FREE if model.task.duration is None else DEFAULT_FREE[:2])
+        free += ["decision.criterion"] * (model.task.sure_target is not None)
+        free += [f"decision.{name}" for name in PRIOR_MECHANISMS if getattr(model.decision, name)]
     known = [name for name in model.parameters() if name.startswith(("decision.", "evidence.k"))]
     names: list[str] = []
     for wanted in [free] if isinstance(free, str) else free:

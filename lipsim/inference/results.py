@@ -30,7 +30,8 @@ class Fit(Result):
     impossible: how many trials neither the model nor the outliers could have produced.
     converged: whether the search reached a maximum, on a grid fine enough for it.
     at_limit, unidentified, weak: the parameters on a limit, those that the data do not constrain, and
-        those with a standard error above half their size.
+        those with a standard error above half their size or in `no_upper_end`.
+    no_upper_end: bounds so seldom reached that far higher ones fit as well. Their intervals end on the limit.
     bootstrap: the estimates from each resampling, made from `seed`; NaN where a refit did not converge.
     """
 
@@ -50,6 +51,7 @@ class Fit(Result):
     at_limit: tuple[str, ...]
     unidentified: tuple[str, ...]
     weak: tuple[str, ...]
+    no_upper_end: tuple[str, ...] = ()
     bootstrap: pd.DataFrame | None = None
     seed: int | None = None
 
@@ -82,6 +84,7 @@ class Fit(Result):
         ends = ends + np.array([np.minimum(pull, 0), np.maximum(pull, 0)])
         # A refit leaves an unconstrained parameter where it was, which would pass for certainty.
         ends = np.where([name in self.unidentified for name in self.params], [[-np.inf], [np.inf]], ends)
+        ends[1, [name in self.no_upper_end for name in self.params]] = np.inf
         low, high = np.clip(ends, *np.array(list(self.limits.values())).T).tolist()
         return dict(zip(self.params, zip(low, high, strict=True), strict=True))
 
@@ -93,6 +96,7 @@ class Fit(Result):
             (self.at_limit, "On a limit, so without a standard error: {}."),
             (self.unidentified, "Not identifiable from these data: {}. Fix one of them."),
             (self.weak, "Weakly identified: {}."),
+            (self.no_upper_end, "Seldom reached, so any higher value fits as well: {}."),
         ):
             if names:
                 found.append(text.format(", ".join(names)))

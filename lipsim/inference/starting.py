@@ -5,6 +5,8 @@ import pandas as pd
 
 from lipsim.model import Diffusion, Dots, Gaussian, Model, Uniform
 from lipsim.recording import Recording
+from lipsim.theory.observer import SURE
+from lipsim.theory.prediction import check_solvable
 
 from .likelihood import Condition, Likelihood
 from .observations import RESPONSE, TIMEOUT
@@ -14,10 +16,19 @@ _SENSITIVITIES = np.geomspace(0.1, 300, 40)
 
 
 def default_model(rec: Recording) -> Model:
-    """Flat bounds and Gaussian evidence, with the recording's task. Its values are only a start for `fit`."""
-    decision = Diffusion(bound=0.8, non_decision=0.3)
-    if "model" in rec.attrs:
-        return Model(Model.from_toml(rec.attrs["model"]).task, Gaussian(k=10), decision)
+    """Flat bounds and Gaussian evidence, with the recording's task. Its values are only a start for `fit`.
+
+    A sure target adds a criterion, and unequal priors add a bias that grows with time.
+    """
+    task = Model.from_toml(rec.attrs["model"]).task if "model" in rec.attrs else _task(rec)
+    uneven = "prior" in rec.trials and (np.abs(rec.trials["prior"] - 0.5) > 0).any()
+    criterion = None if task.sure_target is None else 0.6
+    decision = Diffusion(bound=0.8, non_decision=0.3, criterion=criterion, prior_growth=0.05 * uneven)
+    check_solvable(task, decision)
+    return Model(task, Gaussian(k=10), decision)
+
+
+def _task(rec: Recording) -> Dots:
     table = rec.trials.reindex(columns=["coherence", "rt", "duration", "stim_on", "stim_off", "outcome"])
     coherences = table["coherence"].abs().dropna()
     if coherences.empty:
@@ -31,7 +42,12 @@ def default_model(rec: Recording) -> Model:
     deadline = None
     if (table["outcome"] == "timeout").any() and table["rt"].notna().any():
         deadline = table["rt"].max()  # A timeout outlasted at least the slowest response.
-    return Model(Dots(tuple(np.unique(coherences)), duration, deadline), Gaussian(k=10), decision)
+    task = Dots(tuple(np.unique(coherences)), duration, deadline)
+    if "sure_offered" in rec.trials and (share := rec.trials["sure_offered"].astype(float).mean()) > 0:
+        # The sure target's reward is not recorded, and does not enter the likelihood.
+        length = duration or _spread(durations[durations > 0])
+        return task.replace({"duration": length, "deadline": None, "sure_target": 0.8, "sure_share": share})
+    return task
 
 
 def _spread(durations: pd.Series) -> float | Uniform | None:
@@ -55,13 +71,15 @@ def _guess(condition: Condition, robust: bool) -> dict[str, float]:
     """Accuracy gives k·bound, the fastest RTs the non-decision time, and the mean RT then the bound."""
     trials = condition.trials
     some = np.arange(0, len(trials), 1 + len(trials) // 500)
-    some = some[trials.kind[some] != TIMEOUT]
+    some = some[(trials.kind[some] != TIMEOUT) & (trials.choice[some] != SURE)]
     strength = np.abs(trials.coherence[some]) + 1e-9
     toward = np.sign(trials.coherence[some]) @ (2 * trials.choice[some] - 1)
     product = float(
         np.interp(toward, np.tanh(np.outer(_SENSITIVITIES, strength)).sum(axis=1), _SENSITIVITIES)
     )
     guess = {"leak": 0, "start": 0, "drift_bias": 0, "lapse": 0.01, "drift_sd": 0.5, "rate": 0.5}
+    # Not a growth of 0, at which the solver changes, and with it the likelihood's last digits.
+    guess |= {"prior_start": 0, "prior_drift": 0, "prior_growth": 0.05, "criterion": 0.6}
     rts = np.sort(trials.time[trials.kind == RESPONSE])
     if len(rts):
         fastest = 0.8 * rts[len(rts) // 25 if robust else 0]

@@ -12,6 +12,12 @@ from .behaviour import coherence_axis
 if TYPE_CHECKING:
     from lipsim.inference import ModelAgainstData, Recovery
 
+_BY_DURATION = {
+    "forced": ("durations", "P(correct)"),
+    "waived": ("waived", "P(correct), sure target waived"),
+    "sure": ("sure", "P(sure)"),
+}
+
 
 def _draw(ax: Axes, x: pd.Series, rows: pd.DataFrame, colour: Any, label: str, error: bool = False) -> None:
     face = "white" if error else colour
@@ -22,7 +28,7 @@ def _draw(ax: Axes, x: pd.Series, rows: pd.DataFrame, colour: Any, label: str, e
 def _table(result: "ModelAgainstData", name: str) -> pd.DataFrame:
     table = getattr(result, name)
     if table.empty:
-        raise ValueError(f"These trials give no {name.replace('_', ' ')}; plot fit_choices instead")
+        raise ValueError(f"These trials give no table of {name.replace('_', ' ')}; plot fit_choices instead")
     return table
 
 
@@ -41,10 +47,16 @@ def fit_choices(result: "ModelAgainstData", ax: Axes | None = None) -> Axes:
     return ax
 
 
-def fit_durations(result: "ModelAgainstData", ax: Axes | None = None) -> Axes:
-    """Accuracy ± SE against the experimenter-set duration, for each coherence."""
-    ax = style.axes(ax, "Duration (s)", "P(correct)")
-    for (label, coherence), rows in _table(result, "durations").groupby(["condition", "coherence"]):
+def fit_durations(result: "ModelAgainstData", ax: Axes | None = None, show: str = "forced") -> Axes:
+    """A proportion ± SE against the experimenter-set duration, for each coherence.
+
+    show: accuracy without a sure target ("forced") or with one turned down ("waived"), or P(sure) ("sure").
+    """
+    if show not in _BY_DURATION:
+        raise ValueError(f'show must be "forced", "waived" or "sure", not {show!r}')
+    table, ylabel = _BY_DURATION[show]
+    ax = style.axes(ax, "Duration (s)", ylabel)
+    for (label, coherence), rows in _table(result, table).groupby(["condition", "coherence"]):
         name = f"{label} {style.coherence_label(coherence)}".strip()
         _draw(ax, rows["duration"], rows, style.coherence_colour(coherence), name)
     style.legend(ax)

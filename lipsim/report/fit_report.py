@@ -1,7 +1,8 @@
 """A fit as a folder: the model as TOML, and a report of model against data."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from matplotlib.figure import Figure
 
 from lipsim._support.files import PathLike, check_output
 from lipsim.inference import Fit, Fits, ModelAgainstData, model_against_data
+from lipsim.inference.prior_rivals import PriorComparison
 from lipsim.plot import fits as plots
 from lipsim.plot import style
 from lipsim.recording import Recording
@@ -40,7 +42,12 @@ def write_fit_report(
         }
     models = {suffix: check_output(folder / f"model{suffix}.toml", overwrite) for suffix in named}
     sections, left_out = [], {}
-    if isinstance(result, Fits):
+    if isinstance(result, PriorComparison):
+        caption, tables = f"{result.headline().splitlines()[0]}.", {"mechanisms": result.to_frame()}
+        sections.append(
+            Section("mechanisms", "How the prior acts", caption, None, tables, {"best": result.best})
+        )
+    elif isinstance(result, Fits):
         caption = f"One fit for each {result.by}, with standard errors and 95% intervals."
         sections.append(Section("fits", "All fits", caption, tables={"parameters": result.to_frame()}))
     for index, (suffix, (prefix, fit)) in enumerate(named.items()):
@@ -92,17 +99,20 @@ def _parameters(fit: Fit, rec: Recording, suffix: str, prefix: str) -> Section:
 
 
 def _comparisons(both: ModelAgainstData, suffix: str, prefix: str) -> list[Section]:
-    panels = {
+    panels: dict[str, Callable[..., Any]] = {
         "choices": plots.fit_choices,
         "durations": plots.fit_durations,
+        "sure": partial(plots.fit_durations, show="sure"),
+        "waived": partial(plots.fit_durations, show="waived"),
         "mean_rts": plots.fit_mean_rts,
         "quantiles": plots.fit_quantiles,
     }
     present = [name for name in panels if len(getattr(both, name))]
     if not present:
         return []
-    figure, axes = style.figure(1, len(present), (3.9, 3.4), squeeze=False)
-    for name, ax in zip(present, axes[0], strict=True):
+    rows = 2 if len(present) in (4, 6) else 1
+    figure, axes = style.figure(rows, len(present) // rows, (3.9, 3.4), squeeze=False)
+    for name, ax in zip(present, axes.flat, strict=True):
         panels[name](both, ax)
     caption = "Points are data (± SE) without the outliers, and lines are the model."
     if "quantiles" in present:

@@ -3,6 +3,7 @@
 import contextlib
 import math
 import warnings
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from lipsim.model import Bound, Diffusion
 
 from .passage_kernels import flat_series, integral_equation
 from .piecewise import Piecewise, gauss_legendre, lattice
-from .time_grid import OutOfReach, time_grid, walls
+from .time_grid import OutOfReach, Shift, time_grid, walls
 
 _NO_SPREAD = 1e-6  # Seconds. Narrower spreads of non-decision time would only add rounding error.
 
@@ -23,19 +24,24 @@ class Passage:
     lower. Nothing is solved until it is needed.
     """
 
-    def __init__(self, decision: Diffusion, drifts: np.ndarray, horizon: float, resolution: float) -> None:
+    def __init__(
+        self, decision: Diffusion, drifts: np.ndarray, horizon: float, resolution: float, shift: Shift = None
+    ) -> None:
         self.decision, self.drifts, self.horizon, self.resolution = decision, drifts, horizon, resolution
-        self.flat = not isinstance(decision.bound, Bound) and not decision.leak
+        self.shift = shift
+        self.flat = not isinstance(decision.bound, Bound) and not decision.leak and not shift
 
     @classmethod
-    def within(cls, tolerance: float, decision: Diffusion, drifts: np.ndarray, horizon: float) -> "Passage":
+    def within(
+        cls, tolerance: float, decision: Diffusion, drifts: np.ndarray, horizon: float, shift: Shift = None
+    ) -> "Passage":
         """Refine until the densities change by less than `tolerance` in L1, and their mass by a tenth of it."""
-        passage, change = cls(decision, drifts, horizon, 0.8), math.inf
+        passage, change = cls(decision, drifts, horizon, 0.8, shift), math.inf
         curves = np.arange(2 * len(drifts))[:, None]
         coarse = passage.density
         with contextlib.suppress(OutOfReach):
             while change > tolerance:
-                finer = cls(decision, drifts, horizon, 1.4 * passage.resolution)
+                finer = cls(decision, drifts, horizon, 1.4 * passage.resolution, shift)
                 edges = np.minimum(finer.density.edges, horizon)
                 middles = (edges[1:] + edges[:-1]) / 2
                 shape = np.abs(finer.density(curves, middles) - coarse(curves, middles)) @ np.diff(edges)
@@ -99,8 +105,8 @@ class Passage:
         """Grid times, and the densities [fixed drift, side, time] there."""
         decision, drifts, (starts, shares) = self.decision, self._drift_mixture[0], self._start_mixture
         speed = np.abs(self.drifts).max() + 3 * decision.drift_sd
-        times, steps = time_grid(decision, speed, self.horizon, self.resolution)
-        position, velocity = walls(decision, times)
+        times, steps = time_grid(decision, speed, self.horizon, self.resolution, self.shift)
+        position, velocity = walls(decision, times, self.shift)
 
         def solve(drifts: np.ndarray, starts: np.ndarray, shares: np.ndarray) -> np.ndarray:
             if len(drifts) * len(times) ** 2 > 1e10:
@@ -114,7 +120,8 @@ class Passage:
             )
             return out
 
-        if decision.leak:
+        # Bounds that shift may leave no driftless path to reweight while a drift still keeps up with them.
+        if decision.leak or self.shift:
             mirrored = not decision.start and np.array_equal(position[0], -position[1])
             distinct, index = np.unique(np.abs(drifts) if mirrored else drifts, return_inverse=True)
             solved = solve(distinct, np.tile(starts, (len(distinct), 1)), shares)[index]
@@ -186,16 +193,21 @@ class Passage:
 
     def chosen(self, which: np.ndarray, duration: np.ndarray) -> np.ndarray:
         """The probability of reporting choice 1 when the experimenter ends the stimulus."""
-        points, index, weights = lattice(np.log(duration), math.ceil(28 * self.resolution))
         upper = 2 * np.arange(len(self.drifts)) + 1
-        table = np.array(
-            [
-                self.crossed(upper, time) + self.surviving(np.zeros(1), time, above=True)[:, 0]
-                for time in np.exp(points)
-            ]
-        )
-        probability = np.clip((weights * table[index, which]).sum(axis=0), 0, 1)
+
+        def table(times: np.ndarray) -> np.ndarray:
+            above = [self.surviving(np.zeros(1), time, above=True)[:, 0] for time in times]
+            return self.crossed(upper, times[:, None]) + above
+
+        probability = self.across_durations(table, which, duration)
         return probability + self.decision.lapse * (0.5 - probability)
+
+    def across_durations(
+        self, table: Callable[[np.ndarray], np.ndarray], column: np.ndarray, duration: np.ndarray
+    ) -> np.ndarray:
+        """Probabilities from `table(times)`, which is [time, column]. Many durations are interpolated."""
+        points, index, weights = lattice(np.log(duration), math.ceil(28 * self.resolution))
+        return np.clip((weights * table(np.exp(points))[index, column]).sum(axis=0), 0, 1)
 
     @cached_property
     def _fixed_drift_density(self) -> Piecewise:
@@ -213,7 +225,8 @@ class Passage:
         density, leak = self._fixed_drift_density, self.decision.leak
         if time > density.edges[-1]:
             return np.zeros((len(self.drifts), len(x)))
-        low, high = walls(self.decision, np.array([time]))[0][:, 0]
+        low, high = walls(self.decision, np.array([time]), self.shift)[0][:, 0]
+        x = x + (low + high) / 2
         inside = np.clip(x, low, high)
         # Close to a bound the integrand changes ever faster as the crossing nears `time`.
         closest = max(min((inside - low).min(), (high - inside).min()), 1e-7)
@@ -231,7 +244,7 @@ class Passage:
             starts, shares = gauss_legendre(count)
             starts = self.decision.start + self.decision.start_range * (starts - 0.5)
         amounts = np.hstack([np.tile(shares, (len(drifts), 1)), -amounts.reshape(len(drifts), -1)])
-        sources = np.concatenate([starts, walls(self.decision, crossings)[0].ravel()])
+        sources = np.concatenate([starts, walls(self.decision, crossings, self.shift)[0].ravel()])
         elapsed = np.maximum(time - np.concatenate([0 * starts, crossings, crossings]), 1e-30)
         kept, gain = np.exp(-leak * elapsed), -np.expm1(-leak * elapsed) / leak if leak else elapsed
         spread = np.sqrt(gain * (1 + kept) / 2)

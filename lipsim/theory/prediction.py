@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,11 @@ from numpy.typing import ArrayLike
 
 from lipsim._support.messages import suggest
 from lipsim._support.tables import Result
-from lipsim.model import LONGEST_DECISION, Diffusion, Distribution, Dots, Model
+from lipsim.model import LONGEST_DECISION, Diffusion, Distribution, Dots, Model, Part
 from lipsim.recording import Recording
 
+from .belief import prior_log_odds
+from .observer import SURE, Observer
 from .passage import Passage
 from .piecewise import gauss_legendre
 
@@ -32,18 +35,20 @@ def predict(model: Model, tolerance: float = 1e-5) -> "Prediction":
         raise ValueError(f"predict takes a Model, not {type(model).__name__}; for a fit, pass fit.model")
     if not 1e-8 <= tolerance <= 0.1:
         raise ValueError(f"tolerance must be between 1e-8 and 0.1, not {tolerance!r}")
-    check_solvable(model)
+    check_solvable(model.task, model.decision)
     return Prediction(model, tolerance)
 
 
-def check_solvable(model: Model) -> None:
+def check_solvable(task: Part, decision: Part) -> None:
     """Refuse a Model that has no exact solution here, and so no likelihood."""
-    if not isinstance(model.task, Dots):
-        uncovered = f"the task {type(model.task).__name__}"
-    elif not isinstance(model.decision, Diffusion):  # Only other rules take more than two targets.
-        uncovered = f"the decision rule {type(model.decision).__name__}"
-    elif model.task.variation is not None:
-        uncovered = f"a `variation` of {type(model.task.variation).__name__}"
+    if not isinstance(task, Dots):
+        uncovered = f"the task {type(task).__name__}"
+    elif max(getattr(task.targets, "values", [task.targets])) > 2:
+        uncovered = "more targets"
+    elif not isinstance(decision, Diffusion):
+        uncovered = f"the decision rule {type(decision).__name__}"
+    elif task.variation is not None:
+        uncovered = f"a `variation` of {type(task.variation).__name__}"
     else:
         return
     raise ValueError(
@@ -64,14 +69,19 @@ class Prediction(Result):
         self._conditions: dict[Model, Prediction] = {}
 
     def at(self, condition: Mapping[str, Any]) -> "Prediction":
-        """The prediction for one condition of the `By` parameters, such as {"instruction": "speed"}."""
+        """The prediction for one condition of the `By` parameters, such as {"instruction": "speed"}.
+
+        {"prior": 0.8} sets the prior, as that trial column does.
+        """
         levels = self.model.levels()
-        for column in set(condition) - set(levels):
+        for column in set(condition) - {*levels, "prior"}:
             remedy = suggest(column, levels) if levels else "drop it"
             raise ValueError(f"No parameter depends on {column!r}; {remedy}")
         if not condition:
             return self
         model = self.model.at(condition)
+        if "prior" in condition:
+            model = model.replace({"task.prior": condition["prior"]})
         return self._conditions.setdefault(model, Prediction(model, self.tolerance))
 
     def density(self, coherence: ArrayLike, choice: ArrayLike, rt: ArrayLike) -> np.ndarray:
@@ -89,21 +99,52 @@ class Prediction(Result):
         )
 
     def probability(
-        self, coherence: ArrayLike, choice: ArrayLike = 1, duration: ArrayLike | None = None
+        self,
+        coherence: ArrayLike,
+        choice: ArrayLike = 1,
+        duration: ArrayLike | None = None,
+        sure_offered: bool = False,
     ) -> np.ndarray:
         """The probability of reporting `choice`. With `undecided`, the two choices add up to 1.
 
         duration: when the experimenter ends the stimulus; by default the task's, or their average.
+        sure_offered: on trials with the sure target, where the two choices add up to 1 with `sure`.
         """
+        if sure_offered:
+            return self._after(self._wagered(), coherence, duration, _choices(choice))
         if duration is None and self._plain().task.duration is None:
             return self.cdf(coherence, choice, np.inf)
-        if duration is None:
-            durations, shares = self._durations()
-            upper = self._each(Passage.chosen, np.asarray(coherence)[..., None], durations) @ shares
-        else:
-            durations = self._decision_times(duration)
-            upper = self._each(Passage.chosen, coherence, durations, horizon=durations.max(initial=0))
+        upper = self._after(Passage.chosen, coherence, duration)
         return np.where(_choices(choice) == 1, upper, 1 - upper)[()]
+
+    def sure(self, coherence: ArrayLike, duration: ArrayLike | None = None) -> np.ndarray:
+        """The probability of taking the sure target when it is offered. `duration` is as in `probability`."""
+        return self._after(self._wagered(), coherence, duration, np.array(SURE))
+
+    def wagering(self, durations: ArrayLike, coherences: ArrayLike | None = None) -> pd.DataFrame:
+        """A row for each duration and unsigned coherence (by default the task's), over both directions.
+
+        limit_low, limit_high: the sure target is taken when x ends between these, or on a bound that they reach.
+        p_sure: among trials that offer it.
+        p_correct_forced, p_correct_waived: accuracy when it is not offered, and when it is turned down.
+        """
+        self._wagered()
+        task = self._plain().task
+        strengths = np.abs(np.ravel(task.coherences if coherences is None else coherences))
+        grid = np.meshgrid(self._decision_times(durations), strengths, indexing="ij")
+        duration, strength = (axis.ravel() for axis in grid)
+        signed, right = np.outer([-1, 1], strength), np.array([[0], [1]])
+        shares = np.array([1 - task.prior, task.prior])
+        waived = shares @ self.probability(signed, np.array([right, 1 - right]), duration, sure_offered=True)
+        low, high = self.observer.limits(duration)
+        table = pd.DataFrame(
+            {"duration": duration, "coherence": strength, "limit_low": low, "limit_high": high}
+        )
+        return table.assign(
+            p_sure=shares @ self.sure(signed, duration),
+            p_correct_forced=shares @ self.probability(signed, right, duration),
+            p_correct_waived=waived[0] / np.where(waived.sum(axis=0) > 1e-6, waived.sum(axis=0), np.nan),
+        )
 
     def undecided(self, coherence: ArrayLike, time: ArrayLike | None = None) -> np.ndarray:
         """The probability of having reached no bound by the decision time `time`.
@@ -151,6 +192,7 @@ class Prediction(Result):
         p_choice, p_correct: the shares of choice 1 and of correct choices, among trials with a choice.
         p_undecided: the share of trials with no choice.
         mean_rt, rt_correct, rt_error: mean RTs; NaN if the experimenter ends the stimulus.
+        p_sure, p_correct_waived: with a sure target, as in `wagering`. The others are for trials without it.
         At 0% coherence a choice is correct by chance, with the task's prior.
         """
         if levels := self.model.levels():
@@ -179,6 +221,10 @@ class Prediction(Result):
                 mass = (weight * share).sum(axis=0)
                 # The RT of an event rarer than the solver's error would be noise.
                 columns[name] = np.where(mass > 1e-9, (weight * total_rt).sum(axis=0) / mass, np.nan)
+            if task.sure_target is not None:
+                waived = self.probability(signed, choices, sure_offered=True)
+                columns["p_sure"] = self.sure(signed)
+                columns["p_correct_waived"] = (right * waived).sum(axis=0) / waived.sum(axis=0)
         return pd.DataFrame(columns)
 
     def to_frame(self) -> pd.DataFrame:
@@ -188,18 +234,23 @@ class Prediction(Result):
         """Draw choices and RTs from the solution, with no time step: a Recording of behaviour alone.
 
         trials: a number, or a table with a row per trial. Conditions that it lacks (`coherence`, which is
-            signed, `duration` and the `By` columns) are drawn at random.
+            signed, `duration`, `sure_offered` and the `By` columns) are drawn at random. A `prior` column
+            replaces the task's prior.
         """
         from .sampling import sample  # That module builds on this one.
 
         return sample(self, trials, seed)
+
+    @cached_property
+    def observer(self) -> Observer:
+        return Observer(self._plain(), float(prior_log_odds(self.model.task.prior)))
 
     def passages(self, coherence: np.ndarray, horizon: float = 0.0) -> list[tuple[Passage, int]]:
         """For each distinct coherence, its solution (to `horizon` at least) and its index in that."""
         model = self._plain()
         if not (np.abs(coherence) <= 1).all():
             raise ValueError("coherence must be a signed fraction from −1 to 1; divide percentages by 100")
-        task, decision = model.task, model.decision
+        task, observer = model.task, self.observer
         if task.duration is None:
             horizon = max(horizon, task.deadline or LONGEST_DECISION)
         else:
@@ -209,8 +260,8 @@ class Prediction(Result):
             missing = list(np.union1d(missing, self._signed_coherences()))
         for first in range(0, len(missing), _DRIFTS_AT_ONCE):
             batch = missing[first : first + _DRIFTS_AT_ONCE]
-            drifts = model.evidence.k * np.array(batch) + decision.drift_bias
-            passage = Passage.within(self.tolerance, decision, drifts, horizon)
+            drifts = observer.drifts(np.array(batch))
+            passage = Passage.within(self.tolerance, observer.decision, drifts, horizon, observer.shift)
             self._solved |= {c: (passage, index) for index, c in enumerate(batch)}
         return [self._solved[c] for c in coherence]
 
@@ -232,6 +283,28 @@ class Prediction(Result):
             if rows.any():
                 out[rows] = evaluate(passage, which[group[rows]], *(column[rows] for column in columns))
         return out.reshape(arrays[0].shape)[()]
+
+    def _after(
+        self,
+        evaluate: Callable[..., np.ndarray],
+        coherence: ArrayLike,
+        duration: ArrayLike | None,
+        *others: np.ndarray,
+    ) -> np.ndarray:
+        """`evaluate(passage, which, *others, duration)`, or its mean over the task's durations."""
+        if duration is not None:
+            durations = self._decision_times(duration)
+            return self._each(evaluate, coherence, *others, durations, horizon=durations.max(initial=0))
+        durations, shares = self._durations()
+        widened = (np.asarray(values)[..., None] for values in (coherence, *others))
+        return self._each(evaluate, *widened, durations) @ shares
+
+    def _wagered(self) -> Callable[..., np.ndarray]:
+        if self._plain().task.sure_target is None:
+            raise ValueError(
+                "This task has no sure target; give Dots a sure_target and Diffusion a criterion"
+            )
+        return self.observer.wagered
 
     def _at_bound(self, curve: str, coherence: ArrayLike, side: ArrayLike, time: ArrayLike) -> np.ndarray:
         def evaluate(passage: Passage, which: np.ndarray, sides: np.ndarray, times: np.ndarray) -> np.ndarray:

@@ -1,10 +1,14 @@
 """The uneven grid of decision times on which first-passage densities are solved."""
 
 import math
+from collections.abc import Callable
 
 import numpy as np
 
 from lipsim.model import Bound, Diffusion
+
+Shift = Callable[[np.ndarray], np.ndarray] | None
+"""A bias, 0 at first, that is added to the decision variable. It is solved as both bounds moving against it."""
 
 MOST_STEPS = 12_000
 _SMOOTH = np.array([1, 4, 6, 4, 1]) / 16
@@ -17,14 +21,19 @@ class OutOfReach(ValueError):
     """The model needs a finer grid than the solver allows."""
 
 
-def walls(decision: Diffusion, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def walls(decision: Diffusion, times: np.ndarray, shift: Shift = None) -> tuple[np.ndarray, np.ndarray]:
     """The positions and velocities of the lower and upper bound, each as [side, time]."""
     slope = decision.bound.derivative(times) if isinstance(decision.bound, Bound) else np.zeros(len(times))
-    return _SIDES * decision.heights(times), _SIDES * slope
+    position, velocity = _SIDES * decision.heights(times), _SIDES * slope
+    if shift is None:
+        return position, velocity
+    step = np.minimum(times, 2e-5)
+    earlier, later = shift(np.array([times - step, times + step]))
+    return position - (earlier + later) / 2, velocity - (later - earlier) / (2 * step)
 
 
 def time_grid(
-    decision: Diffusion, drift: float, horizon: float, resolution: float
+    decision: Diffusion, drift: float, horizon: float, resolution: float, shift: Shift = None
 ) -> tuple[np.ndarray, np.ndarray]:
     """Times and their quadrature weights, from before the first crossing to the last one or `horizon`.
 
@@ -43,12 +52,15 @@ def time_grid(
     last = 2 * horizon
     for _ in range(2):  # The first pass finds when crossings begin and end, and the second resolves them.
         times = first * (1.02 * last / first) ** _UNIT
-        position, velocity = walls(decision, times)
+        position, velocity = walls(decision, times, shift)
         half, motion = np.maximum((position[1] - position[0]) / 2, 1e-9), np.abs(velocity).max(axis=0)
         # Paths need seven standard deviations to reach the nearer bound before `first`.
-        clearance = (np.abs(position).min(axis=0) - reach - speed * times) / np.sqrt(times)
+        clearance = (np.minimum(position[1], -position[0]) - reach - speed * times) / np.sqrt(times)
         # Survival falls at least this fast, whatever the drift.
         hazard = 1.23 / half**2 * np.exp(-0.7 * max(decision.leak, 0) * half**2)
+        if shift:  # Bounds that outrun every drift sweep the survivors up.
+            sweep = np.abs((velocity + decision.leak * position).mean(axis=0))
+            hazard += np.maximum(sweep - speed, 0) ** 2 / 2
         decay = np.cumsum(np.minimum(hazard[1:], hazard[:-1]) * np.diff(times))
         closed = half[1:] < 1e-8
         first = min(_when(times, -clearance, -7), horizon / 4)

@@ -1,0 +1,84 @@
+"""`compare_priors`: how a prior acts on the decision."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+
+from lipsim.model import ExponentialBound, Model
+from lipsim.recording import Recording
+from lipsim.theory.observer import PRIOR_MECHANISMS
+
+from .fitting import fit
+from .observations import observe
+from .parameters import expand, field_of
+from .results import Fits
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PriorComparison(Fits):
+    """A `Fit` for each of "none", "start", "drift" and "growth", as in `comparison["growth"].params`."""
+
+    @property
+    def best(self) -> str:
+        """The mechanism with the lowest BIC."""
+        return min(self, key=lambda name: self[name].bic)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each mechanism, best first: its `weight` ± `error` for each nat of prior, and its scores."""
+        rows = [
+            {
+                "mechanism": name,
+                "weight": each.params.get(f"decision.prior_{name}", 0.0),
+                "error": each.errors.get(f"decision.prior_{name}"),
+                "log_likelihood": each.log_likelihood,
+                "aic": each.aic,
+                "bic": each.bic,
+                "delta_bic": each.bic - self[self.best].bic,
+            }
+            for name, each in self.items()
+        ]
+        return pd.DataFrame(rows).sort_values("bic", ignore_index=True)
+
+    def headline(self) -> str:
+        (first, _), (second, lead), *_ = self.to_frame()[["mechanism", "delta_bic"]].to_numpy()
+        verdict = f"BIC favours {first!r} over {second!r} by {lead:.1f}"
+        warnings = [f"Warning ({name}): {text}" for name, each in self.items() for text in each.problems]
+        return "\n".join([verdict + (", too little to tell them apart" if lead < 6 else ""), *warnings])
+
+
+def compare_priors(
+    model: Model, rec: Recording | pd.DataFrame, free: Sequence[str] | str | None = None, **options: Any
+) -> PriorComparison:
+    """Fit the prior as an offset of the start, an offset of the drift, a bias that grows, and as none of them.
+
+    Each fit frees one of prior_start, prior_drift and prior_growth with the other two at 0, beside the
+    parameters in `free`. Other options, such as `outliers`, go to `fit`.
+
+    A bias that grows also hurries decisions, so it wins by mistake if the model lacks a collapse that the data
+    have. Without `free`, an RT task therefore gets a free non_decision_range, and a flat bound may collapse.
+
+    >>> compare_priors(model, rec).best
+    """
+    if not isinstance(model, Model) or not isinstance(rec, Recording | pd.DataFrame):
+        raise ValueError("compare_priors takes a Model and then a Recording")
+    if options.get("by") is not None:
+        raise ValueError("compare_priors fits one set of trials; drop `by`, and select each subject in turn")
+    names = expand(model, free)
+    if free is None and model.task.duration is None:
+        if isinstance(model.decision.bound, float):
+            model = model.replace({"decision.bound": ExponentialBound(model.decision.bound, 0.5)})
+        names = [*expand(model, None), "decision.non_decision_range"]
+    shared = [name for name in names if field_of(name) not in PRIOR_MECHANISMS]
+    rec = rec if isinstance(rec, Recording) else Recording(rec)
+    if (observe(model, rec.trials)[0].prior == 0.5).all():
+        raise ValueError(
+            "Every trial's prior is 0.5; add the column `prior`, the chance that choice 1 is correct"
+        )
+    plain = model.replace({f"decision.{name}": 0 for name in PRIOR_MECHANISMS})
+    fits = {"none": fit(plain, rec, shared, **options)}
+    for name in PRIOR_MECHANISMS:
+        start = fits["none"].model.replace({f"decision.{name}": 0.01})
+        fits[name.removeprefix("prior_")] = fit(start, rec, [*shared, f"decision.{name}"], **options)
+    return PriorComparison("mechanism", fits)
