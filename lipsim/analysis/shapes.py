@@ -1,0 +1,162 @@
+"""How choices follow the weights of shapes, in bans."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+
+from .decisions import MOST_LEVELS, each_group, proportion, stack
+from .log_odds_fit import fit_log_odds
+from .needs import NotApplicable
+from .stimulus_events import (
+    binary_choices,
+    check_non_decision,
+    running_total,
+    signed_ranges,
+    trial_times,
+    valued_events,
+)
+
+BAN = math.log(10)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ShapeChoices(Result):
+    """`points` has the share of choice 1 at each total `weight`; `params` has `bias` in bans, and `slope`."""
+
+    by: list[str]
+    points: pd.DataFrame
+    params: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.points
+
+    def headline(self) -> str:
+        params = self.params.to_string(index=False, float_format="{:.4g}".format)
+        return f"Choices against the total weight, in bans\n{params}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SubjectiveWeights(Result):
+    """`table` has each shape's `assigned` weight, and its fitted `weight` and `se` in bans from `n` showings."""
+
+    by: list[str]
+    table: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table
+
+    def headline(self) -> str:
+        return "Subjective weights, in bans"
+
+
+def choice_curve(weight: np.ndarray, bias: float, slope: float) -> np.ndarray:
+    return expit(BAN * (bias + slope * weight))
+
+
+def _levels(weight: pd.Series) -> pd.Series:
+    """The weights themselves if they are few, or else the means of five ranges of each sign."""
+    if weight.nunique() <= MOST_LEVELS:
+        return weight
+    finite = weight[np.isfinite(weight)]
+    return (
+        finite.groupby(signed_ranges(finite.to_numpy(), 5))
+        .transform("mean")
+        .reindex_like(weight)
+        .fillna(weight)
+    )
+
+
+def _shown(
+    rec: Recording, name: str, by: str | Sequence[str] | None, non_decision: float
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str]]:
+    """The shapes that count, the trials with a choice and any of them, and `by` as a list."""
+    check_non_decision(non_decision)
+    events, (trials, groups) = valued_events(rec, name)[1], binary_choices(rec, by)
+    times = trial_times(rec.trials)
+    latest = (times["response"] - non_decision).where(times["rt"].notna()).to_numpy()[events["trial"]]
+    events = events[~(events["time"] > latest) & events["trial"].isin(trials.index)]
+    if events.empty:
+        raise NotApplicable(f"No trial with a choice has any of the events {name!r} in time to affect it")
+    return events, trials.loc[events["trial"].unique()], groups
+
+
+def shape_choices(
+    rec: Recording, by: str | Sequence[str] | None = None, *, events: str = "shapes", non_decision: float = 0
+) -> ShapeChoices:
+    """Fit P(choice 1) = 1/(1 + 10^−(bias + slope·W)), where W is the sum of a trial's weights in bans.
+
+    events: the table whose `value` is each shape's weight, positive for choice 1.
+    non_decision: on trials with an RT, shapes that come within this many seconds of the response are ignored.
+
+    A slope of 1 matches the probability of reward. Trials with an infinite W are listed but not fitted. If
+    W predicts every choice, the slope is infinite and `identified` is False. Points have Wilson's intervals.
+
+    >>> shape_choices(rec, by="subject").params
+    """
+    shown, trials, groups = _shown(rec, events, by, non_decision)
+    total = pd.Series(running_total(shown), shown["trial"]).groupby(level=0).last()
+    points, params = [], []
+    for key, rows in each_group(trials, groups):
+        weight, choice = total[rows.index], rows["choice"].astype(float)
+        finite = np.isfinite(weight)
+        fit = fit_log_odds(
+            choice[finite].to_numpy(), weight[finite].to_numpy()[:, None], np.ones(finite.sum())
+        )
+        (slope, bias), (slope_se, bias_se) = fit.values / BAN, fit.errors / BAN
+        identified = bool(np.isfinite(fit.values).all())
+        bias = bias if identified else np.nan
+        level = _levels(weight).rename("weight")
+        tally = choice.groupby(level).agg(["sum", "size"])
+        fitted = pd.Series(choice_curve(weight[finite], bias, slope)).groupby(level).mean()
+        table = pd.DataFrame({**proportion(tally["sum"], tally["size"]), "fit": fitted})
+        row = {"bias": bias, "slope": slope, "bias_se": bias_se, "slope_se": slope_se}
+        points.append((key, table.reset_index()))
+        params.append((key, pd.DataFrame([row | {"n": finite.sum(), "identified": identified}])))
+    return ShapeChoices(groups, stack(points), stack(params))
+
+
+def subjective_weights(
+    rec: Recording, by: str | Sequence[str] | None = None, *, events: str = "shapes", non_decision: float = 0
+) -> SubjectiveWeights:
+    """Fit P(choice 1) = 1/(1 + 10^−Σ wⱼ·nⱼ), where nⱼ is how often shape j appeared on the trial.
+
+    Shapes are told apart by the events' column `shape`, or else by `value`; over 30 distinct values are put in
+    five ranges of each sign. A bias is fitted only if the number of shapes varies: otherwise it cannot be
+    told from a shift of every weight. A shape that no choice contradicts has an infinite weight and no error.
+    The arguments are those of `shape_choices`.
+
+    >>> subjective_weights(rec).to_frame()
+    """
+    shown, trials, groups = _shown(rec, events, by, non_decision)
+    value = shown["value"]
+    label = shown["shape"] if "shape" in shown else _levels(value)
+    code, shapes = pd.factorize(label, sort=True, use_na_sentinel=False)
+    if len(shapes) > 4 * MOST_LEVELS:
+        raise NotApplicable(
+            f"{len(shapes):,} shapes are over the limit of {4 * MOST_LEVELS}; drop the column `shape`"
+        )
+    counts, trial = np.zeros((len(rec.trials), len(shapes))), shown["trial"].to_numpy()
+    np.add.at(counts, (trial, code), 1)
+    tables = []
+    for key, rows in each_group(trials, groups):
+        design, mine = counts[rows.index], np.isin(trial, rows.index)
+        bias = np.ones((len(rows), int(np.ptp(design.sum(axis=1)) > 0)))
+        fit = fit_log_odds(rows["choice"].to_numpy(float), design, bias)
+        table = pd.DataFrame(
+            {
+                "shape": shapes if "shape" in shown else np.arange(len(shapes)),
+                "assigned": value[mine].groupby(code[mine]).mean().reindex(range(len(shapes))),
+                "weight": fit.values[: len(shapes)] / BAN,
+                "se": fit.errors[: len(shapes)] / BAN,
+                "n": design.sum(axis=0).astype(int),
+            }
+        )
+        tables.append((key, table[table["n"] > 0].sort_values("assigned", kind="stable")))
+    return SubjectiveWeights(groups, stack(tables))
