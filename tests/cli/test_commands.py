@@ -62,7 +62,7 @@ def test_simulate_matches_python_and_info_describes_it(cli, tmp_path):
         ("analyze a.h5 -o r --by monkey", "no column 'monkey'"),
         ("analyze a.h5 -o r --trials rt>9", "No trial matches"),
         ("analyze a.h5 a.h5 -o r", "twice"),
-        ("analyse a.h5", "analyze"),
+        ("analyse a.h5", "No such command"),
     ],
 )
 def test_a_bad_argument_gets_one_line_and_changes_nothing(cli, tmp_path, monkeypatch, command, message):

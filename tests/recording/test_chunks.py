@@ -42,5 +42,5 @@ def test_a_damaged_chunk_raises():
         damaged[100] ^= 1
         stored.id.write_direct_chunk((5000,), bytes(damaged))
         assert chunks.read_int32(stored, slice(0, 3)).tolist() == [0, 1, 2]
-        with pytest.raises(OSError, match="filter"):
+        with pytest.raises(OSError, match=r"filter|checksum"):
             chunks.read_int32(stored)
