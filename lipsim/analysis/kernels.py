@@ -89,8 +89,11 @@ def kernel(
     decisive = np.isinf(table["value"])
     keep = ~trials.index.isin(table["trial"][decisive])
     table = table.assign(value=table["value"].mask(decisive, 0))
-    binned = _per_event if per == "event" else _per_time
-    position, evidence, usable, length = binned(name, table, times, align, window, width, non_decision)
+    position, evidence, usable, length = (
+        _per_event(table, times, align, non_decision)
+        if per == "event"
+        else _per_time(name, table, times, align, window, width, non_decision)
+    )
     keep &= length[trials.index] > 0
     if "coherence" in trials:
         keep &= trials["coherence"].notna().to_numpy()
@@ -116,9 +119,7 @@ def kernel(
 Binned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-def _per_event(
-    name: str, events: pd.DataFrame, times: pd.DataFrame, align: str, window: None, width: None, late: float
-) -> Binned:
+def _per_event(events: pd.DataFrame, times: pd.DataFrame, align: str, late: float) -> Binned:
     trial, order = events["trial"].to_numpy(), events["order"].to_numpy()
     sizes = np.bincount(trial, minlength=len(times))
     bins = _checked(sizes.max())

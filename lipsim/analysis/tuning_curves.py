@@ -77,7 +77,8 @@ def tuning(rec: Recording, by: Columns = None, *, epoch: str = "stimulus", **bin
             raise ValueError("An alignment of your own needs a window; give both")
         binning = _epoch(rec, epoch) | binning
     turned = Recording.assemble(rec.trials.assign(angle=angle), rec.units, rec.spikes)
-    counts = count(turned, width=None, **{"until": stimulus_limit(rec.trials)} | binning)
+    binning.setdefault("until", stimulus_limit(rec.trials))
+    counts = count(turned, width=None, **binning)
     split = [by] if isinstance(by, str) else list(by or [])
     means = psth(counts, by=[*split, "unit", "angle"])
     points = means.to_frame().drop(columns="time").query("n > 0 and angle == angle").reset_index(drop=True)

@@ -62,7 +62,7 @@ def log_lr_rates(rec: Recording, by: list[str], seed: int) -> Section:
 
 def kernels(rec: Recording, by: list[str], seed: int) -> Section:
     names = [name for name, table in rec.events.items() if "value" in table]
-    results = [analysis.kernel(rec, by, events=name) for name in names or [None]]
+    results = [analysis.kernel(rec, by, events=name) for name in names] or [analysis.kernel(rec, by)]
     if all(result.table["weight"].isna().all() for result in results):
         raise NotApplicable("The trials are too few to weigh any moment's evidence")
     figure, axes = plot.figure(1, len(results), squeeze=False)

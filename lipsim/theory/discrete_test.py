@@ -58,7 +58,8 @@ def sprt_performance(task: ShapeStream, bound: float) -> SPRTPerformance:
     weights, chances = np.array(task.weights), np.divide(task.probabilities, sum(task.probabilities))
     if not weights.any():
         raise ValueError("Every shape has a weight of zero; give probabilities that differ when reversed")
-    sums, mass, stopped = np.zeros(1), np.ones(1), np.zeros((task.count, 3))
+    mass: np.ndarray = np.ones(1)
+    sums, stopped = np.zeros(1), np.zeros((task.count, 3))
     for row in stopped:  # Choice 1 is correct; the other case is its mirror image.
         sums, mass = np.add.outer(sums, weights).ravel(), np.outer(mass, chances).ravel()
         beyond = np.abs(sums) - bound
