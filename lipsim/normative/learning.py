@@ -1,0 +1,223 @@
+"""Values learned from experience: Q-learning, habits, and temporal differences over beliefs."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from lipsim._support.jit import kernel
+
+from .control import Policy, policy_iteration, world
+from .inputs import Table, distribution, matrix, positive, random, read, simulated, whole, within
+from .optimise import Estimates, around, maximum_likelihood
+
+
+class Learned(NamedTuple):
+    """The final `policy`, and the `trials` that taught it."""
+
+    policy: Policy
+    trials: pd.DataFrame
+
+
+@kernel
+def _pick(cumulative: np.ndarray, draw: float) -> int:
+    for index in range(len(cumulative) - 1):
+        if draw * cumulative[-1] < cumulative[index]:
+            return index
+    return len(cumulative) - 1
+
+
+@kernel
+def _q_steps(q: Any, steps: Any, reward: Any, settings: Any, moves: Any, pays: Any, draws: Any) -> float:
+    """Learn from `steps` [step, (state, action, next state)], and return the actions' log likelihood.
+
+    With `draws`, it first makes up each step, from the cumulative transitions `moves` and from `pays`.
+    """
+    discount, rate, temperature = settings
+    visits, odds, log_likelihood = np.zeros(q.shape), np.empty(q.shape[1]), 0.0
+    for t in range(len(steps)):
+        if len(draws) and t:
+            steps[t, 0] = steps[t - 1, 2]
+        state, total = steps[t, 0], 0.0
+        top = q[state].max()
+        for a in range(len(odds)):
+            total += np.exp((q[state, a] - top) / temperature)
+            odds[a] = total
+        if len(draws):
+            steps[t, 1] = _pick(odds, draws[t, 0])
+            steps[t, 2], reward[t] = _pick(moves[state, steps[t, 1]], draws[t, 1]), pays[state, steps[t, 1]]
+        action = steps[t, 1]
+        log_likelihood += (q[state, action] - top) / temperature - np.log(total)
+        visits[state, action] += 1
+        error = reward[t] + discount * q[steps[t, 2]].max() - q[state, action]
+        q[state, action] += error * (rate if rate else visits[state, action] ** -0.7)
+    return log_likelihood
+
+
+def q_learning(
+    transitions: ArrayLike,
+    rewards: ArrayLike,
+    steps: int,
+    discount: float = 0.95,
+    rate: float | None = None,
+    temperature: float = 1.0,
+    seed: int | None = None,
+) -> Learned:
+    """Learn by Q ← Q + rate·(reward + discount·max Q′ − Q) along one walk from state 0 (Watkins 1989).
+
+    Q starts at 0, and actions are drawn with odds exp(Q/temperature). Without a `rate` it is visits^−0.7,
+    which converges to the optimum if the walk keeps trying every action in every state. So let final states
+    lead back to the start. `.trials` has `state`, `action`, `reward` and `next_state`.
+    """
+    (moves, pays), (rng, seed) = world(transitions, rewards, discount), random(seed)
+    q, path, reward = np.zeros(pays.shape), np.zeros((whole("steps", steps), 3), np.int64), np.empty(steps)
+    pace = 0 if rate is None else within("rate", positive("rate", rate), 0, 1)
+    settings = np.array([discount, pace, positive("temperature", temperature, infinite=True)])
+    _q_steps(q, path, reward, settings, moves.cumsum(2), np.array(pays, order="C"), rng.random((steps, 2)))
+    trials = simulated(seed, state=path[:, 0], action=path[:, 1], reward=reward, next_state=path[:, 2])
+    return Learned(Policy(q, special.softmax(q / temperature, 1), steps), trials)
+
+
+def fit_q_learning(
+    table: Table,
+    discount: float = 0.95,
+    action: str = "action",
+    reward: str = "reward",
+    states: tuple[str, str] | None = ("state", "next_state"),
+) -> Estimates:
+    """Fit a constant `rate` and `temperature` to one learner's steps in order. States and actions are any labels.
+
+    For a bandit, pass `states=None` and `discount=0`.
+    """
+    rows = read(table, [reward], labels=(action, *(states or ())))
+    place = pd.factorize(rows[list(states)].to_numpy().ravel())[0] if states else np.zeros(2 * len(rows), int)
+    path = np.c_[place[::2], pd.factorize(rows[action])[0], place[1::2]].astype(np.int64)
+    paid, shape = np.array(rows[reward]), (place.max() + 1, path[:, 1].max() + 1)
+    within("discount", discount, 0, 1)
+
+    def log_likelihood(*values: float) -> float:
+        unused = np.empty((0, 0, 0)), np.empty((0, 0)), np.empty((0, 2))
+        return _q_steps(np.zeros(shape), path, paid, np.array([discount, *values]), *unused)
+
+    ranges = {"rate": (0.1, 1e-4, 1.0), "temperature": around(np.abs(paid).max())}
+    return maximum_likelihood(log_likelihood, ranges, len(rows), [{"rate": 0.6}])
+
+
+def devaluation(
+    transitions: ArrayLike,
+    rewards: ArrayLike,
+    devalued: ArrayLike,
+    steps: int = 5000,
+    discount: float = 0.9,
+    rate: float = 0.1,
+    temperature: float = 0.3,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """The `probability` of each action before and after the rewards become `devalued`, with no new training.
+
+    Both learners see the same `q_learning` walk. The model-free one keeps its cached values, and so its habit.
+    The model-based one counts transitions and plans with the current rewards (Daw, Niv & Dayan 2005).
+    """
+    habit, trials = q_learning(transitions, rewards, steps, discount, rate, temperature, seed)
+    states = len(habit.q)
+    counts = np.zeros((*habit.q.shape, states))
+    np.add.at(counts, tuple(trials[["state", "action", "next_state"]].to_numpy().T), 1)
+    counts += 1e-9 * (
+        counts.sum(1, keepdims=True) + 1e-9
+    )  # An untried action is taken to be like the others.
+    model, (state, action) = counts / counts.sum(2, keepdims=True), np.indices(habit.q.shape).reshape(2, -1)
+    parts = []
+    for phase, pays in (("before", rewards), ("after", devalued)):
+        for learner, q in (
+            ("model-free", habit.q),
+            ("model-based", policy_iteration(model, pays, discount).q),
+        ):
+            labels = {"learner": learner, "phase": phase, "state": state, "action": action}
+            chance = special.softmax(q / temperature, 1).ravel()
+            parts.append(simulated(trials.attrs["seed"], **labels, q=q.ravel(), probability=chance))
+    return pd.concat(parts, ignore_index=True)
+
+
+def hidden_world(
+    transitions: ArrayLike, emissions: ArrayLike, start: ArrayLike | None
+) -> tuple[np.ndarray, ...]:
+    signs = matrix("emissions", distribution("emissions", emissions))
+    size = len(signs)
+    first = (
+        np.full(size, 1 / size)
+        if start is None
+        else matrix("start", distribution("start", start), 1, size)[0]
+    )
+    return matrix("transitions", distribution("transitions", transitions), size, size), signs, first
+
+
+def likelihoods(observations: ArrayLike, emissions: np.ndarray) -> np.ndarray:
+    seen = np.ravel(within("observations", observations, 0, emissions.shape[1] - 1))
+    if (seen % 1).any():
+        raise ValueError("observations must be whole numbers, each a column of emissions")
+    return emissions.T[seen.astype(int)]
+
+
+def simulate_hidden_states(
+    transitions: ArrayLike,
+    emissions: ArrayLike,
+    steps: int,
+    start: ArrayLike | None = None,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """The `state` and `observation` on each step of the hidden Markov chain of `belief_states`."""
+    (moves, signs, first), (rng, seed) = hidden_world(transitions, emissions, start), random(seed)
+    draws, onward = rng.random((whole("steps", steps), 2)), moves.cumsum(1)
+    states = [_pick(first.cumsum(), draws[0, 0])]
+    for draw in draws[1:, 0]:
+        states.append(_pick(onward[states[-1]], draw))
+    return simulated(seed, state=states, observation=(draws[:, 1:] >= signs.cumsum(1)[states, :-1]).sum(1))
+
+
+def belief_states(
+    observations: ArrayLike, transitions: ArrayLike, emissions: ArrayLike, start: ArrayLike | None = None
+) -> np.ndarray:
+    """The exact posterior [step, state] of a hidden Markov chain, after each observation.
+
+    transitions: [state, next state]. emissions: [state, observation]. start: the first state's prior, or uniform.
+    """
+    moves, signs, expected = hidden_world(transitions, emissions, start)
+    beliefs = likelihoods(observations, signs)
+    for step, belief in enumerate(beliefs):
+        belief *= expected
+        if not (total := belief.sum()):
+            raise ValueError(f"Observation {step} is impossible under these transitions and emissions")
+        belief /= total
+        expected = belief @ moves
+    return beliefs
+
+
+class Predictions(NamedTuple):
+    """The final `weights`, and each step's `value` and prediction `error`, the last of which is NaN."""
+
+    weights: np.ndarray
+    value: np.ndarray
+    error: np.ndarray
+
+
+def td_learning(
+    beliefs: ArrayLike, rewards: ArrayLike, discount: float = 0.95, rate: ArrayLike = 0.05
+) -> Predictions:
+    """Learn value = beliefs @ weights from error = reward + discount·next value − value (Daw et al. 2006).
+
+    beliefs: [step, state]. With exact beliefs, the weights tend to the hidden states' own values.
+    rewards: received on leaving each step. `rate` may also have a value for each step.
+    """
+    features = matrix("beliefs", distribution("beliefs", beliefs))
+    paid = matrix("rewards", rewards, 1, len(features))[0]
+    pace, _ = np.broadcast_arrays(within("rate", rate, 0, 1), paid)
+    within("discount", discount, 0, 1)
+    weights, value, error = np.zeros(features.shape[1]), np.empty(len(paid)), np.full(len(paid), np.nan)
+    for step, now in enumerate(features):
+        value[step] = now @ weights
+        if step + 1 < len(paid):
+            error[step] = paid[step] + discount * features[step + 1] @ weights - value[step]
+            weights += pace[step] * error[step] * now
+    return Predictions(weights, value, error)

@@ -1,0 +1,110 @@
+"""How people value lotteries on paper: curved utility, weighted probability, and dislike of ambiguity."""
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from .inputs import Table, binary, distribution, positive, random, read, simulated, whole, within
+from .optimise import Estimates, around, logistic_fit, maximum_likelihood
+
+
+def utility(gain: ArrayLike, curvature: float = 1.0, loss_aversion: float = 1.0) -> np.ndarray:
+    """gain^curvature for gains, and −loss_aversion·|gain|^curvature for losses."""
+    amount = within("gain", gain)
+    side = np.where(amount < 0, -positive("loss_aversion", loss_aversion), 1)
+    return side * np.abs(amount) ** positive("curvature", curvature)
+
+
+def probability_weight(probability: ArrayLike, weighting: float = 1.0) -> np.ndarray:
+    """Prelec's exp(−(−ln p)^weighting). Below 1, it exaggerates rare events."""
+    with np.errstate(divide="ignore"):
+        surprise = np.abs(np.log(within("probability", probability, 0, 1)))
+    return np.exp(-(surprise ** positive("weighting", weighting)))
+
+
+def certainty_equivalent(
+    gains: ArrayLike,
+    probabilities: ArrayLike,
+    curvature: float = 1.0,
+    loss_aversion: float = 1.0,
+    weighting: float = 1.0,
+) -> np.ndarray:
+    """The sure amount worth as much as each lottery [..., outcome], by cumulative prospect theory.
+
+    The weights apply to the chance of a gain at least as large, or of a loss at least as bad
+    (Tversky & Kahneman 1992). With the defaults this is the expected gain.
+
+    >>> certainty_equivalent([100, 0], [0.5, 0.5], curvature=0.5)  # 25
+    """
+    amounts, chances = np.broadcast_arrays(
+        within("gains", gains), distribution("probabilities", probabilities)
+    )
+    order = np.argsort(amounts, -1)
+    amounts, chances = np.take_along_axis(amounts, order, -1), np.take_along_axis(chances, order, -1)
+
+    def weights(ranked: np.ndarray) -> np.ndarray:
+        total = ranked.cumsum(-1)  # Divided by its end, as the weight is infinitely steep at exactly 1.
+        return np.diff(probability_weight(total / total[..., -1:], weighting), prepend=0)
+
+    weight = np.where(amounts < 0, weights(chances), weights(chances[..., ::-1])[..., ::-1])
+    value = (weight * utility(amounts, curvature, loss_aversion)).sum(-1)
+    return utility(np.where(value < 0, value / loss_aversion, value), 1 / curvature)
+
+
+def ellsberg(aversion: float = 0.0, red: int = 30, unknown: int = 60, prize: float = 100.0) -> pd.DataFrame:
+    """The value of four bets on an urn of `red` balls, and `unknown` that are yellow or black (Ellsberg 1961).
+
+    A bet is worth (1 − aversion) times its mean over the possible urns, plus aversion times its worst case.
+    Any aversion prefers A to B and yet D to C in the classic urn, which no single belief can explain.
+    """
+    known = whole("red", red) / (red + whole("unknown", unknown))
+    worst = np.array([known, 0, known, 1 - known])
+    mean = np.array([known, (1 - known) / 2, (1 + known) / 2, 1 - known])
+    value = positive("prize", prize) * (mean + within("aversion", aversion, -1, 1) * (worst - mean))
+    wins_on = ["red", "yellow", "red or black", "yellow or black"]
+    return pd.DataFrame({"wins_on": wins_on, "value": value}, index=pd.Index(list("ABCD"), name="bet"))
+
+
+_OFFER = ["gain", "otherwise", "probability", "sure"]
+
+
+def _advantage(offers: pd.DataFrame, curvature: float, weighting: float, loss_aversion: float) -> np.ndarray:
+    chance = within("probability", offers["probability"], 0, 1)
+    outcomes, chances = offers[["gain", "otherwise"]].to_numpy(), np.c_[chance, 1 - chance]
+    return (
+        certainty_equivalent(outcomes, chances, curvature, loss_aversion, weighting)
+        - offers["sure"].to_numpy()
+    )
+
+
+def simulate_gambles(
+    offers: Table,
+    noise: float,
+    curvature: float = 1.0,
+    loss_aversion: float = 1.0,
+    weighting: float = 1.0,
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """Choices between a `sure` amount and a gamble that pays `gain` with `probability`, or else `otherwise`.
+
+    Those four are the columns of `offers`. `choice` is 1 for the gamble, with log odds of
+    (certainty equivalent − sure)/noise.
+    """
+    rows, (rng, seed) = read(offers, _OFFER), random(seed)
+    chance = special.expit(_advantage(rows, curvature, weighting, loss_aversion) / positive("noise", noise))
+    return simulated(seed, **rows, choice=rng.binomial(1, chance))
+
+
+def fit_gambles(table: Table, choice: str = "choice") -> Estimates:
+    """Fit `simulate_gambles`. Loss aversion is fitted only if some gamble can both win and lose."""
+    rows = read(table, [*_OFFER, choice])
+    chosen, amounts = binary(choice, rows[choice]), rows[["gain", "otherwise"]].to_numpy()
+
+    def log_likelihood(noise: float, curvature: float, weighting: float, loss_aversion: float = 1.0) -> float:
+        return logistic_fit(chosen, _advantage(rows, curvature, weighting, loss_aversion) / noise)
+
+    ranges = {"noise": around(amounts.std() / 5), "curvature": (1, 0.1, 4), "weighting": (1, 0.1, 4)}
+    if (amounts.prod(1) < 0).any():
+        ranges["loss_aversion"] = (1, 0.05, 20)
+    return maximum_likelihood(log_likelihood, ranges, len(rows))

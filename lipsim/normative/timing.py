@@ -1,0 +1,117 @@
+"""How long to take: time is scarce, and haste costs accuracy. Times are in seconds."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import special
+
+from .inputs import Table, matrix, positive, random, read, simulated, within
+from .optimise import Estimates, Optimum, around, gaussian_fit, maximum_likelihood, peak
+
+_GRID = np.linspace(0, 1, 1001)[1:-1]
+
+
+def timing_windows(windows: ArrayLike, sd: float, sd_slope: float = 0.0) -> Optimum:
+    """The duration to plan when arrival is Gaussian with SD = sd + sd_slope·duration (Hudson et al. 2008).
+
+    windows: [(start, stop, gain), …]. Gains add where windows overlap.
+
+    >>> timing_windows([(0.6, 0.7, 12), (0.5, 0.6, -36)], sd=0.01, sd_slope=0.05).best
+    """
+    start, stop, gain = matrix("windows, a list of (start, stop, gain),", windows, columns=3).T
+    if (start >= stop).any() or start.min() < 0 or gain.max() <= 0:
+        raise ValueError("Each window needs 0 ≤ start < stop, and one of them a gain above 0")
+
+    def expected(duration: Any) -> Any:
+        mean = np.asarray(duration)[..., None]
+        spread = _timing_sd(mean, sd, sd_slope)
+        return (special.ndtr((stop - mean) / spread) - special.ndtr((start - mean) / spread)) @ gain
+
+    last = stop[gain > 0].max()
+    grid = np.union1d(_GRID * (last + 5 * _timing_sd(last, sd, sd_slope)), ((start + stop) / 2)[gain > 0])
+    return Optimum(*peak(expected, grid), pd.DataFrame({"duration": grid, "gain": expected(grid)}))
+
+
+def _timing_sd(planned: Any, sd: float, sd_slope: float) -> Any:
+    return positive("The SD of timing", within("sd", sd, 0) + within("sd_slope", sd_slope, 0) * planned)
+
+
+def simulate_timing(
+    planned: ArrayLike, sd: float, sd_slope: float = 0.0, seed: int | None = None
+) -> pd.DataFrame:
+    """A trial for each `planned` duration, with the `duration` that results."""
+    mean, (rng, seed) = np.ravel(positive("planned", planned)), random(seed)
+    return simulated(seed, planned=mean, duration=rng.normal(mean, _timing_sd(mean, sd, sd_slope)))
+
+
+def fit_timing(table: Table, duration: str = "duration", condition: str = "planned") -> Estimates:
+    """Fit `sd` and `sd_slope`. The plan in each `condition` is taken to be its mean duration."""
+    rows = read(table, [duration], labels=(condition,))
+    groups = rows.groupby(condition)[duration].agg(["mean", "var", "size"]).query("size > 1")
+    if len(groups) < 2:
+        raise ValueError(f"The slope needs repeated trials at two or more levels of {condition!r}")
+    mean, spread = positive("Durations", groups["mean"]), np.sqrt(groups["var"].to_numpy())
+    free = groups["size"].to_numpy() - 1  # Each mean uses up one trial.
+
+    def log_likelihood(sd: float, sd_slope: float) -> float:
+        return gaussian_fit(spread.repeat(free), (sd + sd_slope * mean + 1e-9 * spread.mean()).repeat(free))
+
+    top, steepest = spread.max(), (spread / mean).max()
+    ranges = {"sd": (top / 2, 0, 3 * top), "sd_slope": (steepest / 2, 0, 3 * steepest)}
+    return maximum_likelihood(log_likelihood, ranges, int(free.sum()))
+
+
+def _motor_sd(duration: Any, floor: float, haste: float) -> Any:
+    return np.hypot(within("floor", floor, 0), positive("haste", haste) / duration)
+
+
+def decaying_target(value: float, lifetime: float, radius: float, floor: float, haste: float) -> Optimum:
+    """How long to take to a circle whose `value` falls linearly to 0 at `lifetime` (Dean et al. 2007).
+
+    On each axis the end point's variance is floor² + (haste/duration)², so P(hit) = 1 − exp(−radius²/2σ²).
+    """
+
+    def parts(duration: Any) -> dict[str, Any]:
+        hit = -np.expm1(-((positive("radius", radius) / _motor_sd(duration, floor, haste)) ** 2) / 2)
+        worth = positive("value", value) * (1 - duration / lifetime)
+        return {"duration": duration, "p_hit": hit, "value": worth, "gain": hit * worth}
+
+    grid = _GRID * positive("lifetime", lifetime)
+    return Optimum(*peak(lambda time: parts(time)["gain"], grid), pd.DataFrame(parts(grid)))
+
+
+def viewing_time(total: float, dot_sd: float, dot_rate: float, floor: float, haste: float) -> Optimum:
+    """How much of `total` to spend looking before moving (Battaglia & Schrater 2007). `.value` is the least SD.
+
+    Dots with scatter `dot_sd` mark the target: one at once, then `dot_rate` a second. The variance of their
+    mean adds to the movement's, floor² + (haste / time left)².
+    """
+
+    def parts(viewing: Any) -> dict[str, Any]:
+        visual = within("dot_sd", dot_sd, 0) / np.sqrt(1 + positive("dot_rate", dot_rate) * viewing)
+        motor = _motor_sd(total - viewing, floor, haste)
+        return {"viewing": viewing, "visual_sd": visual, "motor_sd": motor, "sd": np.hypot(visual, motor)}
+
+    grid = np.append(0, _GRID) * positive("total", total)
+    best, value = peak(lambda time: -parts(time)["sd"], grid)
+    return Optimum(best, -value, pd.DataFrame(parts(grid)))
+
+
+def simulate_speed_accuracy(
+    duration: ArrayLike, floor: float, haste: float, seed: int | None = None
+) -> pd.DataFrame:
+    """A trial for each movement `duration`, with the end point's `error` along one axis."""
+    times, (rng, seed) = np.ravel(positive("duration", duration)), random(seed)
+    return simulated(seed, duration=times, error=rng.normal(0, _motor_sd(times, floor, haste)))
+
+
+def fit_speed_accuracy(table: Table, duration: str = "duration", error: str = "error") -> Estimates:
+    """Fit the `floor` and `haste` of `decaying_target` and `viewing_time` to signed errors along one axis."""
+    times, errors = read(table, [duration, error]).to_numpy().T
+    size, usual = errors.std(), np.median(positive("Durations", times))
+    ranges = {"floor": around(size / 2), "haste": around(size * usual / 2)}
+    return maximum_likelihood(
+        lambda *noise: gaussian_fit(errors, _motor_sd(times, *noise)), ranges, len(times)
+    )
