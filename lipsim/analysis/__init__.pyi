@@ -9,6 +9,7 @@ from .discrimination import neurometric as neurometric
 from .epochs import early_motion as early_motion
 from .epochs import pre_motion as pre_motion
 from .epochs import termination as termination
+from .kernels import Kernel as Kernel
 from .kernels import kernel as kernel
 from .needs import NotApplicable as NotApplicable
 from .pairs import noise_correlation as noise_correlation
@@ -31,10 +32,15 @@ from .response_times import RTQuantiles as RTQuantiles
 from .response_times import chronometric as chronometric
 from .response_times import rt_distribution as rt_distribution
 from .response_times import rt_quantiles as rt_quantiles
+from .shape_rates import LogLRRates as LogLRRates
 from .shape_rates import log_lr_rates as log_lr_rates
+from .shapes import ShapeChoices as ShapeChoices
+from .shapes import SubjectiveWeights as SubjectiveWeights
 from .shapes import shape_choices as shape_choices
 from .shapes import subjective_weights as subjective_weights
+from .targets import TargetNumber as TargetNumber
 from .targets import target_number as target_number
+from .tuning_curves import Tuning as Tuning
 from .tuning_curves import tuning as tuning
 from .variability import Fano as Fano
 from .variability import fano as fano

@@ -38,6 +38,14 @@ def check_combination(task: Task, evidence: Part, decision: Decision, neurons: L
         )
     if isinstance(task, ShapeStream) and decision.bound is None:
         raise ValueError("ShapeStream runs until the subject responds; give SPRT a bound")
+    if (
+        isinstance(evidence, LogLR)
+        and decision.bound is not None
+        and decision.heights(0.0) > evidence.ceiling
+    ):
+        raise ValueError(
+            f"SPRT cannot reach a bound above LogLR's ceiling of {evidence.ceiling:g}; raise the ceiling"
+        )
     mechanism, encodes = (neurons.mechanism, neurons.encodes) if neurons else ("diffusion", "evidence")
     needs_belief = {
         "A sure target": task.sure_target is not None,

@@ -46,7 +46,14 @@ def _shapes_rt() -> Model:
 def _four_choice() -> Model:
     task = Dots((*_COHERENCES, 0.768), targets=4, before=0.8, foreperiod=0.6)
     race = Race(
-        1.3, -0.7, urgency=1, urgency_time=0.8, start_drop=0.6, non_decision=0.3, non_decision_range=0.14
+        1.3,
+        -0.7,
+        floor=-1,
+        urgency=1,
+        urgency_time=0.8,
+        start_drop=0.6,
+        non_decision=0.3,
+        non_decision_range=0.14,
     )
     neurons = LIP(48, baseline=38, gain=24, offset_sd=4, state_gap=By("n_targets", {2: 6, 4: 20}))
     return Model(task, MT(k=11), race, neurons)

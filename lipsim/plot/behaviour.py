@@ -33,7 +33,9 @@ def coherence_axis(ax: Axes, coherence: Any) -> None:
     strengths = np.unique(np.abs(ticks[ticks != 0]))
     if len(strengths) > 2 and strengths[-1] > 6 * strengths[0] and len(ticks) <= 9:
         ax.set_xscale("asinh", linear_width=strengths[0])
-        ax.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        # A label too close to the one before it is left out.
+        crowded = np.append(False, (ticks[:-1] > 0) & (ticks[1:] < 1.7 * ticks[:-1]))
+        ax.set_xticks(ticks, ["" if skip else f"{tick:g}" for tick, skip in zip(ticks, crowded, strict=True)])
         ax.minorticks_off()
 
 

@@ -65,8 +65,10 @@ def choices(rec: Recording, by: list[str], seed: int) -> Section:
     if two_targets(rec.trials):
         with suppress(NotApplicable):  # If the Weibull cannot be fitted either, it gives the reason.
             fits["psychometric"] = analysis.psychometric(rec, "logistic", by=by, against=against)
-    with suppress(*([NotApplicable] if fits else [])):
-        fits["accuracy"] = analysis.psychometric(rec, "weibull", by=by)
+    # Where the clicks decide what is correct, accuracy is above chance even at no coherence, unlike a Weibull.
+    if not fits or "clicks" not in rec.events:
+        with suppress(*([NotApplicable] if fits else [])):
+            fits["accuracy"] = analysis.psychometric(rec, "weibull", by=by)
     figure, axes = plot.figure(1, len(fits), squeeze=False)
     section = Section("psychometric", "Choices", "Bars are 95% intervals.", figure)
     if against != "coherence":

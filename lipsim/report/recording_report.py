@@ -9,7 +9,7 @@ from lipsim._support.seeds import resolve_seed
 from lipsim.analysis.needs import NotApplicable, column_list
 from lipsim.recording import Recording
 
-from . import behaviour, neural
+from . import behaviour, belief, experiments, neural
 from .inputs import read_inputs
 from .page import check_folder, write_report
 
@@ -36,7 +36,9 @@ def analyze(
     rec, inputs = read_inputs(source, trials, units)
     groups = column_list(by, list(rec.trials))
     sections, left_out = [], {}
-    for title, build in (behaviour.SECTIONS | neural.SECTIONS).items():
+    for title, build in (
+        behaviour.SECTIONS | belief.SECTIONS | experiments.SECTIONS | neural.SECTIONS
+    ).items():
         with warnings.catch_warnings(record=True) as raised:
             warnings.simplefilter("always", UserWarning)
             try:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.resources import check_memory
-from lipsim.model import LONGEST_DECISION, By, Distribution, MemorySaccade, Model
+from lipsim.model import LONGEST_DECISION, By, Distribution, Model
 from lipsim.recording import TIME_COLUMNS
 from lipsim.recording.trials import as_table, standard_trials
 
@@ -56,8 +56,11 @@ def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) 
         if column not in table and getattr(task, name) != usual:
             table[column] = _from_task(model, table, name)
     toward = _directions(table, "coherence" not in factors, draws)
-    if "angle" not in table and isinstance(task, MemorySaccade):
-        table["angle"] = task.angles[toward]
+    if "angle" not in table and "n_targets" in table:
+        angle = np.empty(n)
+        for variant, rows in task.split(table):
+            angle[rows] = variant.angles[toward[rows]]
+        table["angle"] = angle
     if task.sure_target is not None and "sure_offered" not in table:
         table["sure_offered"] = draws.uniform(Purpose.SURE_OFFER) < _from_task(model, table, "sure_share")
     _durations(model, table, draws, dt)

@@ -2,6 +2,7 @@ from . import processes as processes
 from .belief import log_odds as log_odds
 from .belief import prior_bias as prior_bias
 from .belief import prior_log_odds as prior_log_odds
+from .discrete_test import SPRTPerformance as SPRTPerformance
 from .discrete_test import sprt_bound as sprt_bound
 from .discrete_test import sprt_performance as sprt_performance
 from .flat_bounds import choice_probability as choice_probability

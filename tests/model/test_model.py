@@ -104,6 +104,7 @@ def test_bound_derivatives_integrate_to_their_heights(bound):
         ({"evidence.units": 500}, "cannot supply"),
         ({"evidence": ls.LIP()}, "Gaussian"),
         ({"task.targets": 4}, "two targets, not 4; use Race"),
+        ({"task": ls.Shapes(), "evidence": ls.LogLR(), "decision": ls.SPRT(5)}, "ceiling"),
         ({"task.targets": 2.5}, "integer"),
         ({"task": ls.Shapes()}, "use LogLR"),
         ({"task": ls.Clicks([0.1])}, "use Gaussian"),
