@@ -5,7 +5,7 @@ import numbers
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Executor
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -20,7 +20,7 @@ from lipsim.recording import Recording
 
 from .climbing import Summit, attempt, climb, observed_information
 from .likelihood import IMPOSSIBLE, Likelihood, Outliers
-from .observations import RESPONSE, TIMEOUT, Observations, observe
+from .observations import RESPONSE, TIMEOUT, WAGER, Observations, observe
 from .parameters import DEFAULT_FREE, Space, expand, field_of
 from .results import Fit, Fits
 from .starting import data_start
@@ -48,7 +48,7 @@ def fit(
     unrounded RT; or its probability of no response by the task's deadline, for a timeout; or that of the
     choice or the sure target, after an experimenter-set `duration`. u is uniform over choices, and over RTs
     in `outlier_range` (by default from 0 to the longest). Aborted trials are left out. A `prior` column
-    replaces the task's prior.
+    replaces the task's prior. With wagers `outliers` is a ceiling, below which the share is fitted.
 
     free: names from `model.parameters()`. A `By` or a bound object stands for all the numbers in it.
         The other parameters stay fixed. By default they are k, the bound and, with RTs, non_decision;
@@ -76,10 +76,11 @@ def fit(
         problem = _Problem(
             model, space, replace(observations, row=rows[observations.row]), conditions, mixture
         )
-        result, summit, resolution = problem.solve(len(table))
+        problem, summit = problem.search()
+        result, summit, resolution = problem.solve(summit, len(table))
         if not bootstrap:
             return result
-        refit = partial(problem.refit, summit.point, resolution)
+        refit = partial(replace(problem).refit, summit.point, resolution)  # A copy holds no scores to send.
         samples = run_all(refit, [(seed, stream, index) for index in range(bootstrap)], executor)
         return replace(result, bootstrap=pd.DataFrame(samples, columns=space.names), seed=seed)
 
@@ -133,9 +134,28 @@ class _Problem:
             self.model, self.space.names, self.trials, self.conditions, self.outliers, resolution
         )
 
-    def solve(self, offered: int) -> tuple[Fit, Summit, float]:
-        resolution, scores = _RESOLUTIONS[0], self.likelihood(_RESOLUTIONS[0])
-        summit = self._search(scores)
+    @cached_property
+    def _coarse(self) -> Likelihood:
+        return self.likelihood(_RESOLUTIONS[0])
+
+    def search(self) -> tuple["_Problem", Summit]:
+        """The summit on the coarsest grid, and this problem with its share of outliers settled.
+
+        A wager has no RT to mark it as stray, so a fixed share would act as a lapse and raise k and the
+        criterion. There the share falls to what the data favour.
+        """
+        problem, summit = self, self._search(self._coarse)
+        for _ in range(4 if self.outliers.share and (self.trials.kind == WAGER).any() else 0):
+            scores = problem._coarse
+            favoured = problem.outliers.favoured(scores(self.space.values(summit.point)), scores.stray)
+            if favoured.share > problem.outliers.share - 3e-4:
+                break
+            problem = replace(self, outliers=favoured)
+            summit = climb(problem._coarse, self.space, summit.point)
+        return problem, summit
+
+    def solve(self, summit: Summit, offered: int) -> tuple[Fit, Summit, float]:
+        resolution, scores = _RESOLUTIONS[0], self._coarse
         precise = not scores.gridded
         for finer_resolution in () if precise else _RESOLUTIONS[1:]:
             finer = self.likelihood(finer_resolution)

@@ -195,7 +195,7 @@ def _changed(part: PartT, changes: Mapping[str, float]) -> PartT:
     """`part.replace`, without the validation that would cost more than the likelihood."""
     new = object.__new__(type(part))
     values, nested = vars(new), defaultdict[str, dict[str, float]](dict)
-    values.update({name: getattr(part, name) for name in _field_names(type(part))})
+    values.update({name: getattr(part, name) for name in _field_names(part._type)})
     for path, value in changes.items():
         name, _, rest = path.partition(".")
         if rest:

@@ -96,7 +96,7 @@ class Fit(Result):
             (self.at_limit, "On a limit, so without a standard error: {}."),
             (self.unidentified, "Not identifiable from these data: {}. Fix one of them."),
             (self.weak, "Weakly identified: {}."),
-            (self.no_upper_end, "Seldom reached, so any higher value fits as well: {}."),
+            (self.no_upper_end, "Any higher bound fits as well, as when it is seldom reached: {}."),
         ):
             if names:
                 found.append(text.format(", ".join(names)))

@@ -8,6 +8,7 @@ from matplotlib.axes import Axes
 
 from . import style
 from .behaviour import coherence_axis
+from .ratings import BESIDE
 
 if TYPE_CHECKING:
     from lipsim.inference import ModelAgainstData, Recovery
@@ -59,7 +60,7 @@ def fit_durations(result: "ModelAgainstData", ax: Axes | None = None, show: str 
     for (label, coherence), rows in _table(result, table).groupby(["condition", "coherence"]):
         name = f"{label} {style.coherence_label(coherence)}".strip()
         _draw(ax, rows["duration"], rows, style.coherence_colour(coherence), name)
-    style.legend(ax)
+    style.legend(ax, **BESIDE)
     return ax
 
 

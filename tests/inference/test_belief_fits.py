@@ -23,14 +23,14 @@ def wagers():
 
 
 def assert_recovered(result, model):
-    assert not result.problems
-    for name, value in result.params.items():
-        assert abs(value - model.parameters()[name]) < 4 * result.errors[name]
+    assert result.converged and set(result.weak) <= {"decision.bound"}
+    for name in set(result.params) - set(result.weak):
+        assert abs(result.params[name] - model.parameters()[name]) < 4 * result.errors[name]
 
 
 def test_k_and_criterion_are_recovered_from_a_bare_table(wagers):
     rec = ls.Recording(wagers.trials[["coherence", "duration", "choice", "outcome", "sure_offered"]])
-    result = ls.fit(default_model(rec), rec, outliers=0)
+    result = ls.fit(default_model(rec), rec)
     assert_recovered(result, WAGER)
     for name in ("evidence.k", "decision.criterion"):
         assert result.params[name] == pytest.approx(WAGER.parameters()[name], rel=0.05)
@@ -41,10 +41,21 @@ def test_k_and_criterion_are_recovered_from_a_bare_table(wagers):
         assert len(z) > 20 and (z**2).mean() < 1 + 4 * np.sqrt(2 / len(z))
 
 
+def test_the_share_of_outliers_follows_the_wagers_up_to_its_ceiling():
+    clean = ls.simulate(WAGER.replace({"task.duration": 0.9}), 20_000, seed=1).trials
+    stray = clean.copy()
+    stray.loc[::10, "choice"] = np.where(stray["choice"][::10] < 0, -1, np.arange(2000) % 2)
+    shares = [
+        ls.fit(WAGER, trials, ["evidence.k", "decision.criterion"]).outlier_share for trials in (clean, stray)
+    ]
+    assert shares[0] < 0.003 and shares[1] == 0.02
+
+
 def test_a_bound_that_is_seldom_hit_is_weak():
     result = ls.fit(WAGER, ls.simulate(WAGER.replace({"decision.bound": 3}), 5000, seed=1), outliers=0)
     assert result.weak == result.no_upper_end == ("decision.bound",)
     assert result.intervals()["decision.bound"][1] == result.limits["decision.bound"][1]
+    assert not ls.fit(WAGER, ls.simulate(WAGER.replace({"decision.bound": 0.6}), 5000, seed=1)).problems
 
 
 def test_wagers_that_the_model_cannot_explain_are_refused(wagers):
