@@ -128,16 +128,15 @@ def main(repeats: int) -> None:
                 f"  {rate:g} spikes/s, φ {phi}: φ off by {phis.mean():.3f} ({phis.max():.3f}), "
                 f"VarCE by {errors.mean():.1%} ({errors.max():.1%})"
             )
-    print("Sparse bins, 400,000 trials: VarCE as a share of the truth, without and with the correction")
+    print("Sparse bins, 400,000 trials: VarCE over the truth, uncorrected; with φ given; with φ estimated")
     for phi in (0.3, 0.5, 2.0):
         for mean in (0.15, 0.3, 0.5):
-            for given in (True, False):
-                v, truth = sparse_bins(rng, phi, mean, 400_000, given)
-                plain = np.mean(v.variance - ls.theory.renewal_variance(v.mean, v.phi))
-                print(
-                    f"  φ {phi} {'given' if given else 'estimated'}, {mean} spikes: {plain / truth:.2f}, "
-                    f"{v.varce.mean() / truth:.2f} ± {v.samples.mean(1).std() / truth:.2f}"
-                )
+            (v, truth), (free, _) = (sparse_bins(rng, phi, mean, 400_000, given) for given in (True, False))
+            plain = np.mean(v.variance - ls.theory.renewal_variance(v.mean, phi)) / truth
+            shares = [
+                f"{x.varce.mean() / truth:.2f} ± {x.samples.mean(1).std() / truth:.2f}" for x in (v, free)
+            ]
+            print(f"  φ {phi}, {mean} spikes: {plain:.2f}; {shares[0]}; {shares[1]}")
     print(f"Coverage of 95% intervals over {repeats} recordings")
     for name, design in DESIGNS.items():
         for given in (True, False):

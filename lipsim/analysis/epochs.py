@@ -187,7 +187,7 @@ def _estimate(counts: Counts, selection: str, by: Columns, options: dict[str, An
         for area, too_few in dict(reasons).items()
     ]
     notes += describe_flags(arrays["flags"], arrays["corce"], result.drifting)
-    fields = vars(result) | shaped(groups, **arrays) | {"groups": groups, "notes": notes}
+    fields: dict[str, Any] = vars(result) | shaped(groups, **arrays) | {"groups": groups, "notes": notes}
     estimator = np.where(replaced[kept], BETWEEN_UNITS, result.method)
     return Epoch(**fields, width=counts.width, selection=selection, estimator=estimator)
 

@@ -33,7 +33,7 @@ class PhiSweep(Grouped):
     """VarCE and CorCE for each value of `phi`. `groups` labels the first axis, as in `VarCE`.
 
     [group, phi, bin]: `varce`; and [group, phi, bin, bin]: `corce`.
-    [group, phi]: `possible`, false where a VarCE is clearly negative or CorCE clearly above 1.
+    [group, phi]: `possible`, false from where a VarCE is clearly negative or CorCE clearly above 1.
     [group, phi, conclusion]: for each of `CONCLUSIONS`, its `statistic` with a 95% interval `low` to
         `high`, and the `verdict`: "yes", "no", "undefined" or "impossible".
     """
@@ -135,6 +135,9 @@ def phi_sweep(
         covce = restored(np.concatenate([excess[None], excess + changes]), visibility)
         found.append(_judge(covce, counts.time, used, diffusion_corce(counts.bins, integrated=renewal)))
     arrays = {name: np.stack([each[name] for each in found], axis=1) for name in found[0]}
+    # A larger φ only makes matters worse, even where the noise in CorCE then hides it.
+    arrays["possible"] = np.logical_and.accumulate(arrays["possible"], axis=1)
+    arrays["verdict"] = np.where(arrays["possible"][..., None], arrays["verdict"], "impossible")
     groups = pairs.groups.table
     return PhiSweep(groups, counts.align, method, seed, counts.time, phis, **shaped(groups, **arrays))
 
@@ -158,7 +161,7 @@ def _judge(
     low, high = interval(statistics[1:])
     holds = low > 0
     holds[:, -1] = (low[:, -1] <= 0) & (high[:, -1] >= 0)
-    verdict = np.select([~possible[:, None], np.isnan(low), holds], ["impossible", "undefined", "yes"], "no")
+    verdict = np.select([np.isnan(low), holds], ["undefined", "yes"], "no")
     return {
         "varce": varce[0].copy(),
         "corce": corce[0].copy(),

@@ -1,5 +1,7 @@
 """Plots of the three epochs of a decision, and of the sweep over φ."""
 
+from typing import Any
+
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,7 +13,7 @@ from lipsim.analysis.phi_dependence import CONCLUSIONS, PhiSweep
 from . import style, variance
 from .lines import time_courses, time_label
 
-_VERDICTS = {
+_VERDICTS: dict[str, dict[str, Any]] = {
     "yes": {"label": "holds", "color": style.BLUE, "marker": "s"},
     "no": {"label": "not shown", "color": style.ORANGE, "marker": "x"},
     "undefined": {"label": "no CorCE", "color": style.GREY, "marker": "_"},
@@ -62,8 +64,8 @@ def _verdicts(result: PhiSweep, ax: Axes | None) -> Axes:
     ax = style.axes(ax, "φ", "")
     verdicts = result.verdict.reshape(len(result.phi), -1)
     for verdict, look in _VERDICTS.items():
-        at, row = np.nonzero(verdicts == verdict)
-        ax.plot(result.phi[at], row, linestyle="", markersize=4, **look)
+        at, rows = np.nonzero(verdicts == verdict)
+        ax.plot(result.phi[at], rows, linestyle="", markersize=4, **look)
     for row, conclusion in enumerate(CONCLUSIONS):
         ax.text(result.phi[0], row - 0.2, conclusion, fontsize="small")
     ax.set(yticks=[], ylim=(len(CONCLUSIONS) - 0.6, -0.7))

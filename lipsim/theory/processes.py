@@ -31,7 +31,9 @@ class Process:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not isinstance(value, Process) and not (isinstance(value, numbers.Real) and 0 <= value < 1e9):
+            if not isinstance(value, Process) and not (
+                isinstance(value, numbers.Real) and 0 <= float(value) < 1e9
+            ):
                 raise ValueError(f"{type(self).__name__}: {name} must be a number from 0 up, not {value!r}")
 
     def _covariance(self, early: np.ndarray, late: np.ndarray) -> np.ndarray:

@@ -73,6 +73,9 @@ def test_the_epochs_of_real_neurons(roitman):
     early = ls.analysis.early_motion(roitman, method="classic", phi=0.47)
     np.testing.assert_allclose(early.varce, [0.716, 0.829, 0.758, 1.040, 1.275, 1.356], atol=6e-4)
     assert early.summary()["slope"].item() == pytest.approx(np.polyfit(early.time, early.varce, 1)[0])
+    sweep = ls.analysis.phi_sweep(roitman, seed=1)
+    assert sweep.possible[sweep.phi <= 0.4].all()
+    assert not sweep.possible[sweep.phi >= 0.6].any()
     late = ls.analysis.termination(roitman, method="classic", phi=0.47).where(side="Tin")
     np.testing.assert_allclose(late.varce[0], [1.07, 1.21, 1.21, 1.12, 1.03], atol=6e-3)
 
