@@ -103,8 +103,9 @@ class Efficiency(Result):
 
     aim, cov: the mean and covariance of the `n` end points. `ideal` is the best aim for that scatter.
     earned, expected: the mean gain, and the expected gain at the mover's own aim.
-    efficiency, se: earned / ideal gain, which luck can take above 1, and its error given the scatter.
-    planning: expected / ideal gain, which is free of that luck and at most 1.
+    efficiency, se: earned / ideal gain, and its error given the scatter. Luck can take it above 1, and so can
+        scatter that is more peaked than a Gaussian.
+    planning: expected / ideal gain, which judges the aim alone and is at most 1.
     The ratios are NaN where even the ideal planner gains nothing.
     """
 

@@ -154,7 +154,7 @@ class Approximation(NamedTuple):
 def variational(log_joint: LogJoint, mean: ArrayLike, sd: ArrayLike) -> Approximation:
     """Minimise the free energy E[ln q − log_joint] over Gaussians q, from this `mean` and `sd`.
 
-    The expectation is by Gauss–Hermite quadrature, in up to four dimensions. With several modes, it finds one.
+    The expectation is by Gauss–Hermite quadrature, in up to four dimensions. It may miss some modes.
     """
     centre, spread = np.broadcast_arrays(within("mean", mean), positive("sd", sd))
     size = whole("The number of dimensions", centre.size, 4)

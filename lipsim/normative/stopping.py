@@ -76,14 +76,31 @@ class StoppingRule(Result):
 def optimal_bound(
     task: Dots, evidence: Gaussian | MT, inter_trial: float = 3.0, **payoffs: float
 ) -> TabulatedBound:
-    """The bound of `optimal_stopping`, which has the same arguments. Call it with times for its heights.
+    """The bound with which `Diffusion(bound)` earns the most. Call it with times for its heights.
 
-    If the prior or the rewards favour one side, the ideal accumulator is also biased: then take
-    `optimal_stopping(…).decision`, which has this bound and that bias.
+    The arguments are those of `optimal_stopping`. A bound is the same on both sides, so it cannot lean toward
+    the likelier or richer choice. `optimal_stopping(…).decision` does, and then earns more.
 
     >>> Diffusion(bound=optimal_bound(Dots([0, 0.256]), Gaussian(k=13.4)))
     """
-    return optimal_stopping(task, evidence, inter_trial, **payoffs).bound
+    _check(task, evidence)
+    # An unbiased walk is right equally often on both sides, so only the mean reward matters to it.
+    payoffs["reward"] = payoffs.get("reward", 1.0) * stakes(task).sum()
+    even = task.replace({"prior": 0.5, "reward_ratio": 1.0})
+    return optimal_stopping(even, evidence, inter_trial, **payoffs).bound
+
+
+def _check(task: Dots, evidence: Gaussian | MT) -> None:
+    if not isinstance(task, Dots) or not isinstance(evidence, Gaussian | MT):
+        raise ValueError(
+            "Give a Dots task and Gaussian or MT evidence, such as model.task and model.evidence"
+        )
+    one_condition("task", task)
+    one_condition("evidence", evidence)
+    if task.duration is not None or task.targets != 2 or task.variation is not None:
+        raise ValueError(
+            "Bounds trade time for accuracy in the plain RT task; set duration=None, targets=2, variation=None"
+        )
 
 
 def optimal_stopping(
@@ -104,16 +121,7 @@ def optimal_stopping(
     reward, penalty: won by a correct choice 0 (times the reward ratio for choice 1), and lost by an error.
     time_cost: lost for each second of deciding, on top of the rewards that the delay puts off.
     """
-    if not isinstance(task, Dots) or not isinstance(evidence, Gaussian | MT):
-        raise ValueError(
-            "Give a Dots task and Gaussian or MT evidence, such as model.task and model.evidence"
-        )
-    one_condition("task", task)
-    one_condition("evidence", evidence)
-    if task.duration is not None or task.targets != 2:
-        raise ValueError(
-            "Bounds trade time for accuracy in the two-choice RT task; set duration=None and targets=2"
-        )
+    _check(task, evidence)
     pay = _Payoffs(inter_trial, reward, penalty, error_delay, time_cost)
     drifts, longest = evidence.k * np.array(task.coherences), (task.deadline or math.inf) - non_decision
     if longest <= 0 or within("non_decision", non_decision, 0, 100) + inter_trial <= 0:

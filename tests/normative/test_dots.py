@@ -42,6 +42,7 @@ def test_a_mixture_gives_a_bound_that_rises_in_x_and_falls_in_belief():
         (ls.Dots(ROITMAN), {}, 0, 0.001),
         (ls.Dots([0, 0.256]), {}, 0.0034, 0.0036),
         (ls.Dots(ROITMAN), COSTS, 0, 0.01),
+        (ls.Dots([0, 0.256], prior=0.6, reward_ratio=3), COSTS, 0.001, 0.05),
         (ls.Dots(ROITMAN, deadline=0.6), {}, 0.01, 0.2),
     ],
 )
@@ -88,7 +89,7 @@ def test_with_one_coherence_the_prior_only_moves_the_start():
 )
 def test_problems_without_a_bound_are_refused(task, payoffs, message):
     with pytest.raises(ValueError, match=message):
-        nm.optimal_bound(task, EVIDENCE, **payoffs)
+        nm.optimal_stopping(task, EVIDENCE, **payoffs)
 
 
 def wagerer(criterion, bound=1.246, **task):
