@@ -1,0 +1,58 @@
+"""`lipsim compare`."""
+
+from pathlib import Path
+
+import click
+
+from . import options
+
+
+@click.command("compare")
+@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "-o", "--out", type=click.Path(path_type=Path), help="The folder to write.  [default: FILE-compare]"
+)
+@click.option(
+    "--mechanisms",
+    default="diffusion,step,variable-slope,scaling",
+    show_default=True,
+    metavar="NAME[,NAME…]",
+    help="The rivals.",
+)
+@click.option(
+    "--by", multiple=True, metavar="COLUMN", help="Fit behaviour to each level.  [default: subject, prior]"
+)
+@click.option("--trials", metavar="QUERY", help="Use only these trials, such as \"subject == 'N'\".")
+@click.option("--units", metavar="QUERY", help="Use only these units, such as \"area == 'LIP'\".")
+@click.option("--twins", default=200, show_default=True, help="How many to simulate for each mechanism.")
+@options.threads
+@options.seed
+@options.force
+def command(
+    files: tuple[Path, ...],
+    out: Path | None,
+    mechanisms: str,
+    by: tuple[str, ...],
+    trials: str | None,
+    units: str | None,
+    twins: int,
+    threads: int | None,
+    seed: int | None,
+    force: bool,
+) -> None:
+    """Ask which mechanism made a recording's spikes, and write the answer as a report."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    import lipsim as ls
+    from lipsim._support.threads import thread_count
+    from lipsim.report.compare_report import write_compare_report
+    from lipsim.report.inputs import read_inputs
+    from lipsim.report.page import check_folder
+
+    out = check_folder(out or f"{files[0].stem}-compare", force)
+    rec, inputs = read_inputs(files, trials, units)
+    names = [name.strip() for name in mechanisms.split(",")]
+    with ThreadPoolExecutor(thread_count(threads)) as pool:
+        result = ls.compare(rec, names, by=by or None, twins=twins, seed=seed, executor=pool)
+    used = {"mechanisms": names, "by": by or None, "trials": trials, "units": units, "twins": twins}
+    click.echo(f"{result!r}\nWrote {write_compare_report(result, rec, out, force, inputs, used)}")

@@ -1,0 +1,240 @@
+"""A twin's decisions: the diffusion fitted to a recording, and the paths that each rival lays over it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.jit import kernel
+from lipsim.analysis.grouping import group_rows
+from lipsim.analysis.needs import NotApplicable, column_list, require
+from lipsim.model import LIP, ExponentialBound, LinearBound, Model
+from lipsim.recording import Recording
+from lipsim.simulation.behaviour import prepare
+from lipsim.simulation.noise import Draws
+from lipsim.simulation.signals import Signal
+from lipsim.simulation.timeline import trial_table
+from lipsim.theory import predict
+
+from .fitting import fit
+from .results import Fit
+from .starting import default_model
+
+STEP = 0.01
+"""Twins' rates are averaged over steps this long."""
+
+FEWEST_TRIALS = 50
+_SUBSTEPS, _DT = 5, 0.002
+_FREE = [
+    "evidence.k",
+    *(f"decision.{name}" for name in ("bound", "drift_bias", "non_decision", "non_decision_range")),
+]
+_FEWEST_PATHS, _NEIGHBOURS, _QUANTILES, _SHARES, _MEAN_DRAWS = 8192, 12, 16, 101, 8
+
+
+class Paths(NamedTuple):
+    """Signals on the decision's clock, a value for each step. A path's last value holds until the saccade."""
+
+    values: np.ndarray  # [step, 2]: the signal toward choice 1, and how far the bound has collapsed.
+    begin: np.ndarray  # From here on, one value for each trial.
+    length: np.ndarray
+    sign: np.ndarray  # −1 mirrors the signal.
+
+
+def decided(trials: pd.DataFrame) -> np.ndarray:
+    """Which trials ended in a choice with an RT."""
+    return ((trials["outcome"] == "choice") & trials["rt"].notna() & trials["coherence"].notna()).to_numpy()
+
+
+def behaviour_groups(trials: pd.DataFrame, by: str | Sequence[str] | None) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each trial's group, and the groups' labels. Each group gets its own diffusion."""
+    require(trials, "coherence", "choice")
+    if "rt" not in trials or trials.loc[trials["outcome"] == "choice", "rt"].isna().any():
+        raise NotApplicable(
+            "The rivals need decision times, so every choice needs its `rt`; select reaction-time trials"
+        )
+    columns = [name for name in ("subject", "prior") if name in trials] if by is None else by
+    groups = group_rows(trials, column_list(columns, list(trials)))
+    sizes = np.bincount(groups.index, decided(trials), max(len(groups), 1))
+    if sizes.min() < FEWEST_TRIALS:
+        labels = groups.table.iloc[sizes.argmin()].to_dict()
+        raise NotApplicable(
+            f"A twin needs {FEWEST_TRIALS} choices with an RT, and {labels or 'the recording'} has "
+            f"{sizes.min():.0f}" + ("; select other trials, or pool them with by=[]" if labels else "")
+        )
+    return groups.index, groups.table
+
+
+def fit_behaviour(trials: pd.DataFrame, latency: float = 0.1) -> Fit:
+    """The likelier of a linear and an exponential collapse, with a non-decision time of at least this latency."""
+    rec = Recording.assemble(trials.reset_index(drop=True))
+    start = default_model(rec).replace(
+        {"decision.non_decision": latency + 0.15, "decision.non_decision_range": 0.2}
+    )
+    fits = [
+        fit(
+            start.replace({"decision.bound": bound}),
+            rec,
+            _FREE,
+            limits={"decision.non_decision": (latency, 100)},
+        )
+        for bound in (ExponentialBound(1.2, 1.0), LinearBound(1.2, 0.6))
+    ]
+    return max(fits, key=lambda each: each.log_likelihood)
+
+
+def walk(
+    model: Model, neurons: LIP, coherence: np.ndarray, seed: int
+) -> tuple[pd.DataFrame, Paths, np.ndarray]:
+    """Simulate these trials: their table, what these neurons' mechanism shows on them, and their decision times."""
+    table, draws = pd.DataFrame({"coherence": coherence}), Draws(seed, len(coherence))
+    (condition,), _, rewarded = prepare(replace(model, neurons=neurons), table, None, draws, _DT)
+    decisions = condition.run(slice(0, len(table)))
+    signal, pieces = Signal(condition, table, draws), []
+    length = decisions.steps.astype(np.int64) // _SUBSTEPS + 2
+    for part in condition.parts(4096):
+        steps = decisions.steps[part]
+        begin = np.cumsum(steps + 1) - (steps + 1)
+        fine = np.empty((begin[-1] + steps[-1] + 1, 1), np.float32)
+        condition.run(part, fine, begin)
+        signal.replace(part, fine, begin, steps)
+        pieces.append(np.empty((length[part].sum(), 2), np.float32))
+        _coarsen(fine.ravel(), begin, steps, condition.bounds.heights, pieces[-1])
+    paths = Paths(np.concatenate(pieces), np.cumsum(length) - length, length, np.ones(len(table)))
+    return trial_table(table, [condition], draws, decisions, rewarded, _DT), paths, decisions.steps * _DT
+
+
+@kernel
+def _coarsen(
+    fine: np.ndarray, begin: np.ndarray, steps: np.ndarray, heights: np.ndarray, out: np.ndarray
+) -> None:
+    row = 0
+    for trial in range(len(steps)):
+        for step in range(steps[trial] // _SUBSTEPS + 2):
+            signal = collapse = 0.0
+            for n in range(step * _SUBSTEPS, (step + 1) * _SUBSTEPS):
+                signal += fine[begin[trial] + min(n, steps[trial])]
+                collapse += heights[0] - heights[min(n, steps[trial])]
+            out[row, 0], out[row, 1] = signal / _SUBSTEPS, collapse / _SUBSTEPS
+            row += 1
+
+
+def join_paths(parts: Sequence[Paths]) -> Paths:
+    """The trials of each, one after another."""
+    values, _, length, sign = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
+    return Paths(values, np.cumsum(length) - length, length, sign)
+
+
+class Decisions:
+    """A recording's own choices and RTs, with the decision times that could lie behind them.
+
+    error: the uncertainty of each group's non-decision time.
+    """
+
+    def __init__(self, trials: pd.DataFrame, group: np.ndarray, fits: Sequence[Fit]) -> None:
+        self.group, self.models = group, [each.model for each in fits]
+        self.coherence, self.choice, self.rt = (
+            trials[name].to_numpy() for name in ("coherence", "choice", "rt")
+        )
+        self.non_decision, self.spread = np.array(
+            [(model.decision.non_decision, model.decision.non_decision_range) for model in self.models]
+        ).T
+        # A fit on a limit has no standard error, and none allows for the wrong shape of bound.
+        stated = np.nan_to_num([each.errors["decision.non_decision"] for each in fits], posinf=0)
+        self.error = np.minimum(np.hypot(stated, 0.5 / np.sqrt([each.n for each in fits])), 0.08)
+        self._places = np.empty((len(trials), _QUANTILES), np.float32)
+        for number, model in enumerate(self.models):
+            self._places[group == number] = self._place_in_spread(model, group == number)
+
+    def _place_in_spread(self, model: Model, rows: np.ndarray) -> np.ndarray:
+        """Quantiles of where each trial's non-decision time lay in its range, from −½ to ½, given its RT."""
+        decision, places = model.decision, (np.arange(2 * _QUANTILES) + 0.5) / (2 * _QUANTILES) - 0.5
+        time = np.maximum(
+            self.rt[rows, None] - decision.non_decision - decision.non_decision_range * places, _DT
+        )
+        grid = np.linspace(_DT, time.max() + _DT, 2000)
+        unbiased = predict(model.replace({"decision.drift_bias": 0, "task.deadline": None}))
+        logs = np.interp(time, grid, np.log(np.maximum(unbiased.crossing_density(0, 1, grid), 1e-30)))
+        # Girsanov's factor turns the density without drift into that with any.
+        drift = ((model.evidence.k * self.coherence + decision.drift_bias) * (2 * self.choice - 1))[
+            rows, None
+        ]
+        logs += drift * decision.heights(time) - drift**2 * time / 2
+        mass = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
+        levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+        return places[np.column_stack([(mass < level * mass[:, -1:]).sum(axis=1) for level in levels])]
+
+    def times(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> np.ndarray:
+        """A draw of every decision time, with the non-decision time and its range moved by so many `error`s."""
+        place = self._places[np.arange(len(self.rt)), random.integers(_QUANTILES, size=len(self.rt))]
+        middle, spread = self.non_decision + shift * self.error, np.abs(self.spread + widening * self.error)
+        return self.rt - middle[self.group] - spread[self.group] * place
+
+
+class Library:
+    """Simulated paths of one rival, to lend to a recording's trials.
+
+    Given its choice and decision time, a path does not depend on the drift, and the two choices mirror each
+    other. So any path of the right length serves a trial.
+    """
+
+    def __init__(self, decisions: Decisions, neurons: LIP, random: np.random.Generator) -> None:
+        self._decisions, parts, times = decisions, [], []
+        for number, model in enumerate(decisions.models):
+            coherence = decisions.coherence[decisions.group == number]
+            design = np.resize(coherence, max(len(coherence), _FEWEST_PATHS))
+            _, paths, time = walk(model.replace({"task.deadline": None}), neurons, design, new_seed(random))
+            parts.append(paths)
+            times.append(time + _DT * (random.random(len(time)) - 0.5))  # So that ties all get used.
+        sizes, (values, begin, length, _) = np.array([len(time) for time in times]), join_paths(parts)
+        self._first, self._last = sizes.cumsum() - sizes, sizes.cumsum() - 1
+        order = np.concatenate(
+            [np.argsort(time) + first for time, first in zip(times, self._first, strict=True)]
+        )
+        self._times, toward = (
+            np.concatenate(times)[order],
+            np.copysign(1.0, values[begin + length - 1, 0], dtype=float),
+        )
+        self._paths = Paths(values, begin[order], length[order], toward[order])  # All end in choice 1.
+
+    def _nearest(self, time: np.ndarray, offset: np.ndarray | int = 0) -> np.ndarray:
+        """For each trial, the path of its group that lasts this long, or one so many places from that."""
+        group, index = self._decisions.group, np.empty(len(time), np.int64)
+        for number, (first, last) in enumerate(zip(self._first, self._last, strict=True)):
+            index[group == number] = first + np.searchsorted(self._times[first:last], time[group == number])
+        return np.clip(index + offset, self._first[group], self._last[group])
+
+    def lend(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> Paths:
+        """A path for each trial, that ends in its choice at a time drawn by `Decisions.times`."""
+        time, paths = self._decisions.times(random, shift, widening), self._paths
+        index = self._nearest(time, random.integers(-_NEIGHBOURS, _NEIGHBOURS, len(time)))
+        sign = paths.sign[index] * (2 * self._decisions.choice - 1)
+        return Paths(paths.values, paths.begin[index], paths.length[index], sign)
+
+    def expected(self, times: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        """[2, trial, time]: the mean signal toward choice 1 and the mean collapse, at times [trial, time]."""
+        paths, shares = self._paths, np.linspace(0, 1, _SHARES)
+        steps = np.minimum(self._times[:, None] * shares / STEP + (shares == 1), paths.length[:, None] - 1)
+        sums = paths.values.T[:, paths.begin[:, None] + steps.astype(np.int64)].astype(float)
+        sums[0] *= paths.sign[:, None]
+        sums = sums.cumsum(axis=1)
+        # Paths of similar length are averaged at equal shares of their own. There are fewer in the tails.
+        rank = np.arange(len(self._times))
+        group = np.searchsorted(self._last, rank)
+        first, last = self._first[group], self._last[group]
+        reach = np.clip(np.minimum(rank - first, last - rank) // 2, 20, 400)
+        low, high = np.maximum(rank - reach, first), np.minimum(rank + reach, last)
+        means = ((sums[:, high] - sums[:, low]) / (high - low)[:, None]).astype(np.float32).reshape(2, -1)
+        total = np.zeros((2, *times.shape), np.float32)
+        for _ in range(_MEAN_DRAWS):
+            time = np.maximum(self._decisions.times(random), _DT)
+            share = np.rint(np.clip(times / time[:, None], 0, 1) * (_SHARES - 1)).astype(np.int64)
+            total += means.take(_SHARES * self._nearest(time)[:, None] + share, axis=1)
+        total[0] *= 2 * self._decisions.choice[:, None] - 1
+        return total * (times > 0) / _MEAN_DRAWS
+
+
+def new_seed(random: np.random.Generator) -> int:
+    return int(random.integers(2**63))

@@ -1,0 +1,242 @@
+"""Fit a twin to a recording: its behaviour, its latency, its time courses and each of its units."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, get_args, get_type_hints
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import suggest
+from lipsim.analysis.counting import count
+from lipsim.analysis.grouping import ratio, sum_by
+from lipsim.analysis.needs import require
+from lipsim.model import LIP
+from lipsim.recording import Recording, Spikes
+from lipsim.recording.ragged import SpikeBlock
+from lipsim.theory.variance import renewal_variance
+
+from .count_moments import Moments
+from .twin_behaviour import STEP, Decisions, Library, Paths, behaviour_groups, decided, fit_behaviour
+from .twin_neurons import EARLIEST, Population, Trains, fire, refit_courses
+
+MECHANISMS = get_args(get_type_hints(LIP)["mechanism"])
+_LATENCIES = np.arange(4, 36)  # In steps.
+_LEAST_RATE, _PHI_RANGE, _ENDING_STEPS = 0.1, (0.05, 5.0), 110
+
+
+class UnitFit(NamedTuple):
+    """`errors` are those of the pooled baseline, gain, φ and offset variance, in the units of `Study.scales`."""
+
+    population: Population
+    errors: np.ndarray
+
+    def columns(self) -> dict[str, np.ndarray]:
+        """Each unit's parameters, for a table."""
+        units = self.population
+        return {
+            "baseline": units.baseline,
+            "gain": units.gain,
+            "phi": units.phi,
+            "offset_sd": np.sqrt(units.offset_variance),
+        }
+
+
+def rival(mechanism: str, noise_time: float = 0.02) -> LIP:
+    if mechanism not in MECHANISMS:
+        raise ValueError(f"There is no mechanism {mechanism!r}; {suggest(mechanism, MECHANISMS)}")
+    return LIP(mechanism=mechanism, noise_time=noise_time)  # type: ignore[arg-type]
+
+
+class Study:
+    """What all of a recording's twins share. Every unit of `rec` is taken to show the decision.
+
+    group, labels, fits: each trial's group, and each group's labels and fitted diffusion.
+    pool: the choice that each unit prefers.
+    """
+
+    def __init__(self, rec: Recording, by: str | Sequence[str] | None, random: np.random.Generator) -> None:
+        self.group, self.labels = behaviour_groups(rec.trials, by)
+        require(rec.trials, "stim_on", "response")
+        tables = [rec.trials[self.group == number] for number in range(len(self.labels))]
+        self.fits = [fit_behaviour(table) for table in tables]
+        usable = decided(rec.trials) & rec.trials["stim_on"].notna().to_numpy()
+        usable &= np.isin(np.arange(len(usable)), rec.spikes.trial)
+        rec, group = rec.select(trials=usable), self.group[usable]
+        self.pool = _pools(rec)
+        self.trains = Trains.of(rec, self.pool, group)
+        time = np.bincount(self.trains.unit, (self.trains.stop - self.trains.start) / 1e6, len(rec.units))
+        level = np.maximum(
+            ratio(np.bincount(self.trains.unit, rec.spikes.count, len(time)), time, 0), _LEAST_RATE
+        )
+
+        def with_latency() -> Library:
+            self.decisions = Decisions(rec.trials, group, self.fits)
+            library = Library(self.decisions, rival("diffusion"), random)
+            self.latency, self.latency_error = _latency(rec, self.trains, level, library, random)
+            return library
+
+        library = with_latency()
+        # Choices and RTs alone say little about the non-decision time, but it must hold the neurons' latency.
+        if short := [
+            i for i, each in enumerate(self.fits) if each.model.decision.non_decision < self.latency
+        ]:
+            for number in short:
+                self.fits[number] = fit_behaviour(tables[number], self.latency)
+            library = with_latency()
+        self.moments = Moments(rec, self.trains, self.latency, lambda times: library.expected(times, random))
+        self.scales = np.array([level, level, np.ones(len(level)), level**2])
+        self._measured = self.moments.of_units(self.moments.observed)
+        kinds = len(self.labels) * rec.units["area"].nunique(dropna=False)
+        steps = int((EARLIEST + rec.trials["rt"].max()) / STEP) + 1
+        courses = np.zeros((kinds, steps)), np.zeros((2 * kinds, _ENDING_STEPS))
+        start = np.where(np.isnan(self._measured), self.scales * [[1], [0], [1], [0]], self._measured)
+        population = _with_values(
+            Population(self.latency, level, *start, *courses), start * [[1], [1], [1], [0.5]]
+        )
+        for _ in range(2):
+            population = refit_courses(population, self.trains, rec.spikes, library.lend(random), random)
+            population = self._improve(population, library, random, 4).population
+        self._start, self._spikes = (
+            population,
+            Spikes.join([SpikeBlock(rec.spikes.trial, rec.spikes.unit, rec.spikes.count, rec.spikes.values)]),
+        )
+
+    def behaviour(self) -> pd.DataFrame:
+        """Each group's labels, and the parameters of its diffusion."""
+        return self.labels.reset_index(drop=True).join(pd.DataFrame([each.params for each in self.fits]))
+
+    def with_approach(
+        self, population: Population, library: Library, random: np.random.Generator
+    ) -> Population:
+        """The same units, with time courses that also match the last moments before the saccade.
+
+        Those moments tell the gain, so this comes last.
+        """
+        for _ in range(3):
+            population = refit_courses(
+                population, self.trains, self._spikes, library.lend(random), random, True
+            )
+        return population
+
+    def twin_counts(self, population: Population, paths: Paths, random: np.random.Generator) -> np.ndarray:
+        """The counts of a twin that keeps the recording's choices and RTs. Only what is counted is fired."""
+        # Steps start with the signal, whatever the latency.
+        lead = np.ceil(max(population.latency - self.latency, 0) / STEP + 1e-9)
+        lead -= np.floor(max(self.latency - population.latency, 0) / STEP)
+        start = self.trains.onset + round((population.latency - lead * STEP) * 1e6)
+        trains = self.trains._replace(start=start, stop=np.maximum(self.trains.saccade, start + 1))
+        return self.moments.counts(fire(population, trains, paths, random))
+
+    def fit_units(self, library: Library, random: np.random.Generator) -> UnitFit:
+        """The parameters at which this rival's twins give each unit the crude measures that the data do."""
+        return self._improve(self._improve(self._start, library, random, 4).population, library, random, 10)
+
+    def _improve(
+        self, population: Population, library: Library, random: np.random.Generator, twins: int
+    ) -> UnitFit:
+        """One step of indirect inference, which also allows for the floor at zero and the rival's own variance."""
+        simulated = np.array(
+            [
+                self.moments.of_units(self.twin_counts(population, library.lend(random), random))
+                for _ in range(twins)
+            ]
+        )
+        misses = (self._measured - simulated) / self.scales
+        mean = self.moments.width * np.maximum(np.nan_to_num(self._measured[0]), _LEAST_RATE)
+        rise = np.diff(renewal_variance(mean, np.outer([0.9, 1.1], population.phi)), axis=0)[0]
+        misses[:, 2] /= np.clip(rise / (0.2 * population.phi * mean), 0.4, 2)  # Sparse counts show less of φ.
+        weight = self.moments.spikes * np.isfinite(misses).all(axis=0)
+        misses, share = np.nan_to_num(misses), ratio(weight, weight.sum(axis=1, keepdims=True), 0)
+        values = np.array(population[2:6]) / self.scales + misses.mean(axis=0)
+        # Units are drawn toward their mean, by as much as takes sampling noise out of their spread.
+        centre = (share * values).sum(axis=1, keepdims=True)
+        noise = ratio((weight * misses.var(axis=0, ddof=1)).sum(axis=1), (weight > 0).sum(axis=1), 0)
+        noise = (1 + 1 / twins) * ratio(noise[:, None], weight, 0)
+        spread = np.maximum(
+            (share * ((values - centre) ** 2 - noise * (1 - share))).sum(axis=1, keepdims=True), 0
+        )
+        trust = np.sqrt(ratio(spread, spread + noise, 0)) * (weight > 0)
+        trust[0] = 1
+        shrunk = trust * (values - centre)
+        shrunk += centre - (share * shrunk).sum(axis=1, keepdims=True)
+        errors = (share * misses).sum(axis=2).std(axis=0, ddof=1)
+        return UnitFit(_with_values(population, shrunk * self.scales), errors)
+
+    def twin_statistics(self, fitted: UnitFit, library: Library, random: np.random.Generator) -> np.ndarray:
+        """The statistics of a twin whose parameters are drawn from their uncertainty.
+
+        The latency and the gain come from mean rates, which the statistics leave out, so they get their own
+        errors. φ and the offset come from those very statistics, so they get far wider ones: the likelihood
+        then integrates over them, and counts no data twice.
+        """
+        population, (_, gain, phi, offset) = fitted
+        deviates = random.standard_normal(9)
+        values = np.array(population[2:6])
+        # A longer decision would need a higher bound, and so a lower gain, to reach the same rates.
+        shift = deviates[7] * self.decisions.error.mean()
+        values[1] *= np.exp(shift / (2 * max(np.mean(self.decisions.rt - self.latency), 0.1)))
+        values[1:] *= np.exp(deviates[:3] * [0.05, 0.1, 0.2])[:, None]
+        values[1:] += (deviates[3:6] * [1.2 * gain, 3 * phi, 3 * offset])[:, None] * self.scales[1:]
+        # Rates time the end of the decision against the saccade, so the latency moves with the non-decision time.
+        latency = max(self.latency + shift + self.latency_error * deviates[6], 0.0)
+        population = _with_values(population, values)._replace(latency=float(latency))
+        return self.moments.statistics(
+            self.twin_counts(population, library.lend(random, *deviates[7:]), random)
+        )
+
+
+def _with_values(population: Population, values: np.ndarray) -> Population:
+    baseline, gain, phi, offset = np.ascontiguousarray(values)
+    return population._replace(
+        baseline=baseline, gain=gain, phi=phi.clip(*_PHI_RANGE), offset_variance=offset.clip(0)
+    )
+
+
+def _pools(rec: Recording) -> np.ndarray:
+    """Each unit's `target`; without one, the choice before which it fires more."""
+    counts = count(rec, "response", (-0.3, 0), None, since=None)
+    slot = 2 * counts.unit + rec.trials["choice"].to_numpy()[counts.trial]
+    spikes, trains = (
+        np.bincount(slot, (counts.valid * values)[:, 0], 2 * len(rec.units)) for values in (counts.values, 1)
+    )
+    target = rec.units["target"].to_numpy(np.int64)
+    return np.where(
+        (target == 0) | (target == 1), target, ratio(spikes, trains, 0).reshape(-1, 2).argmax(axis=1)
+    )
+
+
+def _latency(
+    rec: Recording, trains: Trains, level: np.ndarray, library: Library, random: np.random.Generator
+) -> tuple[float, float]:
+    """The delay at which the expected signal best explains the counts, and its uncertainty."""
+    early = count(rec, "stim_on", (0, 0.48), 0.06, until=("response", -0.2))
+    late = count(rec, "response", (-0.32, 0), 0.04, since=("stim_on", 0))
+    valid, rt = np.hstack([early.valid, late.valid]), rec.trials["rt"].to_numpy()
+    in_cell, in_train = sum_by(trains.unit, valid, len(level)), valid.sum(axis=1, keepdims=True)
+
+    def centred(values: np.ndarray) -> np.ndarray:
+        """Less each unit's mean in each bin, and then each train's offset."""
+        values = valid * (
+            values - ratio(sum_by(trains.unit, valid * values, len(level)), in_cell, 0)[trains.unit]
+        )
+        return valid * (values - ratio(values.sum(axis=1, keepdims=True), in_train, 0))
+
+    scale = np.sqrt(level[trains.unit, None])
+    residuals = centred(np.hstack([early.values, late.values])) / scale
+    # One grid of steps for each alignment serves every latency.
+    after, before = STEP * np.arange(-35, 45), STEP * np.arange(-65, 0)
+    signal = library.expected(np.hstack([np.tile(after, (len(rt), 1)), rt[:, None] + before]), random)[0]
+    centres = np.rint(np.append(early.time - after[0], late.time - before[0] + STEP * len(after)) / STEP)
+    explained = np.zeros(len(_LATENCIES))
+    for number, latency in enumerate(_LATENCIES):
+        shown = signal[:, centres.astype(int) - latency][trains.trial]
+        regressor = centred(shown * (2 * trains.pool[:, None] - 1)) * scale
+        explained[number] = np.vdot(regressor, residuals) ** 2 / max(np.vdot(regressor, regressor), 1e-12)
+    # Residuals are correlated between bins and units, so they are worth fewer independent ones.
+    noise = max(np.vdot(residuals, residuals) / max(valid.sum(), 1), 1e-12) * (
+        2 + len(valid) / len(signal) / 4
+    )
+    weights = np.exp((explained - explained.max()) / (2 * noise))
+    mean = np.average(_LATENCIES, weights=weights)
+    error = np.sqrt(np.average((_LATENCIES - mean) ** 2, weights=weights) + 1)
+    return round(STEP * float(mean), 3), STEP * float(error)

@@ -1,0 +1,58 @@
+"""A twin's MT units, which follow the stimulus and take no part in its decisions."""
+
+import numpy as np
+import pandas as pd
+
+from lipsim.analysis.counting import count
+from lipsim.analysis.grouping import group_rows, ratio
+from lipsim.analysis.needs import require
+from lipsim.analysis.variability import fano
+from lipsim.recording import Recording, Spikes
+from lipsim.simulation.noise import make_key
+
+from .twin_behaviour import STEP, new_seed
+from .twin_neurons import Trains, fire_block
+
+_LATENCY = 0.1
+
+
+def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: np.random.Generator) -> Spikes:
+    """Independent spikes on the twin's `trials`, with each real unit's Fano factor as its φ.
+
+    From 0.1 s after the stimulus until as long after the response, a unit has its mean rate at that
+    coherence. Otherwise it has its mean rate at all other times.
+    """
+    require(rec.trials, "stim_on", "response")
+    zeros, unit = np.zeros(len(trials), np.int64), rec.spikes.unit
+    real, new = (
+        Trains.of(Recording.assemble(table, rec.units, rec.spikes), np.zeros(len(rec.units), np.int64), zeros)
+        for table in (rec.trials, trials)
+    )
+    on, off = (
+        np.clip(event + round(_LATENCY * 1e6), real.start, real.stop) for event in (real.onset, real.saccade)
+    )
+    driven = np.zeros(len(unit))
+    for rows, times in rec.spikes.blocks():
+        owner = np.repeat(np.arange(rows.start, rows.stop), rec.spikes.count[rows])
+        driven += np.bincount(owner, (on[owner] <= times) & (times < off[owner]), len(unit))
+    design = pd.DataFrame({"unit": unit, "coherence": trials["coherence"].to_numpy()[real.trial]})
+    cell = group_rows(design, list(design)).index
+    during = 1e6 * ratio(np.bincount(cell, driven), np.bincount(cell, off - on), 0)[cell]
+    idle = (
+        np.bincount(unit, rec.spikes.count - driven),
+        np.bincount(unit, real.stop - real.start - (off - on)),
+    )
+    otherwise = 1e6 * ratio(*idle, 0)[unit]
+    table = fano(
+        count(rec, "stim_on", (_LATENCY, _LATENCY + 0.2), None, until=("response", 0)), by="unit"
+    ).to_frame()
+    phi = table.set_index("unit")["fano"].reindex(range(len(rec.units))).fillna(1).clip(0.05, 5).to_numpy()
+    key, blocks = make_key(new_seed(random)), []
+    for rows, block, steps in new.blocks():
+        owner = np.repeat(np.arange(len(steps)), steps)
+        within = np.arange(len(owner)) - (steps.cumsum() - steps)[owner] + 0.5
+        shown = block.start[owner] + 1e6 * (STEP * within - _LATENCY)
+        moving = (block.onset[owner] <= shown) & (shown < block.saccade[owner])
+        values = np.where(moving, during[rows][owner], otherwise[rows][owner]).astype(np.float32)
+        blocks.append(fire_block(key, block, steps, values, phi))
+    return Spikes.join(blocks)

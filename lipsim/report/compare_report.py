@@ -1,0 +1,76 @@
+"""A comparison between mechanisms as a folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from lipsim._support.files import PathLike
+from lipsim.inference import Comparison
+from lipsim.plot import comparisons as plots
+from lipsim.plot import style
+from lipsim.recording import Recording
+
+from .page import Section, write_report
+
+
+def write_compare_report(
+    result: Comparison,
+    rec: Recording,
+    folder: PathLike,
+    overwrite: bool = False,
+    inputs: Sequence[Mapping[str, str]] = (),
+    options: Mapping[str, Any] | None = None,
+) -> Path:
+    """Write report.html, results.json and CSV tables, and return the page's path."""
+    (ranking, left), (confusion, right) = (style.figure(size=(5.6, 3.4)) for _ in range(2))
+    plots.comparison(result, left)
+    plots.confusion(result, right)
+    fields = "best verdict fits separated confidence contenders ranking probability p_value log_likelihood"
+    statistics = result.statistics
+    worst_first = (statistics["mechanism"] == result.best) * statistics["z"].abs()
+    sections = [
+        Section(
+            "comparison",
+            "Which mechanism?",
+            f"{result.verdict} A p-value is the share of a mechanism's own twins that fit it as badly.",
+            ranking,
+            {"ranking": result.to_frame()},
+            {name: getattr(result, name) for name in fields.split()},
+        ),
+        Section(
+            "confusion",
+            "How often would it be wrong?",
+            f"Of {result.twins} twins of each mechanism, with this recording's design and size, "
+            f"{result.accuracy:.1%} were traced to their own. That supposes that one of them is right.",
+            confusion,
+            {"confusion": result.confusion.reset_index()},
+            {"accuracy": result.accuracy, "confusion": result.confusion.to_dict("index")},
+        ),
+        Section(
+            "statistics",
+            "The recording beside its twins",
+            f"Moments of spike counts, starting with those that {result.best} misses most. Percentages are "
+            "shares of the time from the neurons' latency to the saccade.",
+            tables={
+                "statistics": statistics.loc[worst_first.sort_values(ascending=False, kind="stable").index]
+            },
+        ),
+        Section(
+            "twins",
+            "What was fitted",
+            f"Each group of trials has its own diffusion. The neurons show it {result.latency:g} s later.",
+            tables={"behaviour": result.behaviour, "units": result.units},
+            values={"latency": result.latency, "twins": result.twins},
+        ),
+    ]
+    return write_report(
+        folder,
+        "Comparison of mechanisms",
+        sections,
+        facts=rec.describe(),
+        left_out={},
+        inputs=inputs,
+        options=options or {},
+        seed=result.seed,
+        overwrite=overwrite,
+    )
