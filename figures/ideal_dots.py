@@ -6,9 +6,8 @@ from _ideal import draw
 
 import lipsim as ls
 from lipsim import normative as nm
-from lipsim.analysis.utility_coding import utility_coding
+from lipsim.analysis import utility_coding
 from lipsim.plot import style
-from lipsim.plot import utility_coding as plots
 from lipsim.plot.style import BLUE, GREY, ORANGE, PALETTE
 
 EVIDENCE, MIXTURE = ls.Gaussian(13.4), [0, 0.032, 0.064, 0.128, 0.256, 0.512]
@@ -69,7 +68,7 @@ def code(encodes):
         )
         neurons = ls.LIP(units=20, gain=8, encodes=encodes)
         model = ls.Model(ls.Dots(MIXTURE), EVIDENCE, ls.Diffusion(0.7, non_decision=0.35), neurons)
-        plots.utility_coding(utility_coding(ls.simulate(model, conditions, seed=1)), ax)
+        ls.plot.utility_coding(utility_coding(ls.simulate(model, conditions, seed=1)), ax)
 
     panel.__doc__ = f"LIP that encodes {encodes}"
     return panel

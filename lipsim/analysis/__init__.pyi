@@ -6,15 +6,19 @@ from .discrimination import ChoiceProbability as ChoiceProbability
 from .discrimination import Neurometric as Neurometric
 from .discrimination import choice_probability as choice_probability
 from .discrimination import neurometric as neurometric
+from .epochs import Epoch as Epoch
 from .epochs import early_motion as early_motion
 from .epochs import pre_motion as pre_motion
 from .epochs import termination as termination
 from .kernels import Kernel as Kernel
 from .kernels import kernel as kernel
 from .needs import NotApplicable as NotApplicable
+from .pairs import NoiseCorrelation as NoiseCorrelation
 from .pairs import noise_correlation as noise_correlation
 from .pairs import shared_varce as shared_varce
+from .phi_dependence import PhiSweep as PhiSweep
 from .phi_dependence import phi_sweep as phi_sweep
+from .priors import PriorEffects as PriorEffects
 from .priors import prior_effects as prior_effects
 from .rasters import Raster as Raster
 from .rasters import raster as raster
@@ -25,6 +29,7 @@ from .rates import PSTH as PSTH
 from .rates import Buildup as Buildup
 from .rates import buildup as buildup
 from .rates import psth as psth
+from .ratings import Confidence as Confidence
 from .ratings import confidence as confidence
 from .response_times import Chronometric as Chronometric
 from .response_times import RTDistribution as RTDistribution
@@ -32,6 +37,8 @@ from .response_times import RTQuantiles as RTQuantiles
 from .response_times import chronometric as chronometric
 from .response_times import rt_distribution as rt_distribution
 from .response_times import rt_quantiles as rt_quantiles
+from .reward_coding import UtilityCoding as UtilityCoding
+from .reward_coding import utility_coding as utility_coding
 from .shape_rates import LogLRRates as LogLRRates
 from .shape_rates import log_lr_rates as log_lr_rates
 from .shapes import ShapeChoices as ShapeChoices
@@ -44,7 +51,9 @@ from .tuning_curves import Tuning as Tuning
 from .tuning_curves import tuning as tuning
 from .variability import Fano as Fano
 from .variability import fano as fano
+from .wager_rates import SureRates as SureRates
 from .wager_rates import sure_rates as sure_rates
+from .wagers import Wagering as Wagering
 from .wagers import wagering as wagering
 from .wald_fit import Wald as Wald
 from .wald_fit import wald as wald

@@ -16,7 +16,11 @@ from .needs import NotApplicable, column_list, require
 Columns: TypeAlias = str | Sequence[str] | None
 
 CONDITIONS = ("coherence", "direction", "prior", "n_targets")
-_DERIVED = {"strength": ["coherence"], "evidence": ["coherence", "direction"], "side": ["choice", "outcome"]}
+_DERIVED = {
+    "strength": ["coherence"],
+    "evidence": ["coherence", "direction", "n_targets"],
+    "side": ["choice", "outcome"],
+}
 _MOST_CELLS = 50_000_000
 _CHUNK = 1 << 20
 
@@ -164,8 +168,10 @@ def _derive(name: str, trials: pd.DataFrame, target: np.ndarray) -> Any:
     if name == "strength":
         return np.abs(coherence)
     favoured = (coherence > 0).astype(float)
-    if "direction" in trials and trials["direction"].dtype.kind in "fiu" and not (coherence < 0).any():
-        favoured = trials["direction"].to_numpy()
+    if "direction" in trials and trials["direction"].dtype.kind in "fiu":
+        # Trials with more targets have no sign, even beside others that do.
+        unsigned = trials["n_targets"] > 2 if "n_targets" in trials else False
+        favoured = np.where(unsigned | (not (coherence < 0).any()), trials["direction"], favoured)
     return np.select([target < 0, favoured == target], [np.nan, np.abs(coherence)], -np.abs(coherence)) + 0.0
 
 

@@ -3,6 +3,8 @@ from .comparison import compare as compare
 from .fitting import fit as fit
 from .goodness import ModelAgainstData as ModelAgainstData
 from .goodness import model_against_data as model_against_data
+from .prior_rivals import PriorComparison as PriorComparison
+from .prior_rivals import compare_priors as compare_priors
 from .recovery import Recovery as Recovery
 from .recovery import recover as recover
 from .results import Fit as Fit

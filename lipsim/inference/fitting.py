@@ -3,7 +3,6 @@
 import copy
 import numbers
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any
@@ -11,10 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lipsim._support.jobs import ExecutorLike, run_jobs
 from lipsim._support.messages import suggest
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
-from lipsim._support.threads import ordered_map
 from lipsim.model import Model
 from lipsim.recording import Recording
 
@@ -40,7 +39,7 @@ def fit(
     limits: Mapping[str, tuple[float, float]] | None = None,
     bootstrap: int = 0,
     seed: int | None = None,
-    executor: Executor | None = None,
+    executor: ExecutorLike = None,
 ) -> Any:
     """Fit a Model to a recording's choices and RTs by maximum likelihood. `model` stays as it is.
 
@@ -100,11 +99,11 @@ def fit(
     return Fits(by, fits)
 
 
-def run_all(work: Callable[[Any], Any], jobs: Sequence[Any], executor: Executor | None) -> list[Any]:
+def run_all(work: Callable[[Any], Any], jobs: Sequence[Any], executor: ExecutorLike) -> list[Any]:
     """`work(job)` for each job, in order."""
     results = []
     with progress_bar(len(jobs), "Refitting", "fits", None) as bar:
-        for result in executor.map(work, jobs) if executor else ordered_map(work, jobs, None):
+        for result in run_jobs(work, jobs, executor):
             results.append(result)
             bar.update()
     return results

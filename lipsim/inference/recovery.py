@@ -1,9 +1,7 @@
 """`recover`: how well an experiment of a given size pins down a model's parameters."""
 
-import hashlib
 import numbers
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -11,8 +9,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lipsim._support.jobs import ExecutorLike
 from lipsim._support.messages import plural
-from lipsim._support.seeds import resolve_seed
+from lipsim._support.seeds import derive_seed, resolve_seed
 from lipsim._support.tables import Result
 from lipsim.model import Model
 from lipsim.simulation import simulate
@@ -77,7 +76,7 @@ def recover(
     *,
     outliers: float = 0.0,
     dt: float = 0.001,
-    executor: Executor | None = None,
+    executor: ExecutorLike = None,
     **options: Any,
 ) -> Recovery:
     """Simulate a Model's behaviour and refit it, `repeats` times for each size of experiment.
@@ -110,7 +109,7 @@ def _repeat(
 ) -> pd.DataFrame:
     design, repeat = job
     size = len(design) if isinstance(design, pd.DataFrame) else design
-    own_seed = int.from_bytes(hashlib.sha256(f"{seed} {size} {repeat}".encode()).digest()[:16])
+    own_seed = derive_seed(seed, size, repeat)
     result = fit(
         model,
         simulate(model, design, seed=own_seed, dt=dt, threads=1, progress=False),

@@ -38,3 +38,4 @@ from .variance import varce as varce
 from .wagers import log_odds as log_odds
 from .wagers import sure_rates as sure_rates
 from .wagers import wagering as wagering
+from .reward_coding import utility_coding as utility_coding

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lipsim import analysis, plot
-from lipsim.analysis.counting import censored, stimulus_limit
+from lipsim.analysis.counting import Limit, censored, stimulus_limit
 from lipsim.analysis.discrimination import single_counts
 from lipsim.analysis.grouping import chunks
 from lipsim.analysis.needs import NotApplicable
@@ -22,10 +22,15 @@ _MOST_STRENGTHS = 10
 
 
 def _reach(rec: Recording, event: str) -> tuple[float, float]:
-    """The span around an event, up to 2 s long, that a typical trial covers, in whole bins of 20 ms."""
+    """The span around an event, up to 3 s long, that a typical trial covers, in whole bins of 20 ms."""
     before, after = ((rec.trials[end] - rec.trials[event]).median() for end in ("start", "stop"))
-    start, stop = (round(0.02 * round(time / 0.02), 2) for time in (max(before, -0.2), min(after, 1.8)))
+    start, stop = (round(0.02 * round(time / 0.02), 2) for time in (max(before, -0.2), min(after, 2.8)))
     return start, max(stop, start + 0.02)
+
+
+def _before_response(rec: Recording) -> Limit:
+    """Activity aligned to the stimulus ends before the saccade, also where the experimenter timed that."""
+    return ("response", -0.1) if has(rec, "response") else None
 
 
 def _by_choice(rec: Recording) -> list[str]:
@@ -87,7 +92,14 @@ def rates(rec: Recording, by: list[str], seed: int) -> Section:
     averaged, split, rules = _averaged(rec)
     windows = {onset: _reach(rec, onset)} | ({"response": (-0.7, 0.2)} if has(averaged, "response") else {})
     results = {
-        event: analysis.psth(averaged, align=event, window=window, by=[*by, *split], smooth=0.06)
+        event: analysis.psth(
+            averaged,
+            align=event,
+            window=window,
+            by=[*by, *split],
+            smooth=0.06,
+            until=None if event == "response" else _before_response(rec),
+        )
         for event, window in windows.items()
     }
     caption = "Mean rate ± standard error, as a 60 ms running mean, while half of the trials remain." + rules
@@ -112,6 +124,8 @@ def rates(rec: Recording, by: list[str], seed: int) -> Section:
 def buildup(rec: Recording, by: list[str], seed: int) -> Section:
     if onset_event(rec) != "stim_on":
         raise NotApplicable("Buildup rates need the trial column 'stim_on'")
+    if "shapes" in rec.events or (has(rec, "angle") and not has(rec, "coherence")):
+        raise NotApplicable("Buildup rates describe a steady stimulus, not shapes or a flashed target")
     averaged, split, rules = _averaged(rec)
     result = analysis.buildup(averaged, by=[*by, *split], until=stimulus_limit(rec.trials))
     if np.isnan(result.slope).all():
@@ -132,8 +146,8 @@ def buildup(rec: Recording, by: list[str], seed: int) -> Section:
 def fano(rec: Recording, by: list[str], seed: int) -> Section:
     onset = onset_event(rec)
     start, stop = _reach(rec, onset)
-    window = (start, max(min(stop, 1.0), start + 0.06))
-    until = stimulus_limit(rec.trials)
+    window = (start, max(min(stop, 1.2), start + 0.06))
+    until = _before_response(rec)
     result = analysis.fano(rec, align=onset, window=window, until=until, within=conditions(rec, by), by=by)
     if np.isnan(result.fano).all():
         raise NotApplicable("No unit has spikes on two trials of one condition")
@@ -167,7 +181,7 @@ def discrimination(rec: Recording, by: list[str], seed: int) -> Section:
         section.values["choice_probability"] = section.tables["choice_probability_by_area"] = pooled
         section.caption += (
             " Choice probability is how often a unit fires more before a choice of its own target, given the "
-            "same stimulus; bars are 95% intervals."
+            "same condition; bars are 95% intervals."
         )
         for row in [] if by else pooled.dropna().itertuples():
             section.caption += f" In {row.area} it is {row.cp:.3f} ± {row.se:.3f}."
@@ -180,11 +194,42 @@ def discrimination(rec: Recording, by: list[str], seed: int) -> Section:
     return section
 
 
-SECTIONS: dict[str, Callable[[Recording, list[str], int], Section]] = {
+Builder = Callable[[Recording, list[str], int], Section]
+
+
+def _by_task(build: Builder) -> Builder:
+    """Different numbers of targets are different tasks, and are not pooled."""
+
+    def split(rec: Recording, by: list[str], seed: int) -> Section:
+        mixed = has(rec, "n_targets") and rec.trials["n_targets"].nunique() > 1 and "n_targets" not in by
+        return build(rec, [*by, "n_targets"] if mixed else by, seed)
+
+    return split
+
+
+def _given_the_condition(build: Builder) -> Builder:
+    """For analyses that take the stimulus to be the same on every trial of a condition."""
+
+    def noted(rec: Recording, by: list[str], seed: int) -> Section:
+        section = _by_task(build)(rec, by, seed)
+        for name in sorted({"clicks", "pulses", "evidence"}.intersection(rec.events)):
+            section.notes.append(
+                f"The stimulus ({name}) differs between trials of one condition, and its effect is included."
+            )
+        return section
+
+    return noted
+
+
+SECTIONS: dict[str, Builder] = {
     "Spikes": rasters,
-    "Firing rates": rates,
-    "Buildup": buildup,
-    "Fano factor": fano,
-    **variance.SECTIONS,
-    "Neurometric curves and choice probability": discrimination,
+    "Firing rates": _by_task(rates),
+    "Buildup": _by_task(buildup),
+    "Fano factor": _given_the_condition(fano),
+    "VarCE before the stimulus": variance.pre_motion,
+    "VarCE and CorCE": _given_the_condition(variance.early_motion),
+    "VarCE before the response": _given_the_condition(variance.termination),
+    "What depends on φ": _by_task(variance.phi_sweep),
+    "Units recorded together": _given_the_condition(variance.pairs),
+    "Neurometric curves and choice probability": _given_the_condition(discrimination),
 }

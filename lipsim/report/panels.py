@@ -31,6 +31,8 @@ def onset_event(rec: Recording) -> str:
 
 def conditions(rec: Recording, by: list[str]) -> list[str]:
     names = [name for name in CONDITIONS if name in rec.trials]
+    if not names + by and "shapes" in rec.events:
+        raise NotApplicable("Each trial has shapes of its own, whose differences would count as variance")
     if not names + by:
         raise NotApplicable(
             f"The trials have none of {', '.join(CONDITIONS)}, so differences between conditions would count "

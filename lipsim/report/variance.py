@@ -137,12 +137,3 @@ def pairs(rec: Recording, by: list[str], seed: int) -> Section:
         plot.shared_varce(shared, axes[0, 1])
         plot.corce(shared, axes[0, 2])
     return section
-
-
-SECTIONS: dict[str, Callable[[Recording, list[str], int], Section]] = {
-    "VarCE before the stimulus": pre_motion,
-    "VarCE and CorCE": early_motion,
-    "VarCE before the response": termination,
-    "What depends on φ": phi_sweep,
-    "Units recorded together": pairs,
-}

@@ -10,7 +10,7 @@ from numpy import float32
 
 from lipsim._support.threads import ordered_map
 from lipsim.model import LONGEST_DECISION, MT, SPRT, Diffusion, Model, Race
-from lipsim.theory.belief import log_odds, prior_bias, prior_log_odds
+from lipsim.theory.belief import posterior_log_odds, prior_bias, prior_log_odds
 
 from .accumulator import Bounds, Inputs, Walks, accumulate
 from .conditions import draw_conditions
@@ -101,13 +101,7 @@ class Condition:
 
     def belief(self, trials: np.ndarray | slice, x: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """The log posterior odds for choice 1, when these of the condition's trials are at x after these steps."""
-        model, prior = self.model, _part(self.prior, trials)
-        leak, times = model.decision.leak, steps * self.dt
-        # The prior counts once: its push on x is taken out, and its log odds are added.
-        held = -np.expm1(-leak * times) / leak if leak else times
-        push = model.decision.prior_start * np.exp(-leak * times) + model.decision.prior_drift * held
-        push = push + (self._growth[steps] if len(self._growth) else 0)
-        return log_odds(x - prior * push, times, model.evidence.k, model.task.coherences) + prior
+        return posterior_log_odds(self.model, x, steps * self.dt, _part(self.prior, trials))
 
     def stretches(self, part: slice) -> Stretches:
         if self._stretches is None:

@@ -52,3 +52,19 @@ def prior_bias(model: Model, times: ArrayLike) -> np.ndarray:
     height = np.maximum(model.decision.heights(times), 1e-3)
     worth = log_odds(height, times, model.evidence.k, model.task.coherences)
     return height / np.maximum(worth, height / _LARGEST_BIAS)
+
+
+def posterior_log_odds(model: Model, x: ArrayLike, times: ArrayLike, prior: ArrayLike) -> np.ndarray:
+    """The log odds for choice 1 that a Diffusion holds at x, given the prior's log odds in nats.
+
+    The prior counts once: whatever it pushed x by is taken out, and its log odds are added.
+    """
+    decision, times, evidence = model.decision, np.asarray(times, float), np.asarray(x, float)
+    if np.any(prior):
+        leak = decision.leak
+        held = -np.expm1(-leak * times) / leak if leak else times
+        push = decision.prior_start * np.exp(-leak * times) + decision.prior_drift * held
+        if decision.prior_growth:
+            push = push + decision.prior_growth * prior_bias(model, times)
+        evidence = evidence - np.multiply(prior, push)
+    return log_odds(evidence, times, model.evidence.k, model.task.coherences) + prior

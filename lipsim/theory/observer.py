@@ -8,7 +8,7 @@ import numpy as np
 
 from lipsim.model import Diffusion, Model
 
-from .belief import log_odds, prior_bias
+from .belief import posterior_log_odds, prior_bias
 from .passage import Passage
 
 PRIOR_MECHANISMS = ("prior_start", "prior_drift", "prior_growth")
@@ -58,15 +58,8 @@ class Observer:
         return self.model.evidence.k * coherences + self.decision.drift_bias
 
     def certainty(self, sign: np.ndarray, distance: np.ndarray, times: np.ndarray) -> np.ndarray:
-        """The log odds that the choice is correct, at x = sign·distance. The prior counts once."""
-        decision, x = self.decision, sign * distance
-        if self.prior:
-            leak = decision.leak
-            held = -np.expm1(-leak * times) / leak if leak else times
-            x = x - self.prior * (decision.prior_start * np.exp(-leak * times) + decision.prior_drift * held)
-        if self._growth:
-            x = x - self._grown(times) - self._first
-        return sign * (log_odds(x, times, self.model.evidence.k, self.model.task.coherences) + self.prior)
+        """The log odds that the choice is correct, at x = sign·distance."""
+        return sign * posterior_log_odds(self.model, sign * distance, times, self.prior)
 
     def limits(self, times: np.ndarray) -> np.ndarray:
         """[side, time]: the sure target is taken when x ends between these. They stop at the bounds."""

@@ -49,9 +49,11 @@ def time_grid(
             "check that coherence is a fraction, and that k and leak are per second"
         )
     first = min(horizon, (height - reach) ** 2, (height - reach) / (speed + 1e-9)) * 1e-4
-    last = 2 * horizon
+    last, closing = 2 * horizon, decision.bound.closes_at if isinstance(decision.bound, Bound) else math.inf
     for _ in range(2):  # The first pass finds when crossings begin and end, and the second resolves them.
         times = first * (1.02 * last / first) ** _UNIT
+        if times[-1] > closing:  # Everything speeds up without limit as the bounds meet.
+            times = np.union1d(times, closing * (1 - 0.03 * 1e-4**_UNIT))
         position, velocity = walls(decision, times, shift)
         half, motion = np.maximum((position[1] - position[0]) / 2, 1e-9), np.abs(velocity).max(axis=0)
         # Paths need seven standard deviations to reach the nearer bound before `first`.

@@ -173,3 +173,10 @@ def test_samples_follow_their_seed():
 def test_mistakes_are_explained(call, message):
     with pytest.raises(ValueError, match=message):
         call(ls.predict(model()))
+
+
+def test_a_bound_that_closes_abruptly():
+    bound = ls.TabulatedBound([0, 1, 1.02], [1, 0.9, 0])
+    model = ls.Model(ls.Dots([0]), ls.Gaussian(10), ls.Diffusion(bound))
+    rt = ls.simulate(model, 50_000, seed=1, dt=0.0005).trials.rt
+    assert abs(ls.predict(model, 1e-3).curves().mean_rt[0] - rt.mean()) < 4 * rt.sem()

@@ -3,9 +3,8 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
+from lipsim.analysis import utility_coding
 from lipsim.analysis.needs import NotApplicable
-from lipsim.analysis.utility_coding import utility_coding
-from lipsim.plot import utility_coding as plots
 
 
 def record(encodes, priors=(0.25, 0.5, 0.75), ratios=(0.5, 1, 2), trials=2000, seed=1):
@@ -26,7 +25,7 @@ def test_the_two_codes_are_told_apart(code, index):
     row = result.to_frame().iloc[0]
     assert row["verdict"] == code and abs(row["index"] - index) < 4 * row["index_se"] < 0.3
     assert abs(row["prior_slope"] - 8) < 4 * row["prior_se"]
-    assert len(plots.utility_coding(result).lines) == 4
+    assert len(ls.plot.utility_coding(result).lines) == 4
 
 
 def test_a_code_for_evidence_is_neither():

@@ -2,7 +2,7 @@
 
 from matplotlib.axes import Axes
 
-from lipsim.analysis.utility_coding import UtilityCoding
+from lipsim.analysis.reward_coding import UtilityCoding
 
 from . import style
 from .lines import line_styles
