@@ -1,9 +1,9 @@
 """How often `compare` is right, on recordings from `simulate` whose parameters are drawn at random.
 
-python benchmarks/validate_compare.py full|small|outside [--recordings N] [--seed S]
+python benchmarks/validate_compare.py full|small|together|outside [--recordings N] [--seed S]
 
 full: 54 units recorded singly on 6,149 trials. small: 200 trials of one to eight units.
-outside: full-sized recordings that none of the offered rivals made.
+together: 1,000 trials of ten units recorded at once. outside: full-sized recordings that none of the offered rivals made.
 """
 
 import argparse
@@ -47,11 +47,10 @@ def recorded_singly(model, trials, units, random, slow_noise=0.0):
 
     slow_noise: the SD in spikes/s of further rate noise, with a time constant of 0.2 s.
     """
-    dt = 0.001
     rec = ls.simulate(
         model.replace({"neurons.units": 0}), trials, seed=seed_from(random), truth=True, threads=1
     )
-    truth, sessions = rec.truth["rates"], []
+    truth, dt, sessions = rec.truth["rates"], rec.truth["rates"].dt, []
     for rows in np.array_split(np.arange(trials), units):
         table, target = rec.trials.iloc[rows].reset_index(drop=True), random.integers(2)
         rates = np.zeros((len(rows), truth.count[rows].max()))
@@ -91,8 +90,11 @@ def seed_from(random):
 
 def case(study, number, random):
     """The name of the truth, a recording of it, and the rivals to offer."""
+    truth = RIVALS[number % 4]
+    if study == "together":
+        model = random_model(truth, random).replace({"neurons.units": 10})
+        return truth, ls.simulate(model, 1000, seed=seed_from(random), threads=1), RIVALS
     if study != "outside":
-        truth = RIVALS[number % 4]
         size = (6149, 54) if study == "full" else (200, random.choice([1, 2, 4, 8]))
         return truth, recorded_singly(random_model(truth, random), *size, random), RIVALS
     truth = OUTSIDERS[number % len(OUTSIDERS)]
@@ -145,7 +147,7 @@ def summarise(table):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=["full", "small", "outside"])
+    parser.add_argument("study", choices=["full", "small", "together", "outside"])
     parser.add_argument("--recordings", type=int, default=48)
     parser.add_argument("--seed", type=int)
     arguments = parser.parse_args()

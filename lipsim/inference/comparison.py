@@ -69,7 +69,7 @@ class Comparison(Result):
 
     @property
     def fits(self) -> bool:
-        """Whether the winner passes the check of absolute fit, which rejects a true one 1% of the time."""
+        """Whether the winner passes the check of absolute fit, which rejects a true one at most 1% of the time."""
         return self.p_value[self.best] > FIT_LEVEL
 
     @property
@@ -171,7 +171,8 @@ def compare(
     simulated, offered = np.concatenate(batches).reshape(len(known), twins, -1), list(map(known.index, names))
     observed = study.moments.statistics(study.moments.observed)
     suspects = np.array([study.moments.slow_noise(time, random) for time in _SLOW_NOISE_TIMES])
-    p_values, ranking = check(observed, simulated, suspects)[offered], rank(observed, simulated[offered])
+    p_values, moments = check(observed, simulated, suspects)[offered], slice(-study.moments.means)
+    ranking = rank(observed[moments], simulated[offered, :, moments])
     order = np.argsort(-ranking.log_likelihood, kind="stable")
     log_likelihood, probability, p_value = (
         {names[i]: float(values[i]) for i in order} for values in (*ranking[:2], p_values)

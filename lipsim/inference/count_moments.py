@@ -35,6 +35,10 @@ _NAMES = [
 _WITH_OFFSET = len(_LAGS) * len(_PHASES) * len(_SPEEDS)
 _THIRD, _SIDED = _WITH_OFFSET + len(_PHASES) - 1, len(_NAMES) - 3
 _UNUSED = len(_NAMES)
+_MEAN_NAMES = [
+    f"mean, {side}, {phase}, {speed} trials"
+    for side, phase, speed in itertools.product(["Tout", "Tin"], _PHASES, _SPEEDS)
+]
 
 
 class Moments:
@@ -42,6 +46,7 @@ class Moments:
 
     expected: gives `Library.expected` at times [trial, bin] on the decision's clock.
     names: the statistics. Phases are shares of the time from the latency to the saccade.
+    means: how many of them, at the end, are mean counts. The rivals share those, so they only check the fit.
     """
 
     def __init__(
@@ -86,6 +91,8 @@ class Moments:
         self._contrast = self._orthonormal([np.ones(len(time)), time, signal], np.inf)[:, 2]
         self._signal = self._by_unit(self._contrast * signal).round(6)
 
+        self._shown = ratio(self._by_unit(signal + collapse), self._by_unit(np.ones(len(time))), 0)
+
         self.observed = self.counts(rec.spikes)
         self.spikes = self._by_unit(self.observed)
         mean, gain, phi, offset = np.nan_to_num(self.of_units(self.observed))
@@ -126,7 +133,7 @@ class Moments:
         return np.arange(len(self._train)) + lag < self._ends[self._train]
 
     def of_units(self, counts: np.ndarray) -> np.ndarray:
-        """[4, unit]: crude measures of the baseline, the gain, φ and the offset's variance. NaN without data."""
+        """[4, unit]: crude measures of the mean rate, the gain, φ and the offset's variance. NaN without data."""
         residual = self._residuals(counts)
         sums, pairs = np.zeros((2, 5, self._units))
         for lag in range(5):
@@ -144,6 +151,10 @@ class Moments:
             ratio(sums[2:].sum(0), pairs[2:].sum(0)),
         )
         return np.array([mean / self.width, gain / self.width, ratio(spiking, mean), far / self.width**2])
+
+    def baselines(self, mean: np.ndarray, gain: np.ndarray) -> np.ndarray:
+        """What is left of each unit's mean rate without its signal."""
+        return mean - gain * self._shown
 
     def _choose_statistics(self, share: np.ndarray, speed: np.ndarray) -> None:
         """Give each product of two counts its statistic, and keep those that average enough products."""
@@ -163,6 +174,11 @@ class Moments:
         )
         self._kept = np.flatnonzero(sizes >= _FEWEST_PRODUCTS)
         self._sizes, self.names = sizes[self._kept], [_NAMES[index] for index in self._kept]
+        self._cell = ((self._sides[self._train] > 0) * len(_PHASES) + self._phase) * len(_SPEEDS) + speed
+        self._cell_sizes = np.bincount(self._cell, minlength=len(_MEAN_NAMES))
+        self._cells = np.flatnonzero(self._cell_sizes >= _FEWEST_PRODUCTS / 4)
+        self.names += [_MEAN_NAMES[index] for index in self._cells]
+        self.means = len(self._cells)
         if paired.sum() < 2 * _FEWEST_PRODUCTS:
             raise NotApplicable(
                 "Too few trains last from the neurons' latency to the saccade to measure how their counts vary; "
@@ -175,7 +191,8 @@ class Moments:
         Second moments are less a multiple of the counts, so that an error in a twin's mean rate hardly moves
         them. The multiple is the same for the data and for every twin, so it erases no rival.
         """
-        return self._moments(counts, counts * np.float32(self._phi))
+        means = np.bincount(self._cell, counts)[self._cells] / self._cell_sizes[self._cells]
+        return np.append(self._moments(counts, counts * np.float32(self._phi)), means)
 
     def _moments(self, counts: np.ndarray, spiking: np.ndarray) -> np.ndarray:
         sums, trains = np.zeros(_UNUSED + 1), (self._ends, self._shrink, self._sides)
@@ -183,8 +200,8 @@ class Moments:
         return sums[self._kept] / self._sizes
 
     def slow_noise(self, time_constant: float, random: np.random.Generator) -> np.ndarray:
-        """The direction in which the statistics move when steady noise of this time constant is added to rates."""
-        kept, total = np.exp(-self.width / time_constant), np.zeros(len(self.names))
+        """The direction in which the moments move when steady noise of this time constant is added to rates."""
+        kept, total = np.exp(-self.width / time_constant), np.zeros(len(self._kept))
         for _ in range(-(-20_000 // len(self._ends))):
             noise = random.standard_normal((self._binning.bins, len(self._ends)))
             for step in range(1, len(noise)):

@@ -13,7 +13,7 @@ from scipy.special import log_softmax
 
 _FOLDS = 10
 _OWN_SHARES, _SHARPNESS = (0.0, 0.15, 0.3, 0.5, 0.7, 0.9), np.linspace(0, 1, 21)[1:]
-_OMNIBUS_HANDICAP = 0.5  # Gives the two parts of the check about equal shares of its false alarms.
+_HANDICAP = 0.3  # Gives whole and directed distances about equal shares of the check's false alarms.
 
 
 class Ranking(NamedTuple):
@@ -70,17 +70,31 @@ def check(observed: np.ndarray, twins: np.ndarray, suspects: np.ndarray) -> np.n
 
     A distance over dozens of statistics is slow to notice a shift along one direction. So the misfit is the
     larger of that distance, standardised, and the length of the part of it that points toward any mixture of
-    the other rivals and the `suspects` [direction, statistic].
+    the other rivals and the `suspects` [direction, statistic]. Statistics beyond the last that the suspects
+    have get a distance of their own.
     """
-    rivals, n, _ = twins.shape
-    distance, directed = np.empty((2, rivals, 2, n))
+    size = suspects.shape[1]
+    distance, directed = _distances(observed[:size], twins[..., :size], suspects)
+    misfit = np.maximum(distance, directed)
+    if size < len(observed):
+        misfit = np.maximum(misfit, _distances(observed[size:], twins[..., size:])[0])
+    return (1 + (misfit[:, 1] >= misfit[:, 0]).sum(axis=-1)) / (twins.shape[1] + 1)
+
+
+def _distances(
+    observed: np.ndarray, twins: np.ndarray, suspects: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """The whole distance and the directed one, as [rival, the recording or a twin, twin]."""
+    whole, directed = np.zeros((2, len(twins), 2, twins.shape[1]))
     for held, rival, means, whiten in _gaussians(twins, 0.5):
-        directions = np.vstack([np.delete(means, rival, axis=0) - means[rival], suspects]) @ whiten
         points = (np.vstack([observed, twins[rival, held]]) - means[rival]) @ whiten
-        inside = [np.linalg.norm(nnls(directions.T, point)[0] @ directions) for point in points]
-        for measure, values in ((distance, np.linalg.norm(points, axis=1)), (directed, inside)):
-            measure[rival, 0, held], measure[rival, 1, held] = values[0], values[1:]
-    usual = distance[:, 1:]
-    distance = (distance - usual.mean(axis=-1, keepdims=True)) / usual.std(axis=-1, keepdims=True)
-    misfit = np.maximum(distance + _OMNIBUS_HANDICAP, directed)
-    return (1 + (misfit[:, 1] >= misfit[:, 0]).sum(axis=-1)) / (n + 1)
+        lengths = np.linalg.norm(points, axis=1)
+        whole[rival, 0, held], whole[rival, 1, held] = lengths[0], lengths[1:]
+        if suspects is not None:
+            directions = np.vstack([np.delete(means, rival, axis=0) - means[rival], suspects]) @ whiten
+            inside = [np.linalg.norm(nnls(directions.T, point)[0] @ directions) for point in points]
+            directed[rival, 0, held], directed[rival, 1, held] = inside[0], inside[1:]
+    usual = whole[:, 1:]
+    return (whole - usual.mean(axis=-1, keepdims=True)) / usual.std(
+        axis=-1, keepdims=True
+    ) + _HANDICAP, directed

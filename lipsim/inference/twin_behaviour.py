@@ -145,8 +145,8 @@ class Decisions:
         stated = np.nan_to_num([each.errors["decision.non_decision"] for each in fits], posinf=0)
         self.error = np.minimum(np.hypot(stated, 0.5 / np.sqrt([each.n for each in fits])), 0.08)
         self._places = np.empty((len(trials), _QUANTILES), np.float32)
-        for number, model in enumerate(self.models):
-            self._places[group == number] = self._place_in_spread(model, group == number)
+        for number in np.unique(group):
+            self._places[group == number] = self._place_in_spread(self.models[number], group == number)
 
     def _place_in_spread(self, model: Model, rows: np.ndarray) -> np.ndarray:
         """Quantiles of where each trial's non-decision time lay in its range, from −½ to ½, given its RT."""

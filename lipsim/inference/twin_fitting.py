@@ -21,6 +21,7 @@ from .twin_neurons import EARLIEST, Population, Trains, fire, refit_courses
 
 MECHANISMS = get_args(get_type_hints(LIP)["mechanism"])
 _LATENCIES = np.arange(4, 36)  # In steps.
+_MEAN_TOLERANCE = 0.02  # No fitted bound has just the true shape, so mean rates may miss by this share.
 _LEAST_RATE, _PHI_RANGE, _ENDING_STEPS = 0.1, (0.05, 5.0), 110
 
 
@@ -90,8 +91,9 @@ class Study:
         steps = int((EARLIEST + rec.trials["rt"].max()) / STEP) + 1
         courses = np.zeros((kinds, steps)), np.zeros((2 * kinds, _ENDING_STEPS))
         start = np.where(np.isnan(self._measured), self.scales * [[1], [0], [1], [0]], self._measured)
+        start[0] = self.moments.baselines(*start[:2])
         population = _with_values(
-            Population(self.latency, level, *start, *courses), start * [[1], [1], [1], [0.5]]
+            Population._make([self.latency, level, *start, *courses]), start * [[1], [1], [1], [0.5]]
         )
         for _ in range(2):
             population = refit_courses(population, self.trains, rec.spikes, library.lend(random), random)
@@ -165,7 +167,7 @@ class Study:
     def twin_statistics(self, fitted: UnitFit, library: Library, random: np.random.Generator) -> np.ndarray:
         """The statistics of a twin whose parameters are drawn from their uncertainty.
 
-        The latency and the gain come from mean rates, which the statistics leave out, so they get their own
+        The latency and the gain come from mean rates, which the ranking leaves out, so they get their own
         errors. φ and the offset come from those very statistics, so they get far wider ones: the likelihood
         then integrates over them, and counts no data twice.
         """
@@ -173,16 +175,17 @@ class Study:
         deviates = random.standard_normal(9)
         values = np.array(population[2:6])
         # A longer decision would need a higher bound, and so a lower gain, to reach the same rates.
-        shift = deviates[7] * self.decisions.error.mean()
+        shift = deviates[7] * self.decisions.error[self.decisions.group].mean()
         values[1] *= np.exp(shift / (2 * max(np.mean(self.decisions.rt - self.latency), 0.1)))
         values[1:] *= np.exp(deviates[:3] * [0.05, 0.1, 0.2])[:, None]
         values[1:] += (deviates[3:6] * [1.2 * gain, 3 * phi, 3 * offset])[:, None] * self.scales[1:]
         # Rates time the end of the decision against the saccade, so the latency moves with the non-decision time.
         latency = max(self.latency + shift + self.latency_error * deviates[6], 0.0)
         population = _with_values(population, values)._replace(latency=float(latency))
-        return self.moments.statistics(
-            self.twin_counts(population, library.lend(random, *deviates[7:]), random)
-        )
+        counts = self.twin_counts(population, library.lend(random, *deviates[7:]), random)
+        statistics, means = self.moments.statistics(counts), self.moments.means
+        statistics[-means:] *= 1 + _MEAN_TOLERANCE * random.standard_normal(means)
+        return statistics
 
 
 def _with_values(population: Population, values: np.ndarray) -> Population:

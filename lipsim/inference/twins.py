@@ -93,6 +93,8 @@ def _behave(
     """The real trials with new choices and RTs, and what each shows."""
     trials, coherence = real.drop(columns=_NOT_TWINNED, errors="ignore"), real["coherence"].to_numpy()
     anew = decided(real) | ((real["outcome"] == "timeout").to_numpy() & ~np.isnan(coherence))
+    if "stim_on" in real and "stop" in real:  # Without an onset, nothing places the new response in the span.
+        anew &= real["stim_on"].notna().to_numpy() | real["stop"].isna().to_numpy()
     rows = [np.flatnonzero(anew & (group == number)) for number in range(len(fits))]
     runs = [
         walk(fit.model, neurons, coherence[each], new_seed(random))
@@ -104,11 +106,10 @@ def _behave(
         known = old["correct"].notna() & (old["coherence"] == 0) & new["correct"].notna()
         new.loc[known, "correct"] = ((new["choice"] == old["choice"]) == (old["correct"] == 1))[known] * 1.0
     onset = old["stim_on"] if "stim_on" in old else pd.Series(0.0, order)
-    ended = (old["response"] if "response" in old else old["rt"]).fillna(old.get("stop", np.nan))
     # The simulated stimulus goes off at the response or the deadline. A timeout is recorded until then.
     new["response"], new["stim_off"] = onset + new["rt"], onset + new["stim_off"]
     if "stop" in old:
-        after = (old["stop"] - ended).where(old["rt"].notna())
+        after = old["stop"] - onset - old["rt"]
         new["stop"] = new["stim_off"] + after.fillna(after.median()) * new["rt"].notna()
         new["stop"] = new["stop"].clip(lower=old.get("start"))
     for name in trials.columns.intersection(
@@ -116,7 +117,7 @@ def _behave(
     ):
         values = new[name].round(6) if new[name].dtype.kind == "f" else new[name]
         trials.loc[order, name] = values.astype(trials[name].dtype)
-    blank = Paths(np.zeros((1, 2), np.float32), *np.ones((2, 1), np.int64), np.ones(1))
+    blank = Paths(np.zeros((1, 2), np.float32), np.zeros(1, np.int64), np.ones(1, np.int64), np.ones(1))
     paths, place = join_paths([*(run[1] for run in runs), blank]), np.full(len(real), len(order))
     place[order] = np.arange(len(order))
     return trials, Paths(paths.values, *(values[place] for values in paths[1:]))
