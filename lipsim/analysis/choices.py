@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
+from lipsim.recording.trials import looks_unsigned
 
 from .curve_fit import Observed, fit_curve
 from .decisions import decisions, each_group, levels, proportion, stack, two_targets
@@ -125,10 +126,8 @@ def psychometric(
         raise NotApplicable(f"A psychometric function needs finite numbers in {against!r}")
     if form == "logistic" and not two_targets(trials):
         raise NotApplicable('A logistic curve needs two targets, coded 0 and 1; use form="weibull"')
-    if form == "logistic" and against == "coherence" and trials[against].min() >= 0:
-        favoured = trials[(trials["coherence"] > 0) & (trials["correct"] == 1)]
-        if (favoured["choice"] == 0).mean() > 0.1:
-            raise NotApplicable("Coherence looks unsigned; make it negative where choice 0 is correct")
+    if form == "logistic" and against == "coherence" and looks_unsigned(rec.trials):
+        raise NotApplicable("Coherence looks unsigned; make it negative where choice 0 is correct")
     if form == "weibull":
         trials = trials.assign(**{against: trials[against].abs()}).dropna(subset="correct")
     if trials[against].nunique() < 2:

@@ -11,11 +11,11 @@ import pandas as pd
 from lipsim._support.jit import kernel
 from lipsim._support.messages import plural, suggest
 from lipsim._support.tables import Result
-from lipsim.recording import Recording
+from lipsim.recording import TIME_COLUMNS, Recording
 from lipsim.recording.clock import CLOCK_LIMIT
 from lipsim.recording.ragged import BLOCK, split_rows
 
-from .needs import NotApplicable
+from .needs import NotApplicable, require_recording
 
 Limit: TypeAlias = tuple[str, float] | Literal["default"] | None
 Window: TypeAlias = tuple[float, float]
@@ -198,6 +198,10 @@ def _planned(
     if bins > MOST_BINS:
         raise ValueError(f"That makes {bins:,} bins, and the limit is {MOST_BINS:,}; use wider ones")
     zero, allowed = alignment(rec, align, since, until)
+    if width >= 5 and width > (longest := (rec.trials["stop"] - rec.trials["start"]).max()):
+        raise ValueError(
+            f"Bins of {width:g} s outlast every trial ({longest:g} s), and look like milliseconds; give seconds"
+        )
     return Counts(rec, align, start, float(width), max(bins, 1), zero, allowed)
 
 
@@ -235,8 +239,7 @@ def censored(rec: Recording, keep: Any) -> Recording:
 
 
 def require_spikes(rec: Recording) -> None:
-    if not isinstance(rec, Recording):
-        raise ValueError(f"This analysis takes a Recording, not {type(rec).__name__}; see lipsim.load")
+    require_recording(rec)
     if not len(rec.spikes):
         raise NotApplicable("This analysis needs spikes, and the recording has none")
 
@@ -286,11 +289,19 @@ def _event(trials: pd.DataFrame, name: str) -> np.ndarray:
         raise NotApplicable(f"The trials have no event {name!r}; {suggest(name, trials.columns)}")
     if trials[name].dtype.kind not in "fiu":
         raise ValueError(f"The column {name!r} does not hold times; name an event such as 'stim_on'")
-    return np.rint(trials[name].to_numpy(np.float64, na_value=np.nan) * 1e6)
+    times = trials[name].to_numpy(np.float64, na_value=np.nan)
+    if name not in (*TIME_COLUMNS, "rt"):  # Only those are converted and shifted without being asked.
+        beyond = np.maximum(trials["start"] - times, times - trials["stop"]).dropna()
+        if len(beyond) and beyond.median() > 10:
+            raise ValueError(
+                f"{name!r} typically lies {beyond.median():g} s outside its trial; give it in seconds on the trial's "
+                f"clock, by subtracting `clock_zero`, or by importing with --time-unit {name}=s or {name}=ms"
+            )
+    return np.rint(times * 1e6)
 
 
 def _limit(trials: pd.DataFrame, limit: Any, name: str) -> np.ndarray:
-    if isinstance(limit, str) or len(limit) != 2 or not np.isfinite(limit[1]):
+    if not isinstance(limit, tuple | list) or len(limit) != 2 or not np.isfinite(limit[1]):
         raise ValueError(f"{name} must be None or (event, seconds), like ('response', -0.1), not {limit!r}")
     return _event(trials, limit[0]) + np.rint(limit[1] * 1e6)
 

@@ -8,7 +8,7 @@ import pandas as pd
 
 from lipsim.recording import Recording
 
-from .needs import NotApplicable, column_list, require
+from .needs import NotApplicable, column_list, require, require_recording
 
 MOST_LEVELS = 30
 Z95 = 1.959964
@@ -20,6 +20,7 @@ def decisions(rec: Recording, by: str | Sequence[str] | None, *needs: str) -> tu
     Where `correct` is not given it follows from the choice and the sign of a non-zero coherence.
     Different numbers of targets are different tasks, and are never pooled.
     """
+    require_recording(rec)
     groups, trials = column_list(by, list(rec.trials)), rec.trials
     require(trials, *needs)
     keep = trials[list(needs)].notna().all(axis=1)

@@ -5,10 +5,18 @@ from collections.abc import Sequence
 import pandas as pd
 
 from lipsim._support.messages import suggest
+from lipsim.recording import Recording
 
 
 class NotApplicable(ValueError):
     """The recording lacks what an analysis needs. A report lists the analysis as left out, with this text."""
+
+
+def require_recording(rec: object) -> None:
+    if not isinstance(rec, Recording):
+        raise ValueError(
+            f"This analysis takes a Recording, not {type(rec).__name__}; see ls.load and ls.Recording"
+        )
 
 
 def require(trials: pd.DataFrame, *columns: str) -> None:

@@ -24,6 +24,7 @@ from . import options
 @click.option("--trials", metavar="QUERY", help='Fit only these trials, such as "rt < 2".')
 @click.option("--outliers", default=0.02, show_default=True, help="The share of trials taken to be stray.")
 @click.option("--outlier-range", type=(float, float), help="Their RTs' range.  [default: 0 to the longest]")
+@click.option("--timeouts-removed", is_flag=True, help="Trials that missed the task's deadline were deleted.")
 @click.option("--bootstrap", default=0, metavar="N", help="Take intervals from N refits to resampled trials.")
 @options.seed
 @options.force
@@ -38,6 +39,7 @@ def command(
     trials: str | None,
     outliers: float,
     outlier_range: tuple[float, float] | None,
+    timeouts_removed: bool,
     bootstrap: int,
     seed: int | None,
     force: bool,
@@ -54,9 +56,13 @@ def command(
         raise ValueError(f"-o names a folder, which will hold model.toml and the report; try -o {out.stem}")
     check_folder(out, force)
     rec = read_inputs(files, trials)[0]
-    start = options.apply_settings(options.read_model(model) if model else default_model(rec), settings)
+    start = options.apply_settings(options.read_model(model) if model else default_model(rec, by), settings)
     asked = [name.strip() for group in free for name in group.split(",")] or None
-    mixture: dict[str, Any] = {"outliers": outliers, "outlier_range": outlier_range}
+    mixture: dict[str, Any] = {
+        "outliers": outliers,
+        "outlier_range": outlier_range,
+        "timeouts_removed": timeouts_removed,
+    }
     run = prior_rivals.compare_priors if compare_priors else ls.fit
     result = run(start, rec, asked, **mixture, by=by, bootstrap=bootstrap, seed=seed)
     names = list(result["none"].params) if compare_priors else expand(start, asked)

@@ -60,6 +60,9 @@ def _named(flag: str, name: str, metavar: str, text: str) -> Any:
 @click.option("--reaction-time", is_flag=True, default=None, help="Compute rt as response - stim_on.")
 @click.option("--pad", nargs=2, type=float, metavar="BEFORE AFTER", help="Seconds to add around each trial.")
 @click.option("--spikes-from", metavar="EVENT", help="The trial column from which spike times are measured.")
+@click.option(
+    "--unit-with", metavar="COLUMN|none", help="A column, like channel, within which units are numbered."
+)
 @click.option("--sort-spikes", is_flag=True, default=None, help="Sort spikes that do share one clock.")
 @click.option("--first-trial", type=click.IntRange(0, 1), help="The number of the trial table's first row.")
 @click.option("--recorded", metavar="all|active|spiking|TABLE", help="The trials on which units were held.")

@@ -19,7 +19,7 @@ from lipsim.recording import Recording
 
 from .climbing import Summit, attempt, climb, observed_information
 from .likelihood import IMPOSSIBLE, Likelihood, Outliers
-from .observations import RESPONSE, TIMEOUT, WAGER, Observations, observe
+from .observations import FORCED, RESPONSE, TIMEOUT, WAGER, Observations, observe
 from .parameters import DEFAULT_FREE, Space, expand, field_of
 from .results import Fit, Fits
 from .starting import data_start
@@ -37,6 +37,7 @@ def fit(
     *,
     by: str | None = None,
     limits: Mapping[str, tuple[float, float]] | None = None,
+    timeouts_removed: bool = False,
     bootstrap: int = 0,
     seed: int | None = None,
     executor: ExecutorLike = None,
@@ -47,13 +48,14 @@ def fit(
     unrounded RT; or its probability of no response by the task's deadline, for a timeout; or that of the
     choice or the sure target, after an experimenter-set `duration`. u is uniform over choices, and over RTs
     in `outlier_range` (by default from 0 to the longest). Aborted trials are left out. A `prior` column
-    replaces the task's prior. With wagers `outliers` is a ceiling, below which the share is fitted.
+    replaces the task's prior. With set durations `outliers` is a ceiling, below which the share is fitted.
 
     free: names from `model.parameters()`. A `By` or a bound object stands for all the numbers in it.
         The other parameters stay fixed. By default they are k, the bound and, with RTs, non_decision;
         also the criterion for a sure target, and each prior mechanism that is not 0.
     by: a trial column, such as "subject". Each of its levels is fitted alone, and the result is `Fits`.
     limits: (low, high) for any free parameter.
+    timeouts_removed: the trials that missed the deadline were deleted, so condition each RT on meeting it.
     bootstrap: how many resamplings of the trials to refit, for percentile intervals. `seed` fixes them.
     executor: runs those refits, which otherwise use this machine's cores. Results do not depend on it.
 
@@ -70,7 +72,7 @@ def fit(
     space, seed = Space(model, expand(model, free), limits or {}), resolve_seed(seed) if bootstrap else None
 
     def fit_rows(table: pd.DataFrame, rows: np.ndarray, stream: int) -> Fit:
-        observations, conditions = observe(model, table)
+        observations, conditions = observe(model, table, timeouts_removed)
         mixture = _outliers(observations, outliers, outlier_range)
         problem = _Problem(
             model, space, replace(observations, row=rows[observations.row]), conditions, mixture
@@ -85,6 +87,8 @@ def fit(
 
     if by is None:
         return fit_rows(trials, np.arange(len(trials)), 0)
+    if not isinstance(by, str):
+        raise ValueError(f"by is the name of one trial column, not {by!r}; join several into one")
     if by not in trials:
         raise ValueError(f"There is no trial column {by!r} to fit by; {suggest(by, trials.columns)}")
     if trials[by].isna().any() or not len(trials):
@@ -140,11 +144,11 @@ class _Problem:
     def search(self) -> tuple["_Problem", Summit]:
         """The summit on the coarsest grid, and this problem with its share of outliers settled.
 
-        A wager has no RT to mark it as stray, so a fixed share would act as a lapse and raise k and the
-        criterion. There the share falls to what the data favour.
+        After a set duration no RT marks a trial as stray, so a fixed share would act as a lapse and raise
+        k and the criterion. There the share falls to what the data favour.
         """
         problem, summit = self, self._search(self._coarse)
-        for _ in range(4 if self.outliers.share and (self.trials.kind == WAGER).any() else 0):
+        for _ in range(4 if self.outliers.share and np.isin(self.trials.kind, (FORCED, WAGER)).any() else 0):
             scores = problem._coarse
             favoured = problem.outliers.favoured(scores(self.space.values(summit.point)), scores.stray)
             if favoured.share > problem.outliers.share - 3e-4:
@@ -244,6 +248,7 @@ class _Problem:
             at_limit=tuple(names[limited].tolist()),
             unidentified=tuple(names[unknown].tolist()),
             weak=tuple(names[endless | (~unknown & (errors > scale / 2))].tolist()),
+            lacks_timeouts=any(condition.lacks_timeouts for condition in scores.conditions),
             no_upper_end=tuple(names[endless].tolist()),
         )
 

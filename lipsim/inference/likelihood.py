@@ -119,7 +119,10 @@ class Condition:
     ) -> None:
         self.model, self.slots, self.trials = model, slots, trials
         self._kept, self._stray, self._resolution = kept, stray, resolution
-        self._horizon = longest_scored(trials)
+        self._horizon, deadline = longest_scored(trials), model.task.deadline
+        self._truncated = deadline is not None and trials.only_responses.any()
+        if self._truncated:
+            self._horizon = max(self._horizon, deadline)
         self._coherences, which, self._weights = lattice(trials.coherence, _MOST_COHERENCES)
         self._priors, prior, prior_weights = lattice(_prior_odds(model, slots, trials), _MOST_PRIORS)
         if len(prior) > 1:  # A trial stands on every pair of a coherence and a prior near its own.
@@ -135,6 +138,14 @@ class Condition:
                     batches.append((kind, places, *(column[member] for column in columns)))
         self.gridded = False
         self._recent: dict[tuple[float, ...], np.ndarray] = {}
+
+    @property
+    def lacks_timeouts(self) -> bool:
+        """Whether RTs run right up to the deadline, and yet no trial passes it."""
+        deadline = self.model.task.deadline
+        if deadline is None or self._truncated or TIMEOUT in self.trials.kind:
+            return False
+        return bool((self.trials.time > 0.95 * deadline).sum() >= 10)
 
     def score(self, *values: float) -> np.ndarray:
         logs = self._recent.pop(values) if values in self._recent else self._score(*values)
@@ -155,6 +166,11 @@ class Condition:
             for kind, places, which, choice, time in batches:
                 if kind == RESPONSE:
                     part = passage.rt_density(which, choice, time)
+                    if self._truncated:
+                        late = passage.unanswered(
+                            np.arange(len(drifts)), np.full(len(drifts), model.task.deadline)
+                        )
+                        part = part / np.maximum(1 - late, 1e-9)[which]
                 elif kind == TIMEOUT:
                     part = passage.unanswered(which, time)
                 elif kind == FORCED:

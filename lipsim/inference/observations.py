@@ -8,6 +8,7 @@ import pandas as pd
 from lipsim._support.messages import plural
 from lipsim.model import LONGEST_DECISION, Model
 from lipsim.recording import OUTCOMES, LooksWrong
+from lipsim.recording.trials import looks_unsigned
 from lipsim.theory.observer import SURE
 
 RESPONSE, TIMEOUT, FORCED, WAGER, UNUSED = range(5)
@@ -19,7 +20,8 @@ without a sure target or with one."""
 class Observations:
     """One value per trial. `time` is the RT, the deadline or the duration, according to `kind`.
 
-    `choice` is 0, 1 or SURE, and `prior` is a probability.
+    `choice` is 0, 1 or SURE, and `prior` is a probability. `only_responses` marks trials that are in
+    the data only because they met the deadline.
     """
 
     row: np.ndarray
@@ -29,6 +31,7 @@ class Observations:
     choice: np.ndarray
     time: np.ndarray
     prior: np.ndarray
+    only_responses: np.ndarray
 
     def __len__(self) -> int:
         return len(self.row)
@@ -37,7 +40,9 @@ class Observations:
         return Observations(*(getattr(self, field.name)[index] for field in fields(self)))
 
 
-def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict[str, object]]]:
+def observe(
+    model: Model, trials: pd.DataFrame, timeouts_removed: bool = False
+) -> tuple[Observations, list[dict[str, object]]]:
     """The usable trials, and the `By` levels of each condition that they fall in."""
     for name in ("coherence", "choice"):
         if name not in trials:
@@ -49,6 +54,10 @@ def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict
     chose, late, sure = (
         outcome == OUTCOMES.categories.get_loc(name) for name in ("choice", "timeout", "sure")
     )
+    if timeouts_removed and (late.any() or model.task.deadline is None):
+        raise ValueError(
+            "timeouts_removed is for data without timeouts and a task with a deadline; check both"
+        )
     offered, prior = _offered(model, trials, chose, sure), _column(trials, "prior")
     duration = _column(trials, "duration")
     if np.isnan(rt[chose]).all() and "duration" not in trials:
@@ -79,6 +88,7 @@ def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict
                     f"Found {plural(timeouts, 'timeout')}, but the model's task has no deadline; give it one, "
                     "as in Dots(…, deadline=2) or --set task.deadline=2"
                 )
+            _check_deadline(task.deadline, rt[rows[chose[rows]]], timeouts)
             kind[rows[late[rows]]], time[rows[late[rows]]] = TIMEOUT, task.deadline
     used = np.flatnonzero(kind != UNUSED)
     if not len(used):
@@ -88,7 +98,16 @@ def observe(model: Model, trials: pd.DataFrame) -> tuple[Observations, list[dict
         )
     _check(trials, coherence[used], choice[chose], time[used])
     sides = np.where(chose, choice, SURE * sure).astype(np.int64)
-    every = Observations(np.arange(len(trials)), condition, kind, coherence, sides, time, prior)
+    every = Observations(
+        np.arange(len(trials)),
+        condition,
+        kind,
+        coherence,
+        sides,
+        time,
+        prior,
+        np.full(len(trials), timeouts_removed),
+    )
     return every.take(used), conditions
 
 
@@ -125,13 +144,26 @@ def _check(trials: pd.DataFrame, coherence: np.ndarray, choice: np.ndarray, time
     if np.abs(coherence).max() > 1:
         problem = f"Coherence reaches {np.abs(coherence).max():g}, which looks like a percentage"
         raise LooksWrong("coherence", problem, "divide it by 100")
-    if coherence.min() >= 0 and "correct" in trials:
-        sided = (trials["coherence"] > 0) & (trials["choice"] == 0) & (trials["correct"] == 1)
-        if sided.sum() > 0.1 * len(coherence):
-            problem = (
-                "Choice 0 is often correct although no coherence is negative, so coherence looks unsigned"
-            )
-            raise LooksWrong("coherence", problem, "make it negative where the motion favours choice 0")
+    if looks_unsigned(trials):
+        problem = (
+            "No coherence is negative although the motion often favours choice 0, so coherence looks unsigned"
+        )
+        raise LooksWrong("coherence", problem, "make it negative where the motion favours choice 0")
+
+
+def _check_deadline(deadline: float, rts: np.ndarray, timeouts: int) -> None:
+    """Refuse a deadline far beyond the point at which these trials' RTs were evidently cut off."""
+    slowest = np.sort(rts[~np.isnan(rts)])[-10:]
+    if (
+        timeouts >= 10
+        and len(rts) >= 50
+        and len(slowest)
+        and deadline - slowest[-1] > 0.05 + 20 * np.ptp(slowest)
+    ):
+        raise ValueError(
+            f"RTs stop abruptly at {slowest[-1]:g} s with {plural(timeouts, 'timeout')}, but the deadline is "
+            f"{deadline:g} s; correct it, with By if it differs between conditions"
+        )
 
 
 def longest_scored(observations: Observations) -> float:

@@ -32,6 +32,7 @@ class Fit(Result):
     at_limit, unidentified, weak: the parameters on a limit, those that the data do not constrain, and
         those with a standard error above half their size or in `no_upper_end`.
     no_upper_end: bounds so seldom reached that far higher ones fit as well. Their intervals end on the limit.
+    lacks_timeouts: RTs run up to the deadline but no trial timed out, which biases the fit.
     bootstrap: the estimates from each resampling, made from `seed`; NaN where a refit did not converge.
     """
 
@@ -52,6 +53,7 @@ class Fit(Result):
     unidentified: tuple[str, ...]
     weak: tuple[str, ...]
     no_upper_end: tuple[str, ...] = ()
+    lacks_timeouts: bool = False
     bootstrap: pd.DataFrame | None = None
     seed: int | None = None
 
@@ -100,6 +102,11 @@ class Fit(Result):
         ):
             if names:
                 found.append(text.format(", ".join(names)))
+        if self.lacks_timeouts:
+            found.append(
+                "Biased: RTs run up to the deadline, but no trial timed out. Put those trials back with the "
+                "outcome 'timeout', or set timeouts_removed=True (--timeouts-removed)."
+            )
         if self.impossible:
             found.append(f"The model cannot produce {plural(self.impossible, 'trial')}: allow for outliers.")
         if len(self.outliers) > 5 + 2.5 * self.outlier_share * self.n:

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from lipsim.model import Diffusion, Dots, Gaussian, Model, Uniform
+from lipsim.model import By, Diffusion, Dots, Gaussian, Model, Uniform
 from lipsim.recording import Recording
 from lipsim.theory.observer import SURE
 from lipsim.theory.prediction import check_solvable
@@ -15,12 +15,13 @@ from .parameters import field_of
 _SENSITIVITIES = np.geomspace(0.1, 300, 40)
 
 
-def default_model(rec: Recording) -> Model:
+def default_model(rec: Recording, by: str | None = None) -> Model:
     """Flat bounds and Gaussian evidence, with the recording's task. Its values are only a start for `fit`.
 
     A sure target adds a criterion, and unequal priors add a bias that grows with time.
+    Where there are timeouts the deadline is the longest RT, of each level of the column `by` if given.
     """
-    task = Model.from_toml(rec.attrs["model"]).task if "model" in rec.attrs else _task(rec)
+    task = Model.from_toml(rec.attrs["model"]).task if "model" in rec.attrs else _task(rec, by)
     uneven = "prior" in rec.trials and (np.abs(rec.trials["prior"] - 0.5) > 0).any()
     criterion = None if task.sure_target is None else 0.6
     decision = Diffusion(bound=0.8, non_decision=0.3, criterion=criterion, prior_growth=0.05 * uneven)
@@ -28,7 +29,7 @@ def default_model(rec: Recording) -> Model:
     return Model(task, Gaussian(k=10), decision)
 
 
-def _task(rec: Recording) -> Dots:
+def _task(rec: Recording, by: str | None) -> Dots:
     table = rec.trials.reindex(columns=["coherence", "rt", "duration", "stim_on", "stim_off", "outcome"])
     coherences = table["coherence"].abs().dropna()
     if coherences.empty:
@@ -42,6 +43,10 @@ def _task(rec: Recording) -> Dots:
     deadline = None
     if (table["outcome"] == "timeout").any() and table["rt"].notna().any():
         deadline = table["rt"].max()  # A timeout outlasted at least the slowest response.
+        if by in rec.trials:
+            deadline = By(
+                str(by), table["rt"].groupby(rec.trials[by], observed=True).max().fillna(deadline).to_dict()
+            )
     task = Dots(tuple(np.unique(coherences)), duration, deadline)
     if "sure_offered" in rec.trials and (share := rec.trials["sure_offered"].astype(float).mean()) > 0:
         # The sure target's reward is not recorded, and does not enter the likelihood.

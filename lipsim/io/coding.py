@@ -108,6 +108,12 @@ def recode(table: pd.DataFrame, options: Options, has_spikes: bool, notes: list[
             trials[name] = numbers(trials, name) if trials[name].dtype.kind != "i" else trials[name]
     for name in trials.columns.intersection(TIMED):
         trials[name] = trials[name] / options.per_second(name)
+    for name in options.own_events:
+        if name not in trials:
+            raise ValueError(
+                f"There is no column {name!r} to take a time unit; {suggest(name, ['spikes', *trials])}"
+            )
+        trials[name] = numbers(trials, name) / options.per_second(name)
     if options.reaction_time:
         if "response" not in trials or "stim_on" not in trials:
             raise ValueError("Reaction times need the columns response and stim_on; map them with --column")
@@ -202,13 +208,28 @@ def _choices(trials: pd.DataFrame, options: Options) -> pd.Series:
     return _decode(column, meanings, "choice", _declare("choices", column)).fillna(-1).astype(np.int64)
 
 
+def targets(column: pd.Series, options: Options, notes: list[str]) -> pd.Series:
+    """The units' response fields as target indices. They are coded like the choices, unless they cannot be."""
+    if options.choices is None:
+        return column
+    meanings = {"-1": np.nan} | _meanings(options.choices, options.no_choice)
+    codes = _codes(column)
+    if (
+        not codes.isin([*meanings, *MISSING]).all()
+        and codes.isin([*map(str, range(-1, len(options.choices))), *MISSING]).all()
+    ):
+        return column
+    notes.append("the units' targets are read with the choices' codes")
+    return _decode(column, meanings, "target", "code targets as the choices are")
+
+
 def _directions(trials: pd.DataFrame, options: Options) -> pd.Series:
     column = trials["direction"]
     meanings = _meanings(options.directions or options.choices or _own_codes(trials), [])
     if "coherence" in trials:  # Labs give 0% coherence a code of its own.
         column = column.mask((trials["coherence"] == 0) & ~_codes(column).isin(meanings))
-    targets = _decode(column, meanings, "direction", _declare("directions", column))
-    return targets.astype(np.int64) if targets.notna().all() else targets
+    toward = _decode(column, meanings, "direction", _declare("directions", column))
+    return toward.astype(np.int64) if toward.notna().all() else toward
 
 
 def _fraction(coherence: pd.Series, unit: str) -> pd.Series:
@@ -258,4 +279,10 @@ def _sign(trials: pd.DataFrame, options: Options, notes: list[str]) -> None:
             raise ValueError(
                 f"The choices look reversed on {against:,} of {known.sum():,} trials, as positive coherence must "
                 f"favour choice 1; set {swapped}, check --directions, or accept it with --sign-from none"
+            )
+        # With clicks, the side that had more is correct, whatever the coherence that they were drawn with.
+        if "correct" in trials and against > 0.05 * known.sum() and "clicks" not in options.events:
+            raise ValueError(
+                f"Choice, coherence and correct contradict each other on {against:,} of {known.sum():,} trials; "
+                "recode any subject or session whose codes differ, or accept it with --sign-from none"
             )

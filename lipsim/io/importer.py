@@ -1,5 +1,6 @@
 """What every import shares: from a trial table and spikes, as read, to a checked Recording with a summary."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -17,6 +18,7 @@ from .options import GROUPS, SPIKE_NAMES, TIME_ALIASES, TRIAL_NAMES, UNIT_NAMES,
 from .session import covered, touched
 from .sheets import read_sheet
 
+_SITE = re.compile(r"chan|tetrode|electrode|shank|probe|^(ch|tt)$", re.IGNORECASE)
 _REMEDIES = {
     "time": f"set {option('time_unit', 'ms')}",
     "spike_time": f"set {option('time_unit', {'spikes': 'ms'})}, or a sampling rate like spikes=30000Hz",
@@ -95,6 +97,7 @@ class Import:
                 f"The spike in row {table['unit'].isna().idxmax()} has no unit; label or delete it"
             )
         keys = [*table.columns.intersection(GROUPS), "unit"]
+        keys += self._unit_prefix(table, keys)
         groups = table.groupby(keys, dropna=False, observed=True)
         described = table.columns.intersection(["area", "target"])
         for name in described[(groups[described].nunique() > 1).any()] if len(described) else ():
@@ -111,6 +114,22 @@ class Import:
         kept &= self.leave_out(kept & (trial < 0), "of trials that are not in the trial table")
         return RawSpikes(units, None, times[kept], unit[kept], trial[kept])
 
+    def _unit_prefix(self, table: pd.DataFrame, keys: list[str]) -> list[str]:
+        """The column within which units are numbered, as they are by channel in many sorters' tables."""
+        declared = self.options.unit_with
+        if declared is None:
+            for name in table.columns[[bool(_SITE.search(name)) for name in table]]:
+                if (table.groupby(keys, dropna=False, observed=True)[name].nunique() > 1).any():
+                    raise ValueError(
+                        f"One unit label occurs with several values of {name!r}; if those are different units, set "
+                        f"{option('unit_with', name)}, and if not, {option('unit_with', 'none')}"
+                    )
+        if declared in (None, "none"):
+            return []
+        if column := coding.find_column(str(declared), list(table)):
+            return [column]
+        raise ValueError(f"The spike table has no column {declared!r}; {suggest(declared, table.columns)}")
+
     def leave_out(self, which: np.ndarray, reason: str) -> np.ndarray:
         """Count the spikes marked, and mark the others."""
         self.left_out[reason] += int(which.sum())
@@ -119,6 +138,7 @@ class Import:
     def trial_rows(self, table: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
         """The trial table's row for each row of `table`, or −1."""
         if key := next((name for name in ("trial", "trial_id") if name in trials), None):
+            _check_numbering(table["trial"], trials[key])
             return _rows(table, trials.assign(trial=trials[key]), "trial")
         number, first = coding.numbers(table, "trial"), self.options.first_trial
         if first is None and len(table):
@@ -155,6 +175,8 @@ class Import:
                 name: rules.standard_events(name, rows, len(table)) for name, rows in self.events.items()
             }
             spikes = None if raw is None else self._cut(table, raw, events, zero)
+            if raw is not None:
+                rules.check_targets(table, raw.units)
         except LooksWrong as wrong:
             raise LooksWrong(
                 wrong.subject, wrong.problem, _REMEDIES.get(wrong.subject, wrong.remedy)
@@ -215,9 +237,10 @@ class Import:
                     raw.trains = [trains.get(row, np.empty(0)) for row in range(len(units))]
             else:  # The file itself lists its units, so the table only describes them.
                 units = units.take(rows)
-        raw.units = rules.standard_units(
-            _with_constants(units, self.options, ("area", "target").__contains__)
-        )
+        units = _with_constants(units, self.options, ("area", "target").__contains__)
+        if "target" in units:
+            units = units.assign(target=coding.targets(units["target"], self.options, self.notes))
+        raw.units = rules.standard_units(units)
 
     def _cut(
         self, trials: pd.DataFrame, raw: RawSpikes, events: dict[str, pd.DataFrame], zero: np.ndarray | None
@@ -251,6 +274,8 @@ class Import:
             if raw.per_second is None:
                 _check_not_too_small(trains, trials["stop"].max() - first.min(), per_second)
             cut = build.cut_session(trials, raw.units, trains, recorded, events, observed, zero)
+            for name in options.own_events if zero is None else ():
+                trials[name] = (trials[name] - trials["clock_zero"]).round(6)
         self.left_out["outside the trials"] += cut.outside
         self.left_out["in trains that were not wholly recorded"] += cut.unrecorded
         return cut.spikes
@@ -349,4 +374,15 @@ def _check_not_too_small(trains: Sequence[np.ndarray], extent: float, per_second
             raise ValueError(
                 f"The spikes would all lie within {spread:g} s, so they look like seconds already; "
                 f"set {option('time_unit', {'spikes': 's'})}"
+            )
+
+
+def _check_numbering(theirs: pd.Series, listed: pd.Series) -> None:
+    """Refuse two tables of which one counts trials from 0 and the other from 1."""
+    if len(theirs) and theirs.dtype.kind in "fiu" and listed.dtype.kind in "fiu":
+        shift = theirs.min() - listed.min()
+        if abs(shift) == 1 and theirs.max() - listed.max() == shift:
+            raise ValueError(
+                f"Trials are numbered {theirs.min():g} to {theirs.max():g} in one table, but {listed.min():g} to "
+                f"{listed.max():g} in the trial table; number them alike"
             )

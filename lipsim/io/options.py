@@ -43,7 +43,8 @@ class Options:
     columns: {our name: theirs}. Columns with our names need no entry, in any letter case.
     constants: {name: value} for a column that the file lacks, such as {"stim_on": 0, "area": "LIP"}.
     time_unit: "s", "ms", "us" or a sampling rate like "30000Hz"; or a dict of those by column, in which
-        "spikes" stands for the spike times and "all" for the rest.
+        "spikes" stands for the spike times and "all" for the rest. Naming a column of your own, such as a
+        reward time, declares it an event, which is converted and moved to the trial's clock like ours.
     coherence_unit: "fraction", "percent" or "permille".
     choices: the file's codes for targets 0, 1, …, where positive coherence favours target 1.
     no_choice: its codes for no choice, besides a blank.
@@ -53,6 +54,7 @@ class Options:
     reaction_time: the subject ended the stimulus, so compute rt as response − stim_on.
     pad: seconds to add (before, after) each trial's start and stop.
     spikes_from: the trial column from which each trial's spike times are measured, if not its clock's zero.
+    unit_with: a column of the spike table, such as "channel", that tells apart units with one label; or "none".
     sort_spikes: spike times do share one continuous clock, though they are out of order.
     first_trial: 0 or 1, the number that other tables give the first row of a trial table without `trial`.
     recorded: "all", "active", "spiking" or booleans, as in `Recording.from_spikes`; or a table of the
@@ -75,6 +77,7 @@ class Options:
     reaction_time: bool = False
     pad: tuple[float, float] = (0.0, 0.0)
     spikes_from: str | None = None
+    unit_with: str | None = None
     sort_spikes: bool = False
     first_trial: int | None = None
     recorded: Any = None
@@ -103,8 +106,6 @@ class Options:
         for name, allowed in _ALLOWED.items():
             if name in given and given[name] not in allowed:
                 raise ValueError(f"{name} cannot be {given[name]!r}; {suggest(given[name], allowed)}")
-        for name in options.time_units.keys() - (timed := ("all", "spikes", *TIMED)):
-            raise ValueError(f"{name!r} is not a time, so it takes no time unit; {suggest(name, timed)}")
         if (
             pd.api.types.is_scalar(options.pad)
             or len(options.pad) != 2
@@ -116,6 +117,11 @@ class Options:
     @property
     def time_units(self) -> Mapping[str, str]:
         return {"all": self.time_unit} if isinstance(self.time_unit, str) else self.time_unit
+
+    @property
+    def own_events(self) -> list[str]:
+        """The user's own trial columns that are declared to be times."""
+        return [name for name in self.time_units if name not in ("all", "spikes", *TIMED)]
 
     def unit_of(self, name: str) -> str | None:
         """The declared unit of a time column, or of "spikes"."""

@@ -72,6 +72,7 @@ def from_spikes(
                 message = f"Left out {plural(cut.outside, 'spike')} outside their trial's start and stop"
                 warnings.warn(message, stacklevel=3)
     attrs = {**attrs, "spikes_left_out": cut.outside + cut.unrecorded}
+    rules.check_targets(table, unit_table)
     return Recording.assemble(table, unit_table, cut.spikes, tables, attrs=attrs)
 
 

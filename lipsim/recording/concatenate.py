@@ -41,7 +41,11 @@ def concat(
     for column, default in (("outcome", "none"), ("n_targets", 2)):
         if column in trials and not all(column in part.trials for part in parts):
             trials[column] = trials[column].fillna(default)
-    units = [_labelled(part.units, name) for part, name in zip(parts, names, strict=True) if len(part.units)]
+    units = [
+        _labelled(_with_session(part), name)
+        for part, name in zip(parts, names, strict=True)
+        if len(part.units)
+    ]
     events = {
         name: _stack(
             [
@@ -65,6 +69,13 @@ def concat(
 def _names(parts: Sequence[Recording]) -> list[str]:
     stems = [part.path.stem if part.path else str(number) for number, part in enumerate(parts)]
     return stems if len(set(stems)) == len(stems) else [f"{i}:{stem}" for i, stem in enumerate(stems)]
+
+
+def _with_session(part: Recording) -> pd.DataFrame:
+    """The units, with their trials' session if there is just one."""
+    if "session" in part.units or "session" not in part.trials or part.trials["session"].nunique() != 1:
+        return part.units
+    return part.units.assign(session=part.trials["session"].dropna().iloc[0])
 
 
 def _labelled(table: pd.DataFrame, name: str) -> pd.DataFrame:

@@ -41,7 +41,11 @@ def open_unchecked(path: PathLike) -> Recording:
             raise ValueError("/trials is missing")
         if ("units" in file) != ("spikes" in file):
             raise ValueError("it must have both /units and /spikes, or neither")
-        trials = rules.standard_trials(hdf5.read_table(_group(file, "trials")))
+        stored = hdf5.read_table(_group(file, "trials"))
+        trials = rules.standard_trials(stored)
+        # Another program's table may be in another unit or coding, if it is long enough to tell.
+        if "columns" not in file["trials"].attrs and len(trials) >= 20:
+            rules.check_plausible(trials, "outcome" in stored)
         units, spikes = None, None
         if "units" in file:
             units = rules.standard_units(hdf5.read_table(_group(file, "units")))

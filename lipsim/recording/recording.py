@@ -28,8 +28,9 @@ class Recording:
     path: the file that this was loaded from, if any.
     """
 
-    trials: pd.DataFrame
-    units: pd.DataFrame
+    _trials: pd.DataFrame
+    _units: pd.DataFrame
+    _shape: tuple[int, int]
     events: dict[str, pd.DataFrame]
     truth: dict[str, Trace]
     attrs: dict[str, Any]
@@ -47,6 +48,7 @@ class Recording:
         table = rules.standard_trials(trials)
         rules.check_plausible(table, "outcome" in trials)
         unit_table = rules.standard_units({} if units is None else units)
+        rules.check_targets(table, unit_table)
         if spikes is not None:
             rules.check_trains(
                 spikes.trial, spikes.unit, spikes.count, (len(table), len(unit_table)), len(spikes.times)
@@ -77,8 +79,9 @@ class Recording:
     ) -> "Recording":
         """Put together parts that already obey the format, without checks or copies."""
         rec = cls.__new__(cls)
-        rec.trials, rec.path = trials, path
-        rec.units = _NO_UNITS.copy() if units is None else units
+        rec._trials, rec.path = trials, path
+        rec._units = _NO_UNITS.copy() if units is None else units
+        rec._shape = len(rec._trials), len(rec._units)
         rec._spikes = Spikes.join([]) if spikes is None else spikes
         rec.events, rec.truth, rec.attrs = dict(events or {}), dict(truth or {}), dict(attrs or {})
         return rec
@@ -115,7 +118,32 @@ class Recording:
         return from_spikes(trials, times, unit, trial, units, recorded, events or {}, attrs or {})
 
     @property
+    def trials(self) -> pd.DataFrame:
+        return self._trials
+
+    @trials.setter
+    def trials(self, table: pd.DataFrame) -> None:
+        if self._shape[1] or self.events or self.truth:
+            rules.check_same_rows(self._trials, table, "trials")
+        self._trials = table
+
+    @property
+    def units(self) -> pd.DataFrame:
+        return self._units
+
+    @units.setter
+    def units(self, table: pd.DataFrame) -> None:
+        rules.check_same_rows(self._units, table, "units")
+        self._units = table
+
+    @property
     def spikes(self) -> Spikes:
+        # A table can also be sorted or cut in place, which no setter sees.
+        for what, table, rows in zip(
+            ("trials", "units"), (self._trials, self._units), self._shape, strict=True
+        ):
+            if self._shape[1] and not table.index.equals(pd.RangeIndex(rows)):
+                raise rules.rows_moved(what)
         if callable(self._spikes):
             self._spikes = self._spikes()
         return self._spikes
@@ -198,6 +226,8 @@ def _mask(table: pd.DataFrame, which: str | ArrayLike | None, noun: str) -> np.n
         return np.ones(len(table), bool)
     if isinstance(which, str):
         return _query(table, which, noun)
+    if isinstance(which, pd.Series) and which.dtype == bool and which.index.sort_values().equals(table.index):
+        which = which.sort_index()
     rows = np.atleast_1d(np.arange(len(table))[which] if isinstance(which, slice) else which)
     if rows.dtype == bool and rows.shape == (len(table),):
         return rows

@@ -14,6 +14,19 @@ from .errors import LooksWrong
 TIME_COLUMNS = ("start", "stop", "targets_on", "stim_on", "stim_off", "sure_on", "go", "response")
 """The trial columns that are times on the trial's clock."""
 
+RESULT_COLUMNS = (
+    *TIME_COLUMNS,
+    "clock_zero",
+    "rt",
+    "choice",
+    "correct",
+    "outcome",
+    "confidence",
+    "shapes_used",
+    "decision_bans",
+)
+"""The trial columns that say what happened, and so are no conditions for a simulation."""
+
 OUTCOMES = pd.CategoricalDtype(["choice", "sure", "timeout", "abort", "none"])
 _FLOAT_COLUMNS = (*TIME_COLUMNS, "rt", "duration", "clock_zero", "coherence", "correct", "prior")
 _CHOICE_REMEDY = "recode choices as 0 and 1, where positive coherence favours 1, and −1 for no choice"
@@ -128,6 +141,45 @@ def _outcomes(trials: pd.DataFrame) -> pd.Categorical:
         no_choice = ~chose & (codes == names.get_loc("choice"))
         _refuse(no_choice, "the outcome 'choice' with a choice of −1", _CHOICE_REMEDY)
     return pd.Categorical.from_codes(codes, dtype=OUTCOMES)
+
+
+def looks_unsigned(trials: pd.DataFrame) -> bool:
+    """Whether a two-target table has positive coherences that evidently favour choice 0."""
+    coherence = trials["coherence"].to_numpy()
+    if (coherence < 0).any() or not (moving := coherence > 0).any():
+        return False
+    toward_zero = np.zeros(len(trials), bool)
+    if "choice" in trials and "correct" in trials:
+        toward_zero |= ((trials["choice"] == 0) & (trials["correct"] == 1)).to_numpy()
+    if "direction" in trials:
+        toward_zero |= (trials["direction"] != trials["direction"][moving].mode().max()).to_numpy(bool)
+    return bool(toward_zero[moving].mean() > 0.1)
+
+
+def check_targets(trials: pd.DataFrame, units: pd.DataFrame) -> None:
+    """Refuse response fields that name a target which the task does not have."""
+    two = "choice" in trials and "n_targets" not in trials and set(trials["choice"].unique()) >= {0, 1}
+    if two and trials["choice"].max() == 1 and (units["target"] > 1).any():
+        problem = f"Choices are 0 and 1, but a unit has the target {units['target'].max()}"
+        raise LooksWrong("target", problem, "code targets as the choices are, or give the trials `n_targets`")
+
+
+def check_same_rows(old: pd.DataFrame, new: pd.DataFrame, what: str) -> None:
+    """Spikes, events and latent paths name their trials and units by row, so rows must stay in place."""
+    moved = not isinstance(new, pd.DataFrame) or not new.index.equals(pd.RangeIndex(len(old)))
+    if not moved and new is not old and len(old.columns.intersection(new.columns)):
+        # Renumbering hides a sort, which leaves the same rows in another order. Shuffling one column does not.
+        shared = old.columns.intersection(new.columns)
+        before, after = (
+            pd.util.hash_pandas_object(table[shared].astype(str), index=False) for table in (old, new)
+        )
+        moved = not before.equals(after) and np.array_equal(np.sort(before), np.sort(after))
+    if moved:
+        raise rows_moved(what)
+
+
+def rows_moved(what: str) -> ValueError:
+    return ValueError(f"rec.{what} would be reordered or cut, and no longer match the spikes; use rec.select")
 
 
 def check_plausible(trials: pd.DataFrame, outcome_given: bool) -> None:

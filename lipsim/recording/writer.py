@@ -90,11 +90,6 @@ def writing(rec: Recording, path: PathLike, overwrite: bool, trains: int, spikes
 def save(rec: Recording, path: PathLike, overwrite: bool) -> None:
     """See `Recording.save`. Users edit the tables, so they are checked again."""
     spikes, trials, units = rec.spikes, rules.standard_trials(rec.trials), rules.standard_units(rec.units)
-    for noun, table in (("trials", rec.trials), ("units", rec.units)):
-        if len(spikes) and not np.array_equal(table.index, np.arange(len(table))):
-            raise ValueError(
-                f"rec.{noun} was reordered or cut, and no longer matches the spikes; use rec.select"
-            )
     events = {name: rules.standard_events(name, table, len(trials)) for name, table in rec.events.items()}
     rules.check_trains(spikes.trial, spikes.unit, spikes.count, (len(trials), len(units)), spikes.total)
     tables = Recording.assemble(trials, units, events=events, attrs=rec.attrs)

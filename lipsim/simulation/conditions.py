@@ -7,28 +7,20 @@ import pandas as pd
 
 from lipsim._support.resources import check_memory
 from lipsim.model import LONGEST_DECISION, By, Distribution, Model
-from lipsim.recording import TIME_COLUMNS
-from lipsim.recording.trials import as_table, standard_trials
+from lipsim.recording.trials import RESULT_COLUMNS, as_table, standard_trials
 
 from .noise import Draws, Purpose
 
 MOST_TRIALS = 2**31 - 1
-_RESULTS = (
-    *TIME_COLUMNS,
-    "rt",
-    "choice",
-    "correct",
-    "outcome",
-    "confidence",
-    "clock_zero",
-    "shapes_used",
-    "decision_bans",
-)
 
 
 def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) -> np.ndarray:
     """Fill in the conditions that `table` lacks and sign its coherence. Returns the rewarded choices."""
     n, task = len(table), model.task
+    for name in set(model.levels()).intersection(RESULT_COLUMNS):
+        raise ValueError(
+            f"{name!r} is a result of the simulation, so no parameter can depend on it; drop that By"
+        )
     if not isinstance(task.targets, By) and (task.targets > 2 or "n_targets" in (*table, *model.levels())):
         if "n_targets" in table and (table["n_targets"] != task.targets).any():
             raise ValueError(
@@ -55,6 +47,8 @@ def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) 
     ):
         if column not in table and getattr(task, name) != usual:
             table[column] = _from_task(model, table, name)
+    if "angle" in table and "n_targets" in table and "direction" not in table:
+        table["direction"] = _targets_at_angles(model, table)
     toward = _directions(table, "coherence" not in factors, draws)
     if "angle" not in table and "n_targets" in table:
         angle = np.empty(n)
@@ -84,7 +78,9 @@ def given_conditions(trials: int | pd.DataFrame) -> pd.DataFrame:
     if not len(trials):
         raise ValueError("The table of conditions is empty; give it a row for each trial")
     # Results in the table, as in a real recording's, are simulated anew.
-    table = standard_trials(as_table(trials, "conditions").drop(columns=list(_RESULTS), errors="ignore"))
+    table = standard_trials(
+        as_table(trials, "conditions").drop(columns=list(RESULT_COLUMNS), errors="ignore")
+    )
     for name in table.columns.intersection(["coherence", "prior"]):
         if table[name].isna().any():
             raise ValueError(f"Some conditions have no {name}; fill them in, or drop the column")
@@ -99,6 +95,18 @@ def _from_task(model: Model, table: pd.DataFrame, field: str) -> np.ndarray:
         if isinstance(value, By)
         else np.full(len(table), value)
     )
+
+
+def _targets_at_angles(model: Model, table: pd.DataFrame) -> np.ndarray:
+    direction = np.empty(len(table), int)
+    for task, rows in model.task.split(table):
+        apart = np.abs((table["angle"].to_numpy(float)[rows, None] - task.angles + 180) % 360 - 180)
+        if not (apart.min(axis=1) < 0.5).all():
+            raise ValueError(
+                f"Each `angle` must be a target's, one of {task.angles.round(1).tolist()} degrees"
+            )
+        direction[rows] = apart.argmin(axis=1)
+    return direction
 
 
 def _directions(table: pd.DataFrame, signed: bool, draws: Draws) -> np.ndarray:

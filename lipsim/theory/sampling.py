@@ -13,6 +13,7 @@ from lipsim._support.resources import check_memory
 from lipsim._support.seeds import resolve_seed
 from lipsim.model import LONGEST_DECISION, Distribution
 from lipsim.recording import OUTCOMES, Recording
+from lipsim.recording.trials import RESULT_COLUMNS
 
 from .belief import prior_log_odds
 from .observer import uses_prior
@@ -22,13 +23,12 @@ if TYPE_CHECKING:
     from .prediction import Prediction
 
 _PIECES = np.arange(8) / 8  # Within each piece of a solver's cell, times are drawn evenly.
-_RESULTS = ["choice", "correct", "rt", "outcome", "response", "confidence"]
 
 
 def sample(prediction: "Prediction", trials: int | pd.DataFrame, seed: int | None) -> Recording:
     """See `Prediction.sample`."""
     if isinstance(trials, pd.DataFrame):
-        given = Recording(trials.drop(columns=_RESULTS, errors="ignore")).trials
+        given = Recording(trials.drop(columns=list(RESULT_COLUMNS), errors="ignore")).trials
     elif isinstance(trials, numbers.Integral) and int(trials) > 0:
         check_memory(60 * int(trials), f"A table of {trials:,} trials", "ask for fewer")
         given = pd.DataFrame(index=pd.RangeIndex(int(trials)))

@@ -81,6 +81,15 @@ def test_a_file_written_with_plain_h5py(tmp_path):
         rec.train(1, 0)
 
 
+@pytest.mark.parametrize(
+    ("name", "values", "message"), [("choice", [-1, 1], "coded"), ("rt", [700, 800], "millisec")]
+)
+def test_a_plain_file_in_another_coding_is_refused(tmp_path, name, values, message):
+    changes = dict.fromkeys(PLAIN) | {f"trials/{name}": values * 20}
+    with pytest.raises(ls.FormatError, match=message):
+        ls.load(write_plain(tmp_path / "a.h5", changes))
+
+
 def test_behaviour_alone_has_no_units_or_spikes(tmp_path):
     ls.Recording({"rt": [0.5]}).save(tmp_path / "a.h5")
     with h5py.File(tmp_path / "a.h5") as file:

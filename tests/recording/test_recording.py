@@ -69,11 +69,28 @@ def test_bad_selections(pair, which, message):
         pair[0].select(which)
 
 
-def test_a_reordered_table_is_not_saved_against_the_wrong_spikes(pair, tmp_path):
+def test_tables_cannot_be_reordered_against_their_spikes(pair):
     rec = pair[0].select()
-    rec.trials = rec.trials.sort_values("rt")
+    for table in (
+        rec.trials.sort_values("rt"),
+        rec.trials.sort_values("rt", ignore_index=True),
+        rec.trials[:3],
+    ):
+        with pytest.raises(ValueError, match="reordered"):
+            rec.trials = table
     with pytest.raises(ValueError, match="reordered"):
-        rec.save(tmp_path / "a.h5")
+        rec.units = rec.units.sort_values("area", ignore_index=True)
+    rec.trials = rec.trials.assign(
+        rt=rec.trials.rt.to_numpy()[::-1], extra=1
+    )  # A shuffle control is allowed.
+    rec.trials.loc[99] = rec.trials.loc[0]
+    with pytest.raises(ValueError, match="reordered"):
+        ls.analysis.psth(rec)
+
+
+def test_a_mask_is_matched_by_its_index(pair):
+    rt = pair[0].trials.rt
+    assert pair[0].select(rt.sort_values() > rt.median()).trials.rt.min() > rt.median()
 
 
 def test_derived_times_are_whole_microseconds():

@@ -136,6 +136,7 @@ def test_a_table_of_conditions_is_kept_and_left_unchanged():
         ({"trials": 0}, "whole number"),
         ({"trials": 2.5}, "whole number"),
         ({"trials": pd.DataFrame({"coherence": [51.2]})}, "percentage"),
+        ({"model": model(lapse=ls.By("choice", {0: 0, 1: 0.1}))}, "is a result"),
         ({"dt": 1}, "in seconds"),
         ({"seed": -1}, "seed"),
         ({"threads": 0}, "threads"),

@@ -156,3 +156,10 @@ def test_memory_saccades_have_selective_persistent_activity():
     )
     assert rec.trials.correct.mean() > 0.98
     np.testing.assert_allclose(rates.loc[[0, 45, 180]], [[12, 52, 52], [12, 32, 32], [12, 12, 12]], atol=2)
+
+
+def test_given_angles_set_the_direction():
+    model = ls.preset("memory-saccade").replace({"neurons": None})
+    assert ls.simulate(model, pd.DataFrame({"angle": [0, 90, -45]})).trials.direction.tolist() == [0, 2, 7]
+    with pytest.raises(ValueError, match="a target's"):
+        ls.simulate(model, pd.DataFrame({"angle": [10]}))

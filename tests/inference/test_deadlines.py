@@ -1,0 +1,35 @@
+import pytest
+
+import lipsim as ls
+
+MODEL = ls.Model(
+    ls.Dots([0, 0.064, 0.256], deadline=0.7), ls.Gaussian(12), ls.Diffusion(0.8, non_decision=0.3)
+)
+
+
+def assert_recovered(fit, model=MODEL):
+    for name, value in fit.params.items():
+        assert abs(value - model.parameters()[name]) < 4 * fit.errors[name], name
+
+
+def test_deleted_timeouts_are_noticed_and_can_be_allowed_for():
+    rec = ls.simulate(MODEL, 8000, seed=1).select("outcome == 'choice'")
+    assert "timeouts_removed" in repr(ls.fit(MODEL, rec))
+    fit = ls.fit(MODEL, rec, outliers=0, timeouts_removed=True)
+    assert_recovered(fit)
+    assert not fit.problems
+
+
+def test_each_group_gets_its_own_deadline_and_a_shared_one_is_refused(cli, tmp_path):
+    model = MODEL.replace({"task.deadline": ls.By("cue", {"speed": 0.7, "accuracy": 2})})
+    rec = ls.Recording(ls.simulate(model, 4000, seed=2).trials)
+    rec.save(tmp_path / "a.h5")
+    assert cli("fit", tmp_path / "a.h5", "-o", tmp_path, "--by", "cue")[0] == 0
+    assert ls.Model.load(tmp_path / "model-speed.toml").decision.bound == pytest.approx(0.8, abs=0.06)
+    with pytest.raises(ValueError, match="RTs stop abruptly"):
+        ls.fit(MODEL.replace({"task.deadline": 2}), rec, by="cue")
+
+
+def test_the_default_outliers_do_not_raise_k_after_set_durations():
+    model = MODEL.replace({"task": ls.Dots([0.064, 0.256, 0.512], duration=0.3)})
+    assert_recovered(ls.fit(model, ls.simulate(model, 100_000, seed=3), "evidence.k"))
