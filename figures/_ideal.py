@@ -1,10 +1,8 @@
 """What the figures of ideal observers share."""
 
-from pathlib import Path
+from _lecture import save
 
 from lipsim.plot import style
-
-GALLERY = Path(__file__).parent / "gallery"
 
 
 def draw(script, panels, columns):
@@ -14,6 +12,4 @@ def draw(script, panels, columns):
         panel(ax)
         ax.set_title(panel.__doc__.rstrip("."), fontsize="medium", loc="left")
         style.legend(ax)
-    GALLERY.mkdir(exist_ok=True)
-    for suffix in ("png", "pdf"):
-        fig.savefig(GALLERY / f"{Path(script).stem}.{suffix}", dpi=70)
+    save(fig, script)

@@ -1,4 +1,6 @@
+from . import style as style
 from .behaviour import chronometric as chronometric
+from .behaviour import coherence_axis as coherence_axis
 from .behaviour import psychometric as psychometric
 from .behaviour import rt_distribution as rt_distribution
 from .behaviour import rt_quantiles as rt_quantiles
@@ -10,6 +12,7 @@ from .epochs import phi_sweep as phi_sweep
 from .epochs import pre_motion as pre_motion
 from .epochs import termination as termination
 from .firing import buildup as buildup
+from .firing import by_coherence as by_coherence
 from .firing import psth as psth
 from .firing import raster as raster
 from .fits import fit_choices as fit_choices
@@ -21,10 +24,17 @@ from .fits import recovery as recovery
 from .kernels import kernel as kernel
 from .pairs import noise_correlation as noise_correlation
 from .pairs import shared_varce as shared_varce
+from .panels import mosaic as mosaic
+from .panels import save as save
+from .panels import tag as tag
+from .panels import theory_line as theory_line
 from .priors import prior_effects as prior_effects
 from .ratings import confidence as confidence
+from .reward_coding import utility_coding as utility_coding
 from .roc import choice_probability as choice_probability
 from .roc import neurometric as neurometric
+from .schematics import shape_weights as shape_weights
+from .schematics import task as task
 from .shapes import log_lr_rates as log_lr_rates
 from .shapes import shape_choices as shape_choices
 from .shapes import subjective_weights as subjective_weights
@@ -33,9 +43,13 @@ from .style import figure as figure
 from .targets import target_number as target_number
 from .tuning_curves import tuning as tuning
 from .variance import corce as corce
+from .variance import corce_slices as corce_slices
 from .variance import fano as fano
 from .variance import varce as varce
 from .wagers import log_odds as log_odds
 from .wagers import sure_rates as sure_rates
 from .wagers import wagering as wagering
-from .reward_coding import utility_coding as utility_coding
+from .walks import density as density
+from .walks import martingale as martingale
+from .walks import mgf as mgf
+from .walks import paths as paths

@@ -1,13 +1,16 @@
 """Plots of spikes and mean rates."""
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
 
 from lipsim.analysis.grouping import group_rows
 from lipsim.analysis.rasters import Raster
 from lipsim.analysis.rates import PSTH, Buildup
 
 from . import style
+from .behaviour import coherence_axis
 from .lines import describe, line_styles, time_courses, time_label
 
 
@@ -25,6 +28,7 @@ def raster(result: Raster, ax: Axes | None = None) -> Axes:
     ):
         ax.plot(result.rows[event], result.rows.index + 1, ".", color=style.INK, markersize=3)
     ax.axvline(0, color=style.INK, linewidth=0.8)
+    ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlim=result.window, ylim=(len(result.rows) + 0.5, 0.5))
     style.legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
     return ax
@@ -56,4 +60,22 @@ def buildup(result: Buildup, ax: Axes | None = None) -> Axes:
         x, colour = 100 * groups[along][rows], look.pop("colour")
         ax.errorbar(x, result.slope[rows], result.se[rows], marker="o", markersize=4, color=colour, **look)
     style.legend(ax)
+    return ax
+
+
+def by_coherence(table: pd.DataFrame, column: str, ax: Axes | None = None) -> Axes:
+    """A `column` ± `se` from the frame of an analysis by `strength` and `side`: filled for Tin, open for Tout.
+
+    >>> by_coherence(buildup(rec, by=["strength", "side"]).to_frame(), "slope")
+    """
+    ax = style.axes(ax, "Coherence (%)", column.capitalize())
+    for side, rows in table.groupby("side"):
+        ax.plot(100 * rows["strength"], rows[column], "-" if side == "Tin" else "--", color=style.GREY, lw=1)
+        ax.annotate(side, (0, rows[column].iloc[0]), (0, 10), textcoords="offset points", fontsize="small")
+        for strength, value, se in rows[["strength", column, "se"]].to_numpy():
+            colour = style.coherence_colour(strength)
+            ax.errorbar(
+                100 * strength, value, se, fmt="o", color=colour, mfc=colour if side == "Tin" else "white"
+            )
+    coherence_axis(ax, table["strength"])
     return ax

@@ -25,6 +25,8 @@ def describe(labels: pd.Series | dict[str, Any]) -> str:
     for name, value in labels.items():
         if name in _COHERENCES and not isinstance(value, str):
             parts.append(style.coherence_label(value))
+        elif name == "n_targets":
+            parts.append(f"{value} targets")
         else:
             parts.append(str(value) if name in ("area", "side") else f"{name} {value}")
     return ", ".join(parts)
@@ -42,6 +44,8 @@ def line_styles(ax: Axes, groups: pd.DataFrame) -> list[dict[str, Any]]:
     colours = [style.group_colour(hue, len(hues)) for hue in range(len(hues))]
     if list(hues.table) == ["strength"]:
         colours = [style.coherence_colour(strength) for strength in hues.table["strength"]]
+    if columns == ["evidence"]:
+        return _evidence_styles(ax, groups["evidence"])
     if columns:
         for colour, (_, labels) in zip(colours, hues.table.astype(object).iterrows(), strict=True):
             ax.plot([], [], color=colour, label=describe(labels))
@@ -53,6 +57,14 @@ def line_styles(ax: Axes, groups: pd.DataFrame) -> list[dict[str, Any]]:
                 [], [], color=style.INK, linestyle=_DASHES.get(value, ":"), label=describe({dashed: value})
             )
     return [{"colour": colours[hue], "linestyle": dash} for hue, dash in zip(hues.index, dashes, strict=True)]
+
+
+def _evidence_styles(ax: Axes, evidence: pd.Series) -> list[dict[str, Any]]:
+    """Each coherence keeps its own colour, dashed when it is against the unit's target."""
+    for strength in np.unique(evidence.abs()):
+        ax.plot([], [], color=style.coherence_colour(strength), label=style.coherence_label(strength))
+    ax.plot([], [], "--", color=style.INK, label="away")
+    return [{"colour": style.coherence_colour(c), "linestyle": "--" if c < 0 else "-"} for c in evidence]
 
 
 def time_courses(ax: Axes, result: Any, value: Any, low: Any, high: Any, **line: Any) -> None:

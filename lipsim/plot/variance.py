@@ -8,6 +8,7 @@ from lipsim.analysis.variability import Fano
 
 from . import style
 from .lines import line_styles, time_courses, time_label
+from .panels import theory_line
 
 
 def fano(result: Fano, ax: Axes | None = None) -> Axes:
@@ -62,4 +63,25 @@ def _corce_matrix(result: VarCE, ax: Axes | None) -> Axes:
     values = result.corce.reshape(len(result.time), -1)
     image = ax.pcolormesh(result.time, result.time, values, cmap="RdBu_r", vmin=-1, vmax=1)
     ax.figure.colorbar(image, ax=ax, label="CorCE", ticks=[-1, 0, 1])
+    return ax
+
+
+def corce_slices(result: VarCE, ax: Axes | None = None, predicted: np.ndarray | None = None) -> Axes:
+    """For one group, each bin's CorCE with the first bin and with the bin before, with 95% intervals.
+
+    predicted: a CorCE [bin, bin] to draw dotted; by default diffusion's.
+    """
+    if len(result.groups) > 1:
+        raise ValueError('Slices show one group; pick it first, as in result.where(area="LIP")')
+    ax, later = style.axes(ax, time_label(result.align), "CorCE"), np.arange(1, len(result.time))
+    theory = result.predicted if predicted is None else predicted
+    slices = {"with the bin before": (later - 1, style.ORANGE), "with the first bin": (0 * later, style.BLUE)}
+    for label, (earlier, colour) in slices.items():
+        value, low, high = (
+            array[..., earlier, later].ravel()
+            for array in (result.corce, result.corce_low, result.corce_high)
+        )
+        style.band(ax, result.time[1:], value, low, high, colour, marker="o", markersize=4, label=label)
+        theory_line(ax, result.time[1:], theory[earlier, later])
+    style.legend(ax)
     return ax

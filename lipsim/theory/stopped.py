@@ -1,0 +1,76 @@
+"""Where diffusion stops: Wald's martingale along simulated paths, and the mean end point of each wager."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.tables import Result
+from lipsim.model import Model
+from lipsim.recording import Recording
+
+from .prediction import predict
+from .sequential import GaussianIncrements, martingale
+
+_DURATIONS, _LEVELS = 40, 100
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class StoppedMartingale(Result):
+    """`paths` [trial, time] of Z, each held from its decision on, with their `mean` and its `se`."""
+
+    coherence: float
+    time: np.ndarray
+    paths: np.ndarray
+    mean: np.ndarray
+    se: np.ndarray
+
+    def headline(self) -> str:
+        return f"Wald's martingale at a coherence of {self.coherence:g}"
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"time": self.time, "mean": self.mean, "se": self.se})
+
+
+def stopped_martingale(rec: Recording, drift: float, until: float = 1.5) -> StoppedMartingale:
+    """Z(t) = exp(θ₁·x(min(t, T))), with θ₁ = −2·drift, for diffusion that stops at the decision time T.
+
+    Its mean stays at 1 if `drift` is the true one, k·C. `rec` is a simulation with `truth=True`, of one
+    signed coherence.
+
+    >>> stopped_martingale(rec.select("coherence == 0.064"), drift=13.4 * 0.064).mean
+    """
+    if "x" not in rec.truth or rec.trials["coherence"].nunique() != 1 or rec.truth["x"][0].ndim > 1:
+        raise ValueError("The martingale needs diffusion at one signed coherence, simulated with truth=True")
+    x = rec.truth["x"]
+    steps = np.arange(round(until / x.dt) + 1)
+    sums = np.array([x[trial].take(steps, mode="clip") for trial in range(len(rec.trials))])
+    paths = martingale(sums, 0, GaussianIncrements(drift))  # M(θ₁) = 1, so the number of steps drops out.
+    se = paths.std(0, ddof=1) / np.sqrt(len(paths))
+    return StoppedMartingale(rec.trials["coherence"].iloc[0], steps * x.dt, paths, paths.mean(0), se)
+
+
+def wager_end_points(model: Model) -> pd.Series:
+    """The mean of the final decision variable on trials with a sure target, for choice 0, "sure" and choice 1.
+
+    It averages over the task's coherences and durations. The bound must be flat and beyond the limits of
+    opting out, and the two directions equally likely. Lapses are left out.
+
+    >>> wager_end_points(preset("wager"))
+    """
+    prediction, task = predict(model), model.task
+    if task.sure_target is None or task.prior != 0.5:
+        raise ValueError("End points need a task with a sure target and an even prior")
+    shares = (np.arange(_DURATIONS) + 0.5) / _DURATIONS
+    time = task.duration.quantile(shares) if hasattr(task.duration, "quantile") else np.array([task.duration])
+    bound, (low, high) = model.decision.heights(time), prediction.observer.limits(time)
+    if np.ptp(model.decision.heights([0, *time])) or (high >= bound).any():
+        raise ValueError("End points need a flat bound at which the sure target is never taken")
+    coherence = np.outer([-1, 1], task.coherences).reshape(-1, 1)
+    means = {}
+    for name, side, bottom, top in ((0, -1, -bound, low), ("sure", 0, low, high), (1, 1, high, bound)):
+        x = bottom + (top - bottom) * (np.arange(_LEVELS)[:, None, None] + 0.5) / _LEVELS
+        mass = prediction.surviving(coherence, x, time) * (top - bottom) / _LEVELS
+        absorbed = abs(side) * prediction.crossed(coherence, int(side > 0), time)
+        means[name] = ((mass * x).sum() + (side * bound * absorbed).sum()) / (mass.sum() + absorbed.sum())
+    return pd.Series(means)
