@@ -3,7 +3,8 @@
 python benchmarks/validate_compare.py full|small|together|outside [--recordings N] [--seed S]
 
 full: 54 units recorded singly on 6,149 trials. small: 200 trials of one to eight units.
-together: 1,000 trials of ten units recorded at once. outside: full-sized recordings that none of the offered rivals made.
+together: 1,000 trials of ten units recorded at once.
+outside: full-sized recordings that none of the offered rivals made.
 """
 
 import argparse

@@ -26,7 +26,7 @@ FIT_LEVEL, CONFIDENCE_LEVEL = 0.01, 0.95
 # Each job has a library of its own, and for "scaling" one of these time constants.
 _NOISE_TIMES = np.geomspace(0.01, 0.05, 4)
 _SLOW_NOISE_TIMES = (0.1, 0.4)
-_FEWEST_TWINS, _MOST_TWINS = 100, 20_000
+_FEWEST_TWINS, _MOST_TWINS, _FEWEST_SPIKES = 100, 20_000, 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -158,6 +158,11 @@ def compare(
     seed, rec = resolve_seed(seed), _deciding_units(rec)
     random = np.random.default_rng(seed)
     study = Study(rec, by, random)
+    if (spikes := study.moments.spikes.sum()) < _FEWEST_SPIKES:
+        raise NotApplicable(
+            f"A comparison needs {_FEWEST_SPIKES} spikes during decisions, and found {spikes:.0f}; "
+            "add trials, or select units that fire"
+        )
     # The check of absolute fit also looks toward the usual rivals that were not offered.
     known = [name for name in MECHANISMS if name in (*RIVALS, *names)]
     fitted = dict(zip(known, run_jobs(partial(_fit_rival, study, seed), known, executor), strict=True))

@@ -12,7 +12,6 @@ from lipsim.analysis.grouping import ratio, sum_by
 from lipsim.analysis.needs import require
 from lipsim.model import LIP
 from lipsim.recording import Recording, Spikes
-from lipsim.recording.ragged import SpikeBlock
 from lipsim.theory.variance import renewal_variance
 
 from .count_moments import Moments
@@ -26,7 +25,7 @@ _LEAST_RATE, _PHI_RANGE, _ENDING_STEPS = 0.1, (0.05, 5.0), 110
 
 
 class UnitFit(NamedTuple):
-    """`errors` are those of the pooled baseline, gain, φ and offset variance, in the units of `Study.scales`."""
+    """`errors` are those of the pooled mean rate, gain, φ and offset variance, in the units of `Study.scales`."""
 
     population: Population
     errors: np.ndarray
@@ -98,10 +97,9 @@ class Study:
         for _ in range(2):
             population = refit_courses(population, self.trains, rec.spikes, library.lend(random), random)
             population = self._improve(population, library, random, 4).population
-        self._start, self._spikes = (
-            population,
-            Spikes.join([SpikeBlock(rec.spikes.trial, rec.spikes.unit, rec.spikes.count, rec.spikes.values)]),
-        )
+        self._start = population
+        # A copy in memory, since a Study is sent to other processes.
+        self._spikes = Spikes(rec.spikes.trial, rec.spikes.unit, rec.spikes.count, rec.spikes.values)
 
     def behaviour(self) -> pd.DataFrame:
         """Each group's labels, and the parameters of its diffusion."""
@@ -123,8 +121,7 @@ class Study:
     def twin_counts(self, population: Population, paths: Paths, random: np.random.Generator) -> np.ndarray:
         """The counts of a twin that keeps the recording's choices and RTs. Only what is counted is fired."""
         # Steps start with the signal, whatever the latency.
-        lead = np.ceil(max(population.latency - self.latency, 0) / STEP + 1e-9)
-        lead -= np.floor(max(self.latency - population.latency, 0) / STEP)
+        lead = np.floor((population.latency - self.latency) / STEP) + 1
         start = self.trains.onset + round((population.latency - lead * STEP) * 1e6)
         trains = self.trains._replace(start=start, stop=np.maximum(self.trains.saccade, start + 1))
         return self.moments.counts(fire(population, trains, paths, random))

@@ -76,6 +76,7 @@ def test_results_depend_on_neither_the_executor_nor_the_order(small):
 
 def test_refusals(small):
     rec = small[0]
+    silent = {f"neurons.{name}": 0 for name in ("baseline", "gain", "offset_sd")}
     areas = ls.simulate(MODEL, 60, seed=1)
     areas.units["area"] = ["LIP", "FEF"] * 3
     for call, message in [
@@ -84,6 +85,7 @@ def test_refusals(small):
         (lambda: ls.compare(rec, ["ramp"]), "no mechanism 'ramp'"),
         (lambda: ls.compare(rec, twins=10), "from 100"),
         (lambda: ls.compare(ls.Recording(rec.trials)), "needs the spikes"),
+        (lambda: ls.compare(ls.simulate(MODEL.replace(silent), 60, seed=1)), "needs 100 spikes"),
         (lambda: ls.compare(areas), "never pooled"),
     ]:
         with pytest.raises(ValueError, match=message):
