@@ -162,7 +162,8 @@ def simulate_reaches(
     layout, (late, cost), (rng, seed) = _Circles(circles), _timeout(timeout), random(seed)
     errors = plane("errors", Scatter(cov).draw(rng, whole("trials", trials)))
     in_time = rng.random(trials) >= late
-    aims = np.full(trials, plane("aim", best_aim(circles, cov).aim if aim is None else aim))
+    first = matrix("aim", best_aim(circles, cov).aim if aim is None else aim, 1, 2)
+    aims = plane("aim", first).repeat(trials)
     if within("rate", rate, 0, 1):
         step = rate / positive("The largest gain", np.abs(layout.gains).max()) * in_time * errors
         for trial in range(trials - 1):
@@ -177,7 +178,7 @@ def fit_aim_learning(table: Table, circles: ArrayLike, x: str = "x", y: str = "y
 
     A planner has a rate near 0, and a first aim near the best. x and y scatter independently.
     """
-    points, layout = read(table, [x, y]).to_numpy(), _Circles(circles)
+    points, layout = read(table, [x, y], ordered=True).to_numpy(), _Circles(circles)
     ends = plane("End points", points)
     rewards = layout.score(ends) / positive("The largest gain", np.abs(layout.gains).max())
     trials = list(zip(ends.tolist(), rewards.tolist(), strict=True))

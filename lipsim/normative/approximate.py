@@ -14,8 +14,19 @@ from scipy import optimize, special
 
 from lipsim._support.tables import Result
 
-from .inputs import Table, binary, normalised, positive, random, read, simulated, whole, within
-from .learning import hidden_world, likelihoods
+from .inputs import (
+    Table,
+    binary,
+    matrix,
+    normalised,
+    positive,
+    random,
+    read,
+    sequence,
+    simulated,
+    whole,
+    within,
+)
 from .optimise import Estimates, Optimum
 
 LogJoint = Callable[[np.ndarray], ArrayLike]
@@ -102,7 +113,7 @@ def metropolis(
     if np.isinf(height).any():
         raise ValueError("start is impossible under log_joint; start where the posterior is above 0")
     kept = np.empty((chains, whole("samples", samples, 10**7 // chains), *first.shape))
-    for index in range(-int(within("burn_in", burn_in, 0, 10**7)), samples):
+    for index in range(-whole("burn_in", burn_in) if burn_in else 0, samples):
         proposal = state + size * rng.standard_normal(state.shape)
         proposed = _heights(log_joint, proposal)
         moves = proposed - height > -rng.standard_exponential(chains)
@@ -113,34 +124,6 @@ def metropolis(
     return Samples(
         values, np.full(len(values), 1 / len(values)), float(np.minimum(worth, len(values))), np.nan, seed
     )
-
-
-def particle_filter(
-    observations: ArrayLike,
-    transitions: ArrayLike,
-    emissions: ArrayLike,
-    particles: int,
-    start: ArrayLike | None = None,
-    runs: int = 1,
-    seed: int | None = None,
-) -> np.ndarray:
-    """The share of particles in each state [run, step, state], which approximates `belief_states`.
-
-    Each step resamples and moves the particles in the light of its observation (a fully adapted filter).
-    With few, one run learns in jumps though the mean of many is gradual (Daw & Courville 2008). If no particle
-    can explain an observation, they are redrawn from its likelihood alone.
-    """
-    (moves, signs, first), (rng, _) = hidden_world(transitions, emissions, start), random(seed)
-    evidence = likelihoods(observations, signs)
-    normalised("An observation's likelihood", evidence)
-    shares = np.empty((whole("runs", runs, 10**8 // max(evidence.size, 1)), *evidence.shape))
-    expected, count = np.tile(first, (runs, 1)), whole("particles", particles, 10**9)
-    for step, likelihood in enumerate(evidence):
-        belief = expected * likelihood
-        belief[~belief.any(1)] = likelihood
-        shares[:, step] = rng.multinomial(count, belief / belief.sum(1, keepdims=True)) / count
-        expected = shares[:, step] @ moves
-    return shares
 
 
 class Approximation(NamedTuple):
@@ -154,11 +137,13 @@ class Approximation(NamedTuple):
 def variational(log_joint: LogJoint, mean: ArrayLike, sd: ArrayLike) -> Approximation:
     """Minimise the free energy E[ln q − log_joint] over Gaussians q, from this `mean` and `sd`.
 
-    The expectation is by Gauss–Hermite quadrature, in up to four dimensions. It may miss some modes.
+    The expectation is a sum over a grid, in up to four dimensions. It may miss some modes.
     """
     centre, spread = np.broadcast_arrays(within("mean", mean), positive("sd", sd))
     size = whole("The number of dimensions", centre.size, 4)
-    nodes, masses = np.polynomial.hermite_e.hermegauss((60, 30, 16, 10)[size - 1])
+    # Evenly spaced, as Gauss–Hermite nodes are so sparse that a corner in log_joint can hide between them.
+    nodes = np.linspace(-6.5, 6.5, (4001, 201, 35, 14)[size - 1])
+    masses = np.exp(-(nodes**2) / 2)
     index = np.indices([len(nodes)] * size).reshape(size, -1).T
     z, weights = nodes[index].reshape(-1, *centre.shape), normalised("weights", masses[index].prod(1))
 
@@ -177,6 +162,8 @@ def variational(log_joint: LogJoint, mean: ArrayLike, sd: ArrayLike) -> Approxim
 
     limits = [(None, None)] * size + [(-20, 20)] * size
     found = optimize.minimize(free_energy, np.zeros(2 * size), jac="3-point", bounds=limits, tol=1e-13)
+    if np.abs(found.x[size:]).max() > 19.9:
+        raise ValueError("The posterior has no width near sd; include a prior in log_joint, or change sd")
     return Approximation(*unpack(found.x), float(found.fun))
 
 
@@ -193,7 +180,8 @@ def utility_weighted(posterior: ArrayLike, utility: ArrayLike, cost: float = 0.0
     It maximises E[ln(utility·posterior / belief)] − cost·KL(belief ‖ uniform), so it is proportional to
     (utility·posterior)^(1/(1 + cost)): states that matter are over-represented. At no cost the bound is exact.
     """
-    product = np.ravel(normalised("posterior", posterior) * within("utility", utility, 0))
+    chances = normalised("posterior", sequence("posterior", posterior))
+    product = chances * within("utility", matrix("utility", utility, 1, len(chances))[0], 0)
     belief = normalised("posterior × utility", product ** (1 / (1 + within("cost", cost, 0))))
     return Weighted(belief, float(-special.rel_entr(belief, product).sum()))
 
@@ -243,6 +231,8 @@ def fit_sample_count(table: Table, belief: str = "belief", choice: str = "choice
     """The likeliest odd number of `samples`, up to 199. Being a whole number, it has no standard error."""
     chances, chosen = read(table, [belief, choice]).to_numpy().T
     backing = np.where(binary(choice, chosen), chances, 1 - chances)
+    if np.isin(backing, (0.5, 1)).all():
+        raise ValueError("Beliefs of 0, ½ and 1 say nothing about the number of samples; give some others")
     if (backing == 0).any():
         raise ValueError(
             "Some choices have a belief of 0, which no number of samples explains; drop those lapses"

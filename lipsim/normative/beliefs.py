@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from .inputs import Table, covariance, levels, matrix, normalised, positive, random, read, simulated, within
+from .inputs import Table, levels, matrix, normalised, positive, random, read, simulated, within
 from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 Prior: TypeAlias = tuple[float, float] | pd.Series
@@ -19,13 +19,6 @@ class Belief(NamedTuple):
     mean: np.ndarray
     sd: np.ndarray
     weight: np.ndarray
-
-
-class Credit(NamedTuple):
-    """The posterior `mean` and `cov` of the causes."""
-
-    mean: np.ndarray
-    cov: np.ndarray
 
 
 class Decision(NamedTuple):
@@ -54,37 +47,21 @@ def gaussian_posterior(
     observation: ArrayLike, sd: ArrayLike, prior_mean: ArrayLike, prior_sd: ArrayLike
 ) -> Belief:
     """Prior × likelihood: the observation gets the weight prior_sd²/(prior_sd² + sd²). Arguments broadcast."""
-    stacked = np.stack(np.broadcast_arrays(observation, prior_mean, sd, prior_sd), -1)
+    means = within("observation", observation), within("prior_mean", prior_mean)
+    sds = positive("sd", sd, infinite=True), positive("prior_sd", prior_sd, infinite=True)
+    stacked = np.stack(np.broadcast_arrays(*means, *sds), -1)
     both = combine_cues(stacked[..., :2], stacked[..., 2:])
     return both._replace(weight=both.weight[..., 0][()])
 
 
 def grid_posterior(prior: ArrayLike, likelihood: ArrayLike) -> np.ndarray:
     """Prior × likelihood over the states on the last axis, scaled to add up to 1."""
-    return normalised("prior × likelihood", normalised("prior", prior) * normalised("likelihood", likelihood))
-
-
-def assign_credit(
-    observation: ArrayLike,
-    mixing: ArrayLike,
-    prior_mean: ArrayLike,
-    prior_cov: ArrayLike,
-    noise_cov: ArrayLike,
-) -> Credit:
-    """Share an observation = mixing @ causes + noise among its causes, by their uncertainty.
-
-    >>> assign_credit(5, mixing=[1, 1], prior_mean=[1, 2], prior_cov=[1, 3], noise_cov=0).mean  # 1.5, 3.5
-    """
-    mean = np.ravel(within("prior_mean", prior_mean))
-    weights, cov = matrix("mixing", mixing, columns=len(mean)), covariance("prior_cov", prior_cov, len(mean))
-    spread = weights @ cov @ weights.T + covariance("noise_cov", noise_cov, len(weights))
-    gain = cov @ weights.T @ np.linalg.pinv(spread, hermitian=True)
-    seen = np.atleast_1d(within("observation", observation))
-    if seen.shape[-1] != len(weights):
+    before, fit = normalised("prior", prior), normalised("likelihood", likelihood)
+    if before.shape[-1] != fit.shape[-1]:
         raise ValueError(
-            f"observation needs {len(weights)} values on its last axis, one for each row of mixing"
+            f"prior has {before.shape[-1]} states on its last axis, and likelihood {fit.shape[-1]}"
         )
-    return Credit(mean + (seen - weights @ mean) @ gain.T, cov - gain @ weights @ cov)
+    return normalised("prior × likelihood", before * fit)
 
 
 def posterior_mean(observation: np.ndarray, sd: Any, grid: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
@@ -111,8 +88,10 @@ def simulate_estimates(
         )
         parts = np.array_split(np.arange(len(seen)), len(seen) * len(grid) // 10**6 + 1)
         mean = np.concatenate([posterior_mean(seen[rows], sd[rows, None], grid, log_prior) for rows in parts])
-    else:
+    elif isinstance(prior, tuple | list) and len(prior) == 2:
         mean = gaussian_posterior(seen, sd, *prior).mean
+    else:
+        raise ValueError("prior must be (mean, sd), or a Series of probabilities indexed by the stimulus")
     return simulated(
         seed, stimulus=shown, sensory_sd=sd, estimate=rng.normal(mean, within("motor_sd", motor_sd, 0))
     )

@@ -141,8 +141,10 @@ def error_relevance(error: ArrayLike, sd: float, outside_sd: float, p_relevant: 
 
     Own errors are Gaussian with SD `sd`, and those from outside causes with the larger `outside_sd`.
     """
-    precisions = positive("sd", sd) ** -2 - positive("outside_sd", outside_sd) ** -2
-    log_ratio = np.log(outside_sd / sd) - within("error", error) ** 2 * precisions / 2
+    own, other = positive("sd", sd), positive("outside_sd", outside_sd)
+    if np.any(own > other * (1 + 1e-9)):
+        raise ValueError("outside_sd must be at least sd; check their order")
+    log_ratio = np.log(other / own) - within("error", error) ** 2 * (own**-2 - other**-2) / 2
     return special.expit(special.logit(within("p_relevant", p_relevant, 0, 1)) + log_ratio)
 
 
@@ -157,7 +159,7 @@ def simulate_corrections(
 ) -> pd.DataFrame:
     """The next trial's `correction` = −rate·relevance·error, plus motor noise. Large errors are discounted."""
     errors, (rng, seed) = np.ravel(error), random(seed)
-    mean = -within("rate", rate) * error_relevance(errors, sd, outside_sd, p_relevant) * errors
+    mean = -within("rate", rate, -1, 2) * error_relevance(errors, sd, outside_sd, p_relevant) * errors
     return simulated(seed, error=errors, correction=rng.normal(mean, within("motor_sd", motor_sd, 0)))
 
 
@@ -178,4 +180,8 @@ def fit_corrections(
         "sd": (errors.std() / 2, widest / 1e3, widest),
         "p_relevant": (0.7, 0.01, 0.999),
     }
-    return maximum_likelihood(log_likelihood, ranges | {"motor_sd": around(changes.std())}, len(errors))
+    ranges["motor_sd"] = around(changes.std())
+    restarts = [
+        {"sd": errors.std() / parts} for parts in (5, 12, 30)
+    ]  # Where few errors are small enough to own.
+    return maximum_likelihood(log_likelihood, ranges, len(errors), restarts)

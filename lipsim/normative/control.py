@@ -3,6 +3,7 @@
 A discrete world is `transitions` [state, action, next state], `rewards` [state, action] and a `discount`.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +13,9 @@ from scipy import linalg
 
 from lipsim._support.tables import Result
 
-from .inputs import covariance, distribution, matrix, random, simulated, whole, within
+from .inputs import Table, covariance, distribution, matrix, random, read, simulated, single, whole, within
+from .kalman import kalman_filter
+from .optimise import Estimates, around, maximum_likelihood
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -45,6 +48,7 @@ def world(transitions: ArrayLike, rewards: ArrayLike, discount: float) -> tuple[
     moves = distribution("transitions", transitions)
     if moves.ndim != 3 or moves.shape[0] != moves.shape[2]:
         raise ValueError(f"transitions must be [state, action, next state], not of shape {moves.shape}")
+    single(discount=discount)
     within("discount", discount, 0, 0.9999)
     return moves, matrix("rewards", rewards, *moves.shape[:2])
 
@@ -138,6 +142,38 @@ class Regulator(Result):
             f"{name}_{i}": values for name, array in arrays.items() for i, values in enumerate(array.T)
         }
         return simulated(seed, **columns, cost=cost)
+
+    def fit(self, table: Table, states: Sequence[str] | None = None, run: str | None = None) -> Estimates:
+        """Fit a mover's `command_cost_factor` and `sensor_cov_factor`, as multiples of this regulator's values.
+
+        Only the states are needed, a row for each step: a Kalman filter integrates over the mover's estimates.
+        Each level of `run` is a movement from a known start. After its first row, NaN is a state not measured.
+
+        states: their columns, by default `state_0`, `state_1` and so on.
+        """
+        a, b, c, q, r, w, v = self._system
+        names = list(states or (f"state_{i}" for i in range(len(a))))
+        rows = read(table, [], gaps=tuple(names), labels=(run,) if run else ())
+        parts = [part for _, part in rows.groupby(run, observed=True)] if run else [rows]
+        paths = [part[names].to_numpy() for part in parts if len(part) > 1]
+        starts = [np.tile(matrix("A run's first state", path[0], 1, len(a)), 2) for path in paths]
+        if np.linalg.matrix_rank(w) < len(a):
+            raise ValueError("The likelihood needs some noise in every state; raise the zeros in process_cov")
+
+        def log_likelihood(effort: float, blur: float) -> float:
+            mover = lqg(a, b, c, q, effort * r, w, blur * v)
+            push, gain = b @ mover.feedback, mover.kalman_gain
+            # The state and its estimate together are one linear system, of which the first half is seen.
+            both = np.block([[a, -push], [gain @ c @ a, a - push - gain @ c @ a]])
+            noise = np.block([[np.eye(len(a)), 0 * gain], [gain @ c, gain]])
+            model = both, np.eye(len(a), len(both)), noise @ linalg.block_diag(w, blur * v) @ noise.T, 0
+            return sum(
+                kalman_filter(path[1:], *model, start, 0).log_likelihood
+                for path, start in zip(paths, starts, strict=True)
+            )
+
+        ranges = dict.fromkeys(["command_cost_factor", "sensor_cov_factor"], around(1.0))
+        return maximum_likelihood(log_likelihood, ranges, sum(len(path) - 1 for path in paths))
 
 
 def lqg(

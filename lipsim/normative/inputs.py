@@ -15,9 +15,31 @@ from lipsim.recording import Recording
 Table: TypeAlias = pd.DataFrame | Recording | Mapping[str, Any]
 
 
+def _floats(name: str, value: ArrayLike) -> np.ndarray:
+    try:
+        return np.asarray(value, float)
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be numbers, in rows of equal length") from None
+
+
+def single(**values: Any) -> None:
+    """Refuse an array where one number is meant, as it might broadcast against the wrong axis."""
+    for name, value in values.items():
+        if value is None or _floats(name, value).ndim:
+            raise ValueError(f"{name} must be one number; call once for each value")
+
+
+def sequence(name: str, value: ArrayLike) -> np.ndarray:
+    """One value for each trial. Flattening a matrix would join runs, or mix columns."""
+    array = _floats(name, value)
+    if array.squeeze().ndim > 1 or not array.size:
+        raise ValueError(f"{name} must have one value for each trial, not the shape {array.shape}")
+    return array.ravel()
+
+
 def within(name: str, value: ArrayLike, low: float = -np.inf, high: float = np.inf) -> Any:
     """`value` as finite floats from `low` to `high`."""
-    array = np.asarray(value, float)
+    array = _floats(name, value)
     bad = ~(np.isfinite(array) & (array >= low) & (array <= high))
     if bad.any():
         span = f" from {low:g} to {high:g}" if high < np.inf else f" and at least {low:g}" * (low > -np.inf)
@@ -27,7 +49,7 @@ def within(name: str, value: ArrayLike, low: float = -np.inf, high: float = np.i
 
 def positive(name: str, value: ArrayLike, infinite: bool = False) -> Any:
     """`value` as floats above zero."""
-    array = np.asarray(value, float)
+    array = _floats(name, value)
     bad = ~((array > 0) & (infinite | np.isfinite(array)))
     if bad.any():
         raise ValueError(f"{name} must be {'' if infinite else 'finite and '}above 0, not {array[bad][0]:g}")
@@ -43,7 +65,8 @@ def whole(name: str, value: Any, most: int = 10**7) -> int:
 
 def distribution(name: str, value: ArrayLike) -> np.ndarray:
     """Probabilities that add up to 1 along the last axis."""
-    array = np.atleast_1d(within(name, value, -1e-9, 1 + 1e-9))
+    array = np.atleast_1d(_floats(name, value))
+    within(name, array.round(9), 0, 1)
     if not np.allclose(array.sum(-1), 1, rtol=0, atol=1e-6):
         raise ValueError(f"{name} must add up to 1 along the last axis; divide by the sum")
     return np.maximum(array, 0) / np.maximum(array, 0).sum(-1, keepdims=True)
@@ -82,16 +105,33 @@ def matrix(name: str, value: ArrayLike, rows: int | None = None, columns: int | 
 
 
 def read(
-    table: Table, needed: list[str], gaps: tuple[str, ...] = (), labels: tuple[str, ...] = ()
+    table: Table,
+    needed: list[str],
+    gaps: tuple[str, ...] = (),
+    labels: tuple[str, ...] = (),
+    ordered: bool = False,
 ) -> pd.DataFrame:
-    """The named columns, without the rows that lack one of `needed` or `labels`. `gaps` may hold NaN."""
+    """The named columns, without the rows that lack one of `needed` or `labels`. `gaps` may hold NaN.
+
+    ordered: the rows are one learner's history, so they cannot come from several subjects.
+    """
+    if not isinstance(table, pd.DataFrame | Recording | Mapping):
+        raise ValueError(f"Give a DataFrame, a Recording or a dict of columns, not a {type(table).__name__}")
     frame = table.trials if isinstance(table, Recording) else pd.DataFrame(table)
+    if ordered and "subject" in frame and frame["subject"].nunique() > 1:
+        raise ValueError("The table has several subjects, who do not share what they learn; fit each alone")
     if isinstance(table, Recording) and "choice" in frame:
         frame = frame.assign(choice=frame["choice"].where(frame["choice"] >= 0))  # There, −1 means no choice.
     for name in (*needed, *gaps, *labels):
+        if isinstance(name, list):
+            raise ValueError(f"Name one column, not the list {name}")
         if name not in frame:
             raise ValueError(f"The table has no column {name!r}; {suggest(name, frame.columns)}")
-    kept = frame[list(dict.fromkeys([*needed, *gaps, *labels]))].dropna(subset=[*needed, *labels])
+    kept = (
+        frame[list(dict.fromkeys([*needed, *gaps, *labels]))]
+        .dropna(subset=[*needed, *labels])
+        .infer_objects()
+    )
     if len(kept) < 3:
         raise ValueError(
             f"The table has {len(kept)} complete rows of {', '.join(kept)}; at least 3 are needed"
@@ -104,10 +144,18 @@ def read(
 
 def binary(name: str, value: ArrayLike) -> np.ndarray:
     """Answers coded 0 and 1, with NaN for none."""
-    array = np.asarray(value, float)
+    array = _floats(name, value)
     if not ((array == 0) | (array == 1) | np.isnan(array)).all():
         raise ValueError(f"{name} must be 0 or 1; recode −1/1 or 1/2, and make missing answers NaN")
     return array
+
+
+def indices(name: str, value: ArrayLike, count: int) -> np.ndarray:
+    """On each trial, one of `count` states, actions or observations."""
+    array = within(name, sequence(name, value), 0, count - 1)
+    if (array % 1).any():
+        raise ValueError(f"{name} must be whole numbers, counted from 0")
+    return array.astype(np.int64)
 
 
 def levels(rows: pd.DataFrame, column: str | None, name: str) -> tuple[np.ndarray, list[str]]:

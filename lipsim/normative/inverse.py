@@ -32,13 +32,16 @@ def infer_prior(
     stimulus: str = "stimulus",
     estimate: str = "estimate",
     knots: int = 15,
-) -> pd.Series:
+    se: bool = False,
+) -> pd.Series | pd.DataFrame:
     """The prior whose posterior means best match the estimates, as a density indexed by the stimulus.
 
     Its logarithm is a cubic spline, fitted by least squares with a light penalty on changes of curvature,
     so it falls back to a Gaussian where data are few. Detail finer than the sensory noise is lost.
 
     sensory_sd: a number, or a column with up to 12 levels. Estimates alone cannot tell it from the prior's width.
+    se: return a table of the `density` and its standard error `se`, given the sensory SD. It counts the scatter
+        of the estimates, which may vary with the stimulus, and the doubt that the penalty leaves.
     """
     named = isinstance(sensory_sd, str)
     rows = read(table, [stimulus, estimate, *([str(sensory_sd)] if named else [])])
@@ -52,6 +55,8 @@ def infer_prior(
         raise ValueError(
             "The sensory SD is under 1/300 of the stimuli's range, so a prior would leave no trace"
         )
+    if sds[0] > 5 * np.ptp(shown):
+        raise ValueError("The sensory SD is over 5 times the stimuli's range; give both in the same unit")
     grid = np.linspace(*ends, max(121, int(1.5 * np.ptp(ends) / sds[0])))
     basis = interpolate.CubicSpline(np.linspace(*ends, knots), np.eye(knots))(grid)
     blurs = [special.softmax(-(((grid - grid[:, None]) / sd) ** 2) / 2, 1) for sd in sds]
@@ -64,9 +69,15 @@ def infer_prior(
             expected[level == index] = np.interp(shown[level == index], grid, curve)
         return np.concatenate([(said - expected) / scatter, np.diff(heights, 3) / 4, [heights.mean()]])
 
-    heights = optimize.least_squares(residuals, np.zeros(knots), ftol=1e-7).x
-    density = special.softmax(basis @ heights) / (grid[1] - grid[0])
-    return pd.Series(density, pd.Index(grid, name="stimulus"), name="density")
+    found = optimize.least_squares(residuals, np.zeros(knots), ftol=1e-7)
+    chances = special.softmax(basis @ found.x)
+    density = pd.Series(chances / (grid[1] - grid[0]), pd.Index(grid, name="stimulus"), name="density")
+    if not se:
+        return density
+    # A sandwich estimate: each trial pulls on the heights by its own residual, and each penalty by 1.
+    pulls = np.linalg.pinv(found.jac) * np.append(found.fun[: len(rows)], np.ones(knots - 2))
+    slopes = basis - chances @ basis  # Of the log density.
+    return density.to_frame().assign(se=density * np.sqrt((slopes @ (pulls @ pulls.T) * slopes).sum(1)))
 
 
 def skewed_errors(share: float, spread: float = 0.2) -> pd.Series:
@@ -101,6 +112,12 @@ def aim_under_loss(errors: pd.Series, shape: float, loss: str = "power") -> floa
     return peak(gain, np.linspace(-values.max(), -values.min(), 61))[0]
 
 
+def _conditions(errors: Mapping[Any, pd.Series]) -> Mapping[Any, pd.Series]:
+    if not isinstance(errors, Mapping):
+        raise ValueError("errors must be a dict from each condition to its distribution of errors")
+    return errors
+
+
 def simulate_aims(
     errors: Mapping[Any, pd.Series],
     trials: int,
@@ -110,7 +127,10 @@ def simulate_aims(
     seed: int | None = None,
 ) -> pd.DataFrame:
     """`trials` noisy copies of `aim_under_loss` for each `condition`, which are the keys of `errors`."""
-    aims, (rng, seed) = [aim_under_loss(each, shape, loss) for each in errors.values()], random(seed)
+    aims, (rng, seed) = (
+        [aim_under_loss(each, shape, loss) for each in _conditions(errors).values()],
+        random(seed),
+    )
     aim = rng.normal(np.repeat(aims, whole("trials", trials)), within("motor_sd", motor_sd, 0))
     return simulated(seed, condition=pd.Series(list(errors)).repeat(trials), aim=aim)
 
@@ -125,7 +145,7 @@ def fit_loss(
     """Fit the loss's `shape` (a power from 1 to 6, or a width) and `motor_sd` to aims under skewed errors."""
     rows = read(table, [aim], labels=(condition,))
     (level, found), aims = pd.factorize(rows[condition]), rows[aim].to_numpy()
-    if missing := [key for key in found if key not in errors]:
+    if missing := [key for key in found if key not in _conditions(errors)]:
         raise ValueError(f"errors has no distribution for the condition {missing[0]!r}; add it")
 
     def best(shape: float) -> list[float]:

@@ -11,7 +11,7 @@ from scipy import linalg
 from lipsim._support.jit import kernel
 from lipsim._support.tables import Result
 
-from .inputs import Table, covariance, levels, matrix, positive, random, read, simulated, within
+from .inputs import Table, covariance, levels, matrix, positive, random, read, sequence, simulated, within
 from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 
@@ -60,17 +60,19 @@ def kalman_filter(
     pushes = np.zeros((steps, size))
     if control is not None and commands is not None:
         drive = matrix("commands", commands, rows=steps)
-        pushes = (
-            drive @ matrix("control", np.reshape(control, (np.size(control) // drive.shape[1], -1)), size).T
-        )
+        effect = matrix("control", control, size)
+        pushes = drive @ matrix("control", effect, size, drive.shape[1]).T
     noise = covariance("sensor_cov", sensor_cov, channels).reshape(-1, channels, channels)
     if len(noise) not in (1, steps):
         raise ValueError(f"sensor_cov has {len(noise)} matrices for {steps} steps; give one, or one a step")
     model = matrix("dynamics", dynamics, size, size), matrix("sensor", sensor, channels, size)
-    covs = (
+    covs = [
         matrix(name, covariance(name, value, size), size, size)
         for name, value in (("process_cov", process_cov), ("start_cov", start_cov))
-    )
+    ]
+    vague, sharp = np.diag(model[1] @ covs[1] @ model[1].T), np.diag(noise[0])
+    if (vague > 1e13 * sharp)[sharp > 0].any():
+        raise ValueError("start_cov is over 1e13 times sensor_cov, which rounding would erase; lower it")
     out = np.empty((steps, size)), np.empty((steps, size, size)), np.empty((steps, size))
     arrays = (np.array(array, order="C") for array in (seen, pushes, noise, *model, *covs, state))
     log_likelihood = _filter(*arrays, *out)
@@ -166,6 +168,7 @@ def hand_in_the_dark(
     Units are SI. The force varies by `force_sd` between movements. The two noises are white, as SDs over 1 s.
     """
     times, dt = np.ravel(within("duration, in seconds,", duration, 0, 60)), 0.005
+    within("force and force_gain", [force, force_gain])
     steps = int(times.max(initial=0) / dt) + 2
     rates = [[0, 1, 0], [0, -within("viscosity", viscosity, 0) / positive("mass", mass), 1 / mass], [0, 0, 0]]
     one_step = linalg.expm(dt * np.array(rates))
@@ -201,6 +204,8 @@ def fit_hand_in_the_dark(
     """Fit `force_gain`, `force_sd` and `sensory_noise`, given the other parameters of `hand_in_the_dark`."""
     times, errors = read(table, [duration, error]).to_numpy().T
     positive("Durations", times)
+    if fitted := known.keys() & {"force_gain", "force_sd", "sensory_noise"}:
+        raise ValueError(f"{fitted.pop()} is fitted, so it cannot be given")
 
     def log_likelihood(gain: float, shake: float, blur: float) -> float:
         curves = hand_in_the_dark(times, force_gain=gain, force_sd=shake, sensory_noise=blur, **known)
@@ -233,7 +238,7 @@ def simulate_adaptation(
     retention: the share of the perturbation that it expects to last to the next trial.
     """
     shift, doubt = np.broadcast_arrays(
-        np.ravel(perturbation).astype(float), positive("uncertainty", uncertainty)
+        sequence("perturbation", perturbation), positive("uncertainty", uncertainty)
     )
     expected, (rng, seed) = _adapted(shift, within("retention", retention, 0, 1), doubt), random(seed)
     hand = rng.normal(-expected, within("motor_sd", motor_sd, 0))
@@ -247,7 +252,7 @@ def fit_adaptation(
 
     There is an `uncertainty` for each level of `by` that has feedback. A trial without a hand still teaches.
     """
-    rows = read(table, [], gaps=(perturbation, hand), labels=(by,) if by else ())
+    rows = read(table, [], gaps=(perturbation, hand), labels=(by,) if by else (), ordered=True)
     shift, moved = rows[perturbation].to_numpy(), rows[hand].to_numpy()
     taught, made = ~np.isnan(shift), ~np.isnan(moved)
     if not taught.any() or not made.any():

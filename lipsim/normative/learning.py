@@ -1,5 +1,6 @@
-"""Values learned from experience: Q-learning, habits, and temporal differences over beliefs."""
+"""Values learned from experience: Q-learning, and temporal differences over beliefs."""
 
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,9 +10,21 @@ from scipy import special
 
 from lipsim._support.jit import kernel
 
-from .control import Policy, policy_iteration, world
-from .inputs import Table, distribution, matrix, positive, random, read, simulated, whole, within
-from .optimise import Estimates, around, maximum_likelihood
+from .control import Policy, world
+from .inputs import (
+    Table,
+    distribution,
+    indices,
+    matrix,
+    positive,
+    random,
+    read,
+    simulated,
+    single,
+    whole,
+    within,
+)
+from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 
 class Learned(NamedTuple):
@@ -73,6 +86,7 @@ def q_learning(
     """
     (moves, pays), (rng, seed) = world(transitions, rewards, discount), random(seed)
     q, path, reward = np.zeros(pays.shape), np.zeros((whole("steps", steps), 3), np.int64), np.empty(steps)
+    single(rate=rate or 0, temperature=temperature)
     pace = 0 if rate is None else within("rate", positive("rate", rate), 0, 1)
     settings = np.array([discount, pace, positive("temperature", temperature, infinite=True)])
     _q_steps(q, path, reward, settings, moves.cumsum(2), np.array(pays, order="C"), rng.random((steps, 2)))
@@ -91,7 +105,7 @@ def fit_q_learning(
 
     For a bandit, pass `states=None` and `discount=0`.
     """
-    rows = read(table, [reward], labels=(action, *(states or ())))
+    rows = read(table, [reward], labels=(action, *(states or ())), ordered=True)
     place = pd.factorize(rows[list(states)].to_numpy().ravel())[0] if states else np.zeros(2 * len(rows), int)
     path = np.c_[place[::2], pd.factorize(rows[action])[0], place[1::2]].astype(np.int64)
     paid, shape = np.array(rows[reward]), (place.max() + 1, path[:, 1].max() + 1)
@@ -103,41 +117,6 @@ def fit_q_learning(
 
     ranges = {"rate": (0.1, 1e-4, 1.0), "temperature": around(np.abs(paid).max())}
     return maximum_likelihood(log_likelihood, ranges, len(rows), [{"rate": 0.6}])
-
-
-def devaluation(
-    transitions: ArrayLike,
-    rewards: ArrayLike,
-    devalued: ArrayLike,
-    steps: int = 5000,
-    discount: float = 0.9,
-    rate: float = 0.1,
-    temperature: float = 0.3,
-    seed: int | None = None,
-) -> pd.DataFrame:
-    """The `probability` of each action before and after the rewards become `devalued`, with no new training.
-
-    Both learners see the same `q_learning` walk. The model-free one keeps its cached values, and so its habit.
-    The model-based one counts transitions and plans with the current rewards (Daw, Niv & Dayan 2005).
-    """
-    habit, trials = q_learning(transitions, rewards, steps, discount, rate, temperature, seed)
-    states = len(habit.q)
-    counts = np.zeros((*habit.q.shape, states))
-    np.add.at(counts, tuple(trials[["state", "action", "next_state"]].to_numpy().T), 1)
-    counts += 1e-9 * (
-        counts.sum(1, keepdims=True) + 1e-9
-    )  # An untried action is taken to be like the others.
-    model, (state, action) = counts / counts.sum(2, keepdims=True), np.indices(habit.q.shape).reshape(2, -1)
-    parts = []
-    for phase, pays in (("before", rewards), ("after", devalued)):
-        for learner, q in (
-            ("model-free", habit.q),
-            ("model-based", policy_iteration(model, pays, discount).q),
-        ):
-            labels = {"learner": learner, "phase": phase, "state": state, "action": action}
-            chance = special.softmax(q / temperature, 1).ravel()
-            parts.append(simulated(trials.attrs["seed"], **labels, q=q.ravel(), probability=chance))
-    return pd.concat(parts, ignore_index=True)
 
 
 def hidden_world(
@@ -154,10 +133,7 @@ def hidden_world(
 
 
 def likelihoods(observations: ArrayLike, emissions: np.ndarray) -> np.ndarray:
-    seen = np.ravel(within("observations", observations, 0, emissions.shape[1] - 1))
-    if (seen % 1).any():
-        raise ValueError("observations must be whole numbers, each a column of emissions")
-    return emissions.T[seen.astype(int)]
+    return emissions.T[indices("observations", observations, emissions.shape[1])]
 
 
 def simulate_hidden_states(
@@ -210,14 +186,84 @@ def td_learning(
     beliefs: [step, state]. With exact beliefs, the weights tend to the hidden states' own values.
     rewards: received on leaving each step. `rate` may also have a value for each step.
     """
+    if np.ndim(beliefs) != 2:
+        raise ValueError("beliefs must be [step, state]; for known states, pass np.eye(count)[states]")
+    single(discount=discount)
     features = matrix("beliefs", distribution("beliefs", beliefs))
     paid = matrix("rewards", rewards, 1, len(features))[0]
     pace, _ = np.broadcast_arrays(within("rate", rate, 0, 1), paid)
-    within("discount", discount, 0, 1)
-    weights, value, error = np.zeros(features.shape[1]), np.empty(len(paid)), np.full(len(paid), np.nan)
-    for step, now in enumerate(features):
-        value[step] = now @ weights
+    arrays = (np.array(array, order="C") for array in (features, paid, pace))
+    return Predictions(*_td_steps(*arrays, float(within("discount", discount, 0, 1))))
+
+
+@kernel
+def _td_steps(beliefs: Any, paid: Any, pace: Any, discount: float) -> tuple[Any, Any, Any]:
+    weights, value, error = np.zeros(beliefs.shape[1]), np.zeros(len(paid)), np.full(len(paid), np.nan)
+    for step in range(len(paid)):
+        for state in range(len(weights)):
+            value[step] += beliefs[step, state] * weights[state]
         if step + 1 < len(paid):
-            error[step] = paid[step] + discount * features[step + 1] @ weights - value[step]
-            weights += pace[step] * error[step] * now
-    return Predictions(weights, value, error)
+            error[step] = paid[step] - value[step]
+            for state in range(len(weights)):
+                error[step] += discount * beliefs[step + 1, state] * weights[state]
+            for state in range(len(weights)):
+                weights[state] += pace[step] * error[step] * beliefs[step, state]
+    return weights, value, error
+
+
+def _signal(learned: Predictions, signal: str) -> np.ndarray:
+    if signal not in ("error", "value"):
+        raise ValueError(f"signal must be 'error' or 'value', not {signal!r}")
+    return getattr(learned, signal)
+
+
+def simulate_td_learning(
+    beliefs: ArrayLike,
+    rewards: ArrayLike,
+    sd: float,
+    discount: float = 0.95,
+    rate: float = 0.05,
+    signal: str = "error",
+    seed: int | None = None,
+) -> pd.DataFrame:
+    """Each step's `belief_i`, `reward` and `response`, which is a `signal` of `td_learning` plus noise of SD `sd`.
+
+    signal: "error", as for a dopamine cell, or "value", as for anticipatory licking.
+    """
+    mean, (rng, seed) = _signal(td_learning(beliefs, rewards, discount, rate), signal), random(seed)
+    columns = {f"belief_{i}": belief for i, belief in enumerate(np.asarray(beliefs).T)}
+    return simulated(
+        seed, **columns, reward=np.ravel(rewards), response=rng.normal(mean, within("sd", sd, 0))
+    )
+
+
+def fit_td_learning(
+    table: Table,
+    beliefs: Sequence[str],
+    signal: str = "error",
+    reward: str = "reward",
+    response: str = "response",
+) -> Estimates:
+    """Fit response = `baseline` + `gain`·signal + noise, with `discount` and `rate`, to one learner's steps in order.
+
+    beliefs: a column for each state. The gain is above 0, so negate a response that reward lowers.
+    """
+    rows = read(table, [*beliefs, reward], gaps=(response,), ordered=True)
+    features, paid, seen = rows[list(beliefs)].to_numpy(), rows[reward].to_numpy(), rows[response].to_numpy()
+    made = ~np.isnan(seen + _signal(td_learning(features, paid), signal))
+    if not made.any() or not paid.any():
+        raise ValueError(f"The columns {reward!r} and {response!r} must each hold some numbers other than 0")
+    features, paid = np.array(features, order="C"), np.array(paid)
+
+    def log_likelihood(discount: float, rate: float, gain: float, baseline: float, sd: float) -> float:
+        learned = Predictions(*_td_steps(features, paid, np.full(len(paid), rate), discount))
+        return gaussian_fit((seen - baseline - gain * _signal(learned, signal))[made], sd)
+
+    size = seen[made].std()
+    ranges = {
+        "discount": (0.7, 0.0, 1.0),
+        "rate": (0.02, 1e-4, 1.0),
+        "gain": around(size / np.abs(paid).max()),
+    }
+    ranges |= {"baseline": across(seen), "sd": around(size)}
+    return maximum_likelihood(log_likelihood, ranges, int(made.sum()), [{"rate": 0.3, "discount": 0.95}])

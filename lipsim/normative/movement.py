@@ -10,7 +10,7 @@ from scipy import interpolate, linalg, optimize
 
 from lipsim._support.tables import Result
 
-from .inputs import Table, positive, random, read, simulated, whole, within
+from .inputs import Table, positive, random, read, simulated, single, whole, within
 from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 EYE = (0.224, 0.013, 0.010)
@@ -52,6 +52,8 @@ def minimum_jerk(
     It is start + (end − start)(10τ³ − 15τ⁴ + 6τ⁵), whose peak speed is 1.875 times its mean. With `via`,
     a list of (time, position) to pass through, it is a quintic spline. Positions have any number of axes.
     """
+    if not all(isinstance(stop, Sequence | np.ndarray) and len(stop) == 2 for stop in via):
+        raise ValueError("via must be a list of (time, position), such as [(0.4, (12, 16))]")
     times = [0, *(time for time, _ in via), positive("duration", duration)]
     places = [start, *(place for _, place in via), end]
     if not (np.diff(times) > 0).all() or len({np.shape(place) for place in places}) > 1:
@@ -150,7 +152,8 @@ def plan_movement(
     control: "minimum-variance" has the least variance over the hold. "bang-bang" has the least peak command,
         so it pushes and brakes at full force throughout.
     """
-    lags = np.ravel(positive("time_constants", time_constants))
+    single(amplitude=amplitude, duration=duration, hold=hold, noise=noise)
+    lags = np.ravel(within("time_constants, in seconds,", positive("time_constants", time_constants), 0, 10))
     if control not in ("minimum-variance", "bang-bang"):
         raise ValueError(f"control must be 'minimum-variance' or 'bang-bang', not {control!r}")
     if not 2 <= len(lags) < whole("steps", steps, 1000):
@@ -169,6 +172,10 @@ def plan_movement(
         # The farthest that commands within ±1 can go, scaled to the amplitude.
         limits = [(-1, 1)] * steps + [(0, None)]
         found = optimize.linprog([0] * steps + [-1], A_eq=np.c_[arrival, -rest], b_eq=0 * rest, bounds=limits)
+        if not found.success or found.x[-1] <= 0:
+            raise ValueError(
+                "The plant is too slow to solve for this duration; check that both are in seconds"
+            )
         moving = found.x[:-1] / found.x[-1]
     else:
         cost = np.sqrt((response[steps - 1 :, :steps] ** 2).sum(0))

@@ -7,7 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .beliefs import gaussian_posterior
-from .inputs import Table, binary, positive, random, read, simulated, within
+from .inputs import Table, binary, positive, random, read, sequence, simulated, within
 from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 
@@ -25,7 +25,7 @@ def learn_prior(
     `sd_weight` trials. `prior_sd`² is the expected variance, and `gain` = prior_sd²/(prior_sd² + cue_sd²) is
     the weight of a cue. Nothing is forgotten, so learning is slower after a switch.
     """
-    offsets = np.ravel(within("targets", targets)) - within("mean", mean)
+    offsets = within("targets", sequence("targets", targets)) - within("mean", mean)
     seen, total, squares = (np.append(0, np.cumsum(offsets**power))[:-1] for power in range(3))
     shift = total / (positive("mean_weight", mean_weight) + seen)
     scatter = positive("sd_weight", sd_weight) * positive("sd", sd) ** 2 + np.maximum(
@@ -57,7 +57,7 @@ def fit_coin_catching(
     table: Table, cue_sd: float, target: str = "target", cue: str = "cue", estimate: str = "estimate"
 ) -> Estimates:
     """Fit the four parameters of `learn_prior`, and `motor_sd`, to one person's trials in order."""
-    targets, cues, said = read(table, [target], gaps=(cue, estimate)).to_numpy().T
+    targets, cues, said = read(table, [target], gaps=(cue, estimate), ordered=True).to_numpy().T
     made = ~np.isnan(cues + said)
     if not made.any():
         raise ValueError(f"No trial has both {cue!r} and {estimate!r}")
@@ -83,7 +83,7 @@ def learn_base_rate(
     >>> conditions["prior"] = learn_base_rate(conditions["coherence"] > 0, memory=50)
     """
     outcomes, kept = (
-        np.ravel(binary("rewarded", rewarded)),
+        binary("rewarded", sequence("rewarded", rewarded)),
         np.exp(-1 / positive("memory", memory, infinite=True)),
     )
     if not 0 < prior < 1:

@@ -1,11 +1,25 @@
 """How people value lotteries on paper: curved utility, weighted probability, and dislike of ambiguity."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from .inputs import Table, binary, distribution, positive, random, read, simulated, whole, within
+from .inputs import (
+    Table,
+    binary,
+    distribution,
+    positive,
+    random,
+    read,
+    sequence,
+    simulated,
+    single,
+    whole,
+    within,
+)
 from .optimise import Estimates, around, logistic_fit, maximum_likelihood
 
 
@@ -37,9 +51,11 @@ def certainty_equivalent(
 
     >>> certainty_equivalent([100, 0], [0.5, 0.5], curvature=0.5)  # 25
     """
-    amounts, chances = np.broadcast_arrays(
-        within("gains", gains), distribution("probabilities", probabilities)
-    )
+    single(curvature=curvature, loss_aversion=loss_aversion, weighting=weighting)
+    amounts, chances = np.atleast_1d(within("gains", gains)), distribution("probabilities", probabilities)
+    if amounts.shape[-1] != chances.shape[-1]:
+        raise ValueError(f"Give one probability for each of the {amounts.shape[-1]} gains on the last axis")
+    amounts, chances = np.broadcast_arrays(amounts, chances)
     order = np.argsort(amounts, -1)
     amounts, chances = np.take_along_axis(amounts, order, -1), np.take_along_axis(chances, order, -1)
 
@@ -59,11 +75,47 @@ def ellsberg(aversion: float = 0.0, red: int = 30, unknown: int = 60, prize: flo
     Any aversion prefers A to B and yet D to C in the classic urn, which no single belief can explain.
     """
     known = whole("red", red) / (red + whole("unknown", unknown))
-    worst = np.array([known, 0, known, 1 - known])
-    mean = np.array([known, (1 - known) / 2, (1 + known) / 2, 1 - known])
-    value = positive("prize", prize) * (mean + within("aversion", aversion, -1, 1) * (worst - mean))
+    single(aversion=aversion, prize=prize)
+    value = positive("prize", prize) * _bets(within("aversion", aversion, -1, 1), known)
     wins_on = ["red", "yellow", "red or black", "yellow or black"]
     return pd.DataFrame({"wins_on": wins_on, "value": value}, index=pd.Index(list("ABCD"), name="bet"))
+
+
+def _bets(aversion: float, known: Any) -> np.ndarray:
+    """The values of A to D for a prize of 1, where a share `known` of the balls is red."""
+    vague = (1 - aversion) * (1 - known) / 2
+    return np.array([known, vague, known + vague, 1 - known])
+
+
+def _for_ambiguity(pair: ArrayLike, red: ArrayLike, aversion: float) -> np.ndarray:
+    if not np.isin(pair, ["AB", "CD"]).all():
+        raise ValueError("pair must be 'AB' or 'CD' on each trial")
+    a, b, c, d = _bets(aversion, within("red, as a share of the balls,", red, 0, 1))
+    return np.where(np.asarray(pair) == "AB", b - a, c - d)
+
+
+def simulate_ellsberg(red: ArrayLike, aversion: float, noise: float, seed: int | None = None) -> pd.DataFrame:
+    """For each urn with a share `red` of red balls, a choice within each `pair` of `ellsberg`'s bets, "AB" and "CD".
+
+    `choice` is 1 for the ambiguous bet, B or C, with log odds of its advantage / noise, for a prize of 1.
+    """
+    single(aversion=aversion, noise=noise)
+    urns, (rng, seed) = sequence("red", red).repeat(2), random(seed)
+    pair = np.resize(["AB", "CD"], len(urns))
+    log_odds = _for_ambiguity(pair, urns, within("aversion", aversion, -1, 1)) / positive("noise", noise)
+    return simulated(seed, red=urns, pair=pair, choice=rng.binomial(1, special.expit(log_odds)))
+
+
+def fit_ellsberg(table: Table, red: str = "red", pair: str = "pair", choice: str = "choice") -> Estimates:
+    """Fit `aversion` and `noise`. The classic urn alone gives only their ratio, so vary the share of red."""
+    rows = read(table, [red, choice], labels=(pair,))
+    chosen, offers = binary(choice, rows[choice]), (rows[pair].to_numpy(str), rows[red].to_numpy())
+    ranges = {"aversion": (0.0, -1, 1), "noise": around(0.1)}
+    return maximum_likelihood(
+        lambda aversion, noise: logistic_fit(chosen, _for_ambiguity(*offers, aversion) / noise),
+        ranges,
+        len(rows),
+    )
 
 
 _OFFER = ["gain", "otherwise", "probability", "sure"]

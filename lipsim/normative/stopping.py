@@ -12,7 +12,7 @@ from lipsim._support.tables import Result
 from lipsim.model import LONGEST_DECISION, MT, Diffusion, Dots, Gaussian, Model, TabulatedBound
 from lipsim.theory import choice_probability, mean_decision_time, predict
 
-from .inputs import within
+from .inputs import single, within
 from .optimise import peak
 
 # The grid, in units of a typical bound height A and of A² seconds.
@@ -30,6 +30,7 @@ class _Payoffs:
     time_cost: float
 
     def __post_init__(self) -> None:
+        single(**vars(self))
         for name, value in vars(self).items():
             within(name, value, 0, 100 if name in ("inter_trial", "error_delay") else np.inf)
 
@@ -115,7 +116,7 @@ def optimal_stopping(
 ) -> StoppingRule:
     """Maximise `reward_rate` by dynamic programming over summed evidence and time.
 
-    The task gives the coherences, prior, reward ratio and deadline, just before which the bounds all but meet.
+    The task gives the coherences, prior, reward ratio and deadline, at which the bounds meet.
 
     inter_trial, error_delay: seconds from a response to the next stimulus, and extra seconds after an error.
     reward, penalty: won by a correct choice 0 (times the reward ratio for choice 1), and lost by an error.
@@ -229,14 +230,9 @@ def _tabulate(
     half, middle = (upper - lower) / 2, (upper + lower) / 2
     times = time[-1] * np.linspace(0, 1, 60) ** 2  # It turns fastest at the start.
     heights = np.interp(times, time, half)
-    if closes:
-        # The ideal plunges to 0 like a square root, which `predict` cannot follow. So end a little sooner, at a
-        # floor so low that nearly every trial is decided in the time left.
-        spare = 0.003 * closes
-        times = (closes - spare) * np.sin(np.linspace(0, np.pi / 2, 80)) ** 2
-        left = closes - spare - times
-        taper = np.tanh(left / (2 * spare))
-        heights = np.interp(times, time, half) * taper + (1 - taper) * min(np.sqrt(spare / 8), half[-1])
+    if closes:  # The ideal plunges to 0 like a square root, so it also turns fast at the end.
+        times = closes * np.sin(np.linspace(0, np.pi / 2, 80)) ** 2
+        heights = np.interp(times, np.append(time, closes), np.append(half, 0))
     bound = TabulatedBound(tuple(times.tolist()), tuple(heights.tolist()))
     # The line matters most while trials with some evidence are still undecided.
     undecided = np.exp(-np.cumsum(np.pi**2 / 8 / half**2 * time[1]))
@@ -259,12 +255,13 @@ def reward_rate(
 
     A trial that times out earns nothing, and lasts until the deadline.
     """
+    solved = predict(model)  # Refuses what is not a Model that it can solve.
     one_condition("model", model)
     task, pay = model.task, _Payoffs(inter_trial, reward, penalty, error_delay, time_cost)
     if task.duration is not None:
         raise ValueError("reward_rate is for the RT task; set duration=None")
     strengths = np.array(task.coherences)
-    curves = predict(model).curves(np.r_[-strengths, strengths])
+    curves = solved.curves(np.r_[-strengths, strengths])
     chose_one, silent, rt = (
         curves[["p_choice", "p_undecided", "mean_rt"]].fillna(0).to_numpy().T.reshape(3, 2, -1)
     )

@@ -119,3 +119,37 @@ def test_highlighting_follows_the_order_of_trials():
     cues = ["AC", "AC", "AC", "AB"] * 5 + ["AB", "AB", "AB", "AC"] * 5
     mirrored = nm.locally_bayesian(cues, [int(cue == "AB") for cue in cues], ["A", "BC"]).iloc[-1]
     assert mirrored.to_numpy() == pytest.approx(1 - nm.highlighting(5).iloc[-1][["A", "BC"]].to_numpy())
+
+
+@pytest.mark.parametrize("particles", [1, 2])
+def test_few_particles_are_recovered(recovers, particles):
+    seen = nm.simulate_hidden_states(SWITCH, SIGNS, 8000, seed=1)["observation"]
+    trials = nm.simulate_particle_learning(seen, SWITCH, SIGNS, particles, lapse=0.1, seed=2)
+    fit = nm.fit_particle_learning(
+        trials.assign(choice=trials["choice"].where(trials.index % 9 > 0)), SWITCH, SIGNS
+    )
+    recovers(fit, lapse=0.1)
+    assert fit.params["particles"] == particles
+
+
+def test_many_particles_fit_like_the_exact_posterior():
+    seen = nm.simulate_hidden_states(SWITCH, SIGNS, 3000, seed=1)["observation"]
+    trials = nm.simulate_particle_learning(seen, SWITCH, SIGNS, 10**6, seed=2)
+    assert nm.fit_particle_learning(trials, SWITCH, SIGNS).params["particles"] >= 24
+
+
+def test_highlighting_is_recovered_and_probes_teach_nothing(recovers):
+    cues, probes = ["AB", "AB", "AB", "AC"] * 5 + ["AC", "AC", "AC", "AB"] * 5, ["A", "BC", "B", "C"] * 500
+    outcomes = [float(cue == "AB") for cue in cues] + [np.nan] * len(probes)
+    trials = nm.simulate_highlighting(cues + probes, outcomes, strength=4, inhibition=2.5, seed=1)
+    recovers(nm.fit_highlighting(trials), strength=4, inhibition=2.5)
+    chosen = trials.query("cues == 'A'")["choice"]
+    assert (
+        abs(chosen.mean() - nm.highlighting(5, strength=4, inhibition=2.5)["A"].iloc[-1]) < 4 * chosen.sem()
+    )
+
+
+def test_free_energy_finds_a_corner():
+    assert nm.variational(lambda x: -np.abs(x - 5), 0, 100)[:2] == pytest.approx(
+        (5, np.sqrt(np.pi / 2)), abs=0.005
+    )

@@ -1,6 +1,7 @@
 import itertools
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -111,3 +112,34 @@ def test_only_the_model_based_learner_stops_pressing_for_devalued_food():
         > 0.1
         > press.loc["model-based", "probability"]["after"]
     )
+
+
+@pytest.mark.parametrize("model_based", [0, 0.4, 1])
+def test_the_share_of_planning_is_recovered(recovers, model_based):
+    lever = np.eye(2)[[[0, 1], [0, 0]]], [[0, -0.2], [2, 2]], [[0, -0.2], [-1, -1]]
+    trials = nm.simulate_devaluation(*lever, 1000, model_based, 0.5, seed=1)
+    fit = nm.fit_devaluation(trials, *lever)
+    recovers(fit, model_based=model_based, temperature=0.5)
+    assert fit.errors["model_based"] < 0.1
+
+
+@pytest.mark.parametrize(("signal", "rival"), [("error", "value"), ("value", "error")])
+def test_td_learning_is_recovered(recovers, signal, rival):
+    steps, columns = (
+        nm.simulate_hidden_states(CHAIN, SIGNS, 2000, seed=1),
+        ["belief_0", "belief_1", "belief_2"],
+    )
+    beliefs = nm.belief_states(steps["observation"], CHAIN, SIGNS)
+    trials = nm.simulate_td_learning(beliefs, steps["state"] == 2, 0.2, 0.8, 0.1, signal, seed=2)
+    trials["response"] = 5 + 10 * trials["response"]
+    fit = nm.fit_td_learning(trials, columns, signal)
+    recovers(fit, discount=0.8, rate=0.1, gain=10, baseline=5, sd=2)
+    assert fit.aic < nm.fit_td_learning(trials, columns, rival).aic - 100
+
+
+def test_a_movers_effort_and_blur_are_recovered_from_states(recovers):
+    def regulator(effort, blur):
+        return nm.lqg(control=[0, 1], state_cost=[1, 0], command_cost=effort, **SYSTEM | {"sensor_cov": blur})
+
+    runs = pd.concat(regulator(6, 0.1).simulate([4, 0], 60, seed=run).assign(run=run) for run in range(30))
+    recovers(regulator(2, 0.2).fit(runs, run="run"), command_cost_factor=3, sensor_cov_factor=0.5)

@@ -126,3 +126,12 @@ def test_a_learned_prior_biases_the_dots_model():
         model = ls.Model(ls.Dots([0.032]), EVIDENCE, ls.Diffusion(0.7, prior_drift=weight))
         accuracy.append(ls.simulate(model, conditions, seed=1).trials["correct"])
     assert accuracy[1].mean() - accuracy[0].mean() > 10 * np.hypot(*(each.sem() for each in accuracy))
+
+
+@pytest.mark.parametrize(("deadline", "non_decision"), [(0.3, 0), (0.9, 0.3), (0.7, 0.35)])
+def test_the_bounds_meet_at_the_deadline_so_no_trial_is_late(deadline, non_decision):
+    task = ls.Dots([0, 0.128], deadline=deadline)
+    rule = nm.optimal_stopping(task, EVIDENCE, non_decision=non_decision, error_delay=4)
+    assert rule.bound.closes_at == pytest.approx(deadline - non_decision)
+    assert rate(task, rule.decision, error_delay=4) > rule.reward_rate * (1 - 1e-4)
+    assert ls.simulate(ls.Model(task, EVIDENCE, rule.decision), 20_000, seed=1).trials["rt"].notna().all()

@@ -242,3 +242,25 @@ def test_standard_errors_match_the_closed_form_and_flag_what_is_unknown():
         [sd / np.linalg.norm(stimulus - prior), sd / 800**0.5], rel=1e-3
     )
     assert nm.fit_estimates(table.assign(stimulus=3)).errors["weight"] == np.inf
+
+
+def test_credit_is_recovered(recovers):
+    trials = nm.simulate_credit(
+        np.linspace(5, 25, 500), [5, 10], [1, 3], sensory_sd=1.5, motor_sd=0.4, seed=1
+    )
+    recovers(
+        nm.fit_credit(trials, [5, 10]), sensory_sd=1.5, motor_sd=0.4, **{"prior_sd[0]": 1, "prior_sd[1]": 3}
+    )
+
+
+def test_credit_does_not_depend_on_units():
+    assert nm.assign_credit([1e3, 1e-6], np.eye(2), [0, 0], [1e6, 1e-12], 0).mean / [
+        1e3,
+        1e-6,
+    ] == pytest.approx(1)
+
+
+@pytest.mark.parametrize("sd", [0.6, 1, 3])
+def test_corrections_are_fitted_when_most_errors_are_discounted(recovers, sd):
+    trials = nm.simulate_corrections(np.linspace(-15, 15, 3000), 0.5, sd, 10, 0.8, 0.1, seed=1)
+    recovers(nm.fit_corrections(trials, 10), rate=0.5, sd=sd, motor_sd=0.1)

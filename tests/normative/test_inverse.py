@@ -45,3 +45,13 @@ def test_indifference_curves_are_recovered_from_choices():
     )
     with pytest.raises(ValueError, match="0 or 1"):
         nm.fit_preferences(trials.assign(choice=trials["choice"] + 1))
+
+
+def test_a_priors_errors_cover_the_truth_without_being_vacuous():
+    prior = pd.Series(np.exp(-((np.abs(GRID) - 1.3) ** 2) / 0.72), GRID)
+    runs = (nm.simulate_estimates(np.linspace(-3, 3, 1000), 0.6, prior, 0.1, seed) for seed in range(20))
+    found = [nm.infer_prior(trials, se=True).loc[-2:2] for trials in runs]
+    density, se = np.transpose(found, (2, 0, 1))
+    truth = np.interp(found[0].index, GRID, prior / np.trapezoid(prior, GRID))
+    assert (np.abs(density - truth) < 2 * se).mean() > 0.9
+    assert 0.8 < np.median(se.mean(0) / density.std(0, ddof=1)) < 2

@@ -127,9 +127,9 @@ def test_expected_dart_score_matches_throws():
 def test_timing_windows(recovers):
     assert nm.timing_windows([(0.6, 0.7, 1)], 0.04).best == pytest.approx(0.65, abs=1e-6)
     assert nm.timing_windows([(0.6, 0.7, 1)], 0, 0.1).best < 0.645  # Earlier is more precise.
-    plan = nm.timing_windows([(0.6, 0.7, 1), (0.5, 0.6, -3)], 0.01, 0.05)
-    arrivals = nm.simulate_timing(np.full(100_000, plan.best), 0.01, 0.05, seed=1)["duration"]
-    gains = arrivals.between(0.6, 0.7) - 3 * arrivals.between(0.5, 0.6)
+    windows = [(0.6, 0.7, 1), (0.5, 0.6, -3)]
+    plan = nm.timing_windows(windows, 0.01, 0.05)
+    gains = nm.simulate_timing(np.full(100_000, plan.best), 0.01, 0.05, seed=1, windows=windows)["gain"]
     assert plan.best > 0.67 and abs(gains.mean() - plan.value) < 4 * gains.sem()
     trials = nm.simulate_timing(np.repeat([0.3, 0.6, 1.2], 400), 0.02, 0.05, seed=1)
     recovers(nm.fit_timing(trials), sd=0.02, sd_slope=0.05)
@@ -144,6 +144,21 @@ def test_decaying_target(recovers):
         floor=3,
         haste=2,
     )
+
+
+def test_reaches_to_a_decaying_target_earn_the_plan_and_are_recovered(recovers):
+    plan = nm.decaying_target(100, 1, 8, 3, 2)
+    gains = nm.simulate_decaying_target(np.full(50_000, plan.best), 100, 1, 8, 3, 2, seed=1)["gain"]
+    assert abs(gains.mean() - plan.value) < 4 * gains.sem()
+    trials = nm.simulate_decaying_target(np.linspace(0.15, 1.2, 2000), 100, 1, 8, 3, 2, seed=1)
+    recovers(nm.fit_decaying_target(trials, 8), floor=3, haste=2)
+    assert trials["gain"].min() == 0
+
+
+def test_viewing_time_is_recovered(recovers):
+    looks = np.linspace(0, 1, 3000)
+    trials = nm.simulate_viewing_time(looks, 1.1 - looks, 15, 20, 4, 1.5, seed=1)
+    recovers(nm.fit_viewing_time(trials, dot_rate=20), dot_sd=15, floor=4, haste=1.5)
 
 
 def test_viewing_time_balances_the_two_variances():
@@ -177,6 +192,15 @@ def test_ellsberg():
     a, b, c, d = nm.ellsberg(aversion=0.3)["value"]
     assert a > b and d > c
     assert nm.ellsberg()["value"].tolist() == pytest.approx([100 / 3, 100 / 3, 200 / 3, 200 / 3])
+
+
+def test_ambiguity_aversion_is_recovered_only_from_varied_urns(recovers):
+    varied, classic = (
+        nm.simulate_ellsberg(red, 0.3, 0.1, 1) for red in (np.linspace(0.1, 0.6, 500), [1 / 3] * 500)
+    )
+    recovers(nm.fit_ellsberg(varied), aversion=0.3, noise=0.1)
+    assert (classic.groupby("pair")["choice"].mean() < 0.4).all()
+    assert not np.isfinite(nm.fit_ellsberg(classic).errors["aversion"])
 
 
 @pytest.mark.parametrize(
