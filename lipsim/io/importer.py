@@ -15,7 +15,7 @@ from lipsim.recording import trials as rules
 
 from . import coding
 from .options import GROUPS, SPIKE_NAMES, TIME_ALIASES, TRIAL_NAMES, UNIT_NAMES, Options, Source, option
-from .session import covered, touched
+from .session import coverage, touched
 from .sheets import read_sheet
 
 _SITE = re.compile(r"chan|tetrode|electrode|shank|probe|^(ch|tt)$", re.IGNORECASE)
@@ -292,30 +292,30 @@ class Import:
         raw.observed = (True if raw.observed is None else raw.observed) & ~unplaced[:, None]
         return trials[name].fillna(trials["start"]).fillna(0).to_numpy()
 
-    def _observed(self, trials: pd.DataFrame, raw: RawSpikes) -> np.ndarray:
-        spans = build.spans_or_empty(trials)
-        observed = np.ones((len(trials), len(raw.units)), bool) & (raw.observed is None or raw.observed)
+    def _observed(self, trials: pd.DataFrame, raw: RawSpikes) -> np.ndarray | None:
+        """Booleans [trial, unit], or None if the file rules out no pair."""
+        spans, shape = build.spans_or_empty(trials), (len(trials), len(raw.units))
+        observed = raw.observed
         if no_span := int((spans[0] > spans[1]).sum()):
             self.notes.append(f"no start or stop, and so no trains, on {plural(no_span, 'trial')}")
         if raw.intervals is not None:
-            for unit, intervals in enumerate(raw.intervals):
-                observed[:, unit] = covered(intervals, spans)
+            observed = coverage(raw.intervals, spans)
             if observed.size and not observed.any():
                 raise ValueError("No trial lies wholly inside a unit's observed intervals; use less --pad")
-            if missed := int((~observed).sum()):
+            if missed := observed.size - np.count_nonzero(observed):
                 self.notes.append(
                     f"{plural(missed, 'train')} outside the observed intervals count as unrecorded"
                 )
         if raw.invalid is not None and (invalid := touched(raw.invalid, spans)).any():
-            observed[invalid] = False
+            observed = (True if observed is None else observed) & ~invalid[:, None]
             self.notes.append(f"invalid times, and so no trains, on {plural(int(invalid.sum()), 'trial')}")
-        return observed
+        return None if observed is None else np.broadcast_to(observed, shape)
 
     def _recorded(self, trials: pd.DataFrame, raw: RawSpikes) -> Any:
         recorded = self.options.recorded
         if recorded is None:
             stated = raw.intervals is not None or (raw.observed is not None and raw.observed.shape[1] > 1)
-            return np.ones((len(trials), len(raw.units)), bool) if stated else None
+            return np.broadcast_to(True, (len(trials), len(raw.units))) if stated else None
         if isinstance(recorded, np.ndarray | list) or (isinstance(recorded, str) and "." not in recorded):
             return recorded
         pairs = self.table(recorded, (*GROUPS, "trial", "unit"))

@@ -1,5 +1,6 @@
 """Lay trials and spikes on one continuous clock, as NWB and pynapple need them."""
 
+from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -41,6 +42,19 @@ def covered(intervals: np.ndarray, spans: np.ndarray) -> np.ndarray:
     """Which spans, [2, trial] in microseconds, lie wholly inside the union of `intervals` in seconds."""
     start, stop = _limits(intervals)
     return np.append(stop, np.iinfo(np.int64).min)[np.searchsorted(start, spans[0], "right") - 1] >= spans[1]
+
+
+def coverage(each_unit: Sequence[np.ndarray], spans: np.ndarray) -> np.ndarray:
+    """`covered` for each unit's intervals, as [trial, unit]. Trials that start beyond them are not tried."""
+    order, found = np.argsort(spans[0]), np.zeros((spans.shape[1], len(each_unit)), bool)
+    starts = spans[0, order]
+    for unit, intervals in enumerate(each_unit):
+        if (limits := _limits(intervals)).size:
+            near = order[
+                np.searchsorted(starts, limits.min()) : np.searchsorted(starts, limits.max(), "right")
+            ]
+            found[near, unit] = covered(intervals, spans[:, near])
+    return found
 
 
 def touched(intervals: np.ndarray, spans: np.ndarray) -> np.ndarray:

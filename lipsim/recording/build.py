@@ -13,6 +13,7 @@ from lipsim._support.messages import plural
 from . import trials as rules
 from .clock import CLOCK_LIMIT, to_microseconds
 from .errors import LooksWrong
+from .presence import Presence
 from .ragged import Spikes, run_positions
 from .recording import Recording, Table
 
@@ -132,7 +133,7 @@ def cut_trials(
     trial: np.ndarray,
     recorded: str | ArrayLike | None,
     events: dict[str, pd.DataFrame],
-    observed: np.ndarray | bool = True,
+    observed: np.ndarray | None = None,
 ) -> Cut:
     """Sort spikes whose trials are known. Only the [trial, unit] pairs in `observed` can become trains."""
     start, stop = limits = spans_or_empty(trials)
@@ -147,13 +148,26 @@ def cut_trials(
     if reach > CLOCK_LIMIT * 1e6 and np.median(stop - start) < LONG_TRIAL * 1e6:
         times -= _move_to_trial_clocks(trials, events)[trial]  # These were times of a whole session.
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
-    train = (trial * len(units) + unit)[inside]
-    count = np.bincount(train, minlength=len(trials) * len(units)).reshape(len(trials), len(units))
-    mask = _recorded(recorded, count, trials, units, observed & (start <= stop)[:, None])
-    kept = mask.ravel()[train]
+    presence, train = Presence(recorded, trials, units, start <= stop, observed), trial * len(units) + unit
+    if outside:
+        train, times = train[inside], times[inside]
+    pairs = None
+    if len(trials) * len(units) > 1 << 31:  # Too many to number in 32 bits.
+        train, pairs = pd.factorize(train, sort=True)
     # One sort of (train, time) packed into 64 bits is several times faster than a lexsort.
-    packed = np.sort((train[kept] << 32) + times[inside][kept])
-    return Cut(_spikes(mask, count, packed.astype(np.int32)), outside, len(train) - len(packed))
+    packed = (train << 32) + times
+    packed.sort()
+    train = (packed + (1 << 31)) >> 32
+    begins = np.flatnonzero(np.append(True, train[1:] != train[:-1])[: len(train)])
+    spiking, count = (
+        train[begins] if pairs is None else pairs[train[begins]],
+        np.diff(begins, append=len(train)),
+    )
+    kept = presence.allows(*np.divmod(spiking, len(units)))
+    times = packed.astype(np.int32)[np.repeat(kept, count)]
+    return Cut(
+        _spikes(presence, len(units), spiking[kept], count[kept], times), outside, len(train) - len(times)
+    )
 
 
 def cut_session(
@@ -162,7 +176,7 @@ def cut_session(
     trains: Sequence[np.ndarray],
     recorded: str | ArrayLike | None,
     events: dict[str, pd.DataFrame],
-    observed: np.ndarray | bool = True,
+    observed: np.ndarray | None = None,
     zero: np.ndarray | None = None,
 ) -> Cut:
     """Cut each unit's spikes into trials, and move `trials` and `events` onto trial clocks in place.
@@ -170,32 +184,46 @@ def cut_session(
     `zero` gives those clocks' zeros in seconds, and vouches that all times are on one clock.
     """
     start, stop = spans_or_empty(trials)
-    first, last = np.empty((2, len(trials), len(units)), np.int64)
     _check_order(trains)
+    presence, order = Presence(recorded, trials, units, start <= stop, observed), np.argsort(start)
+    begun, reached = start[order], np.maximum.accumulate(stop[order])
+    runs, in_trials, used = [], 0, 0  # Each unit's trials with spikes, and where those lie in its train.
     for unit, train in enumerate(trains):
         times = to_microseconds(train)
-        first[:, unit], last[:, unit] = np.searchsorted(times, start), np.searchsorted(times, stop, "right")
-    count = last - first
+        earliest, latest = (times[0], times[-1]) if len(times) else (0, 0)
+        trial = order[np.searchsorted(reached, earliest) : np.searchsorted(begun, latest, "right")]
+        first = np.searchsorted(times, start[trial])
+        count = np.searchsorted(times, stop[trial], "right") - first
+        kept = (count > 0) & presence.allows(trial, unit)
+        runs.append((trial[kept], first[kept], count[kept]))
+        in_trials, used = in_trials + _distinct(first, count), used + _distinct(first[kept], count[kept])
     if zero is None:
-        _check_one_clock(trials, units, trains, int(count.sum()))
+        _check_one_clock(trials, units, trains, in_trials)
     origin = _move_to_trial_clocks(trials, events, zero)
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
-    mask = _recorded(recorded, count, trials, units, observed & (start <= stop)[:, None])
-    order = np.argsort(start)
-    in_trials, used = (_distinct(first[order], some[order]) for some in (count, count * mask))
-    count *= mask
-    destination = (np.cumsum(count) - count.ravel()).reshape(count.shape)
-    out = np.empty(count.sum(), np.int32)
-    for unit, train in enumerate(trains):
-        sizes = np.ascontiguousarray(count[:, unit])
-        shifted = to_microseconds(train[run_positions(first[:, unit], sizes)]) - np.repeat(origin, sizes)
-        out[run_positions(destination[:, unit], sizes)] = shifted
-    return Cut(_spikes(mask, count, out), sum(map(len, trains)) - in_trials, in_trials - used)
+    spikes = _spikes(presence, len(units), *_gather(trains, runs, origin))
+    return Cut(spikes, sum(map(len, trains)) - in_trials, in_trials - used)
+
+
+def _gather(
+    trains: Sequence[np.ndarray], runs: Sequence[tuple[np.ndarray, ...]], origin: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The runs' pairs in order, their sizes, and their spikes on the trials' clocks."""
+    none = np.empty(0, np.int64)
+    pairs = np.concatenate([none, *(trial * len(runs) + unit for unit, (trial, _, _) in enumerate(runs))])
+    order = np.argsort(pairs)
+    sizes = np.concatenate([none, *(count for _, _, count in runs)])[order]
+    destination, out, done = np.empty_like(order), np.empty(sizes.sum(), np.int32), 0
+    destination[order] = np.cumsum(sizes) - sizes
+    for train, (trial, first, count) in zip(trains, runs, strict=True):
+        shifted = to_microseconds(train[run_positions(first, count)]) - np.repeat(origin[trial], count)
+        out[run_positions(destination[done : (done := done + len(count))], count)] = shifted
+    return pairs[order], sizes, out
 
 
 def _distinct(first: np.ndarray, count: np.ndarray) -> int:
-    """The spikes in runs that ascend along the first axis. Overlapping trials share some."""
-    reached = np.maximum.accumulate(first + count, axis=0)
+    """The spikes in ascending runs. Overlapping trials share some."""
+    reached = np.maximum.accumulate(first + count)
     return int(count[:1].sum() + (reached[1:] - np.maximum(first[1:], reached[:-1])).sum())
 
 
@@ -262,56 +290,12 @@ def _move_to_trial_clocks(
     return zero
 
 
-def _recorded(
-    recorded: str | ArrayLike | None,
-    count: np.ndarray,
-    trials: pd.DataFrame,
-    units: pd.DataFrame,
-    observed: np.ndarray,
-) -> np.ndarray:
-    """Which [trial, unit] pairs were recorded."""
-    if recorded is not None and not isinstance(recorded, str):
-        mask = np.asarray(recorded)
-        if mask.shape != count.shape or mask.dtype != bool:
-            raise ValueError(f"`recorded` must be booleans of shape {count.shape}, [trial, unit]")
-        return mask & observed
-    if recorded not in (None, "all", "active", "spiking"):
-        raise ValueError(f'`recorded` must be "all", "active", "spiking" or booleans, not {recorded!r}')
-    mask = np.ones(count.shape, bool)
-    for name in ("subject", "session"):
-        if name in trials and name in units:
-            codes, labels = pd.factorize(trials[name], use_na_sentinel=False)
-            mask &= codes[:, None] == labels.get_indexer(units[name])
-            if len(trials) and not mask.any(axis=0).all():
-                raise ValueError(f"Some units have a `{name}` that no trial has; label both tables alike")
-    mask &= observed
-    spiking = mask & (count > 0)
-    if recorded in ("all", "spiking"):
-        return mask if recorded == "all" else spiking
-    order = np.argsort(trials["clock_zero"].to_numpy()) if "clock_zero" in trials else np.arange(len(trials))
-    begun, unfinished = (np.logical_or.accumulate(spiking[rows]) for rows in (order, order[::-1]))
-    active = mask.copy()
-    active[order] &= begun & unfinished[::-1]
-    if recorded is None:
-        _check_silence(*(some.sum(axis=0) for some in (mask, active, spiking, count * mask)))
-    return mask if recorded is None else active
-
-
-def _check_silence(offered: np.ndarray, active: np.ndarray, spiking: np.ndarray, spikes: np.ndarray) -> None:
-    """Refuse to read as silence what looks like absence. Each argument is a total for every unit."""
-    silent = offered - spiking
-    busy = spikes >= 10 * np.maximum(spiking, 1)
-    # The log chance of the silent trials before the first spike and after the last, at the rate between them.
-    log_chance = (offered - active) * np.log((active - spiking + 1) / (active + 2))
-    came_or_went = (spiking >= 10) & (log_chance < -25)
-    if doubtful := int(((busy | came_or_went) & (silent >= 10) & (silent > spiking / 4)).sum()):
-        raise LooksWrong(
-            "recorded",
-            f"Found {plural(doubtful, 'busy unit')} with no spike on many trials, as if unrecorded",
-            'set recorded="all" if that is true silence, or else "active", "spiking" or a mask',
-        )
-
-
-def _spikes(mask: np.ndarray, count: np.ndarray, times: np.ndarray) -> Spikes:
-    trial, unit = np.nonzero(mask)
-    return Spikes(trial.astype(np.int32), unit.astype(np.int32), count[mask].astype(np.int32), times)
+def _spikes(
+    presence: Presence, units: int, spiking: np.ndarray, sizes: np.ndarray, times: np.ndarray
+) -> Spikes:
+    """The `spiking` pairs' trains, among those of the pairs that were recorded but silent."""
+    pairs = presence.pairs(spiking, sizes)
+    count = np.zeros(len(pairs), np.int32)
+    count[np.searchsorted(pairs, spiking) if len(spiking) < len(pairs) else ...] = sizes
+    trial, unit = np.divmod(pairs, units)
+    return Spikes(trial.astype(np.int32), unit.astype(np.int32), count, times)
