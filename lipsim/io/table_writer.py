@@ -1,6 +1,7 @@
 """Write a recording as plain tables."""
 
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
@@ -44,9 +45,8 @@ def write_tables(
                     for block in _spike_rows(spikes):
                         writer.write_table(pyarrow.Table.from_pandas(block, schema))
             else:
-                scratch.write_text("trial,unit,time\n")
-                for block in _spike_rows(spikes):
-                    block.to_csv(scratch, mode="a", header=False, index=False)
+                with scratch.open("w") as file:
+                    file.writelines(_spike_lines(spikes))
     for name, table in tables.items():
         if parquet:
             with atomic_output(paths[name], overwrite) as scratch:
@@ -66,3 +66,16 @@ def _spike_rows(spikes: Spikes) -> Iterator[pd.DataFrame]:
     for rows, times in spikes.blocks():
         trial, unit = (np.repeat(some[rows], spikes.count[rows]) for some in (spikes.trial, spikes.unit))
         yield pd.DataFrame({"trial": trial, "unit": unit, "time": times / 1e6})
+
+
+def _spike_lines(spikes: Spikes) -> Iterator[str]:
+    """The text of `_spike_rows`. Formatting a train's labels only once is several times faster than pandas."""
+    yield "trial,unit,time\n"
+    for rows, times in spikes.blocks(1 << 16):
+        texts = map(repr, (times / 1e6).tolist())
+        for trial, unit, count in np.transpose(
+            [spikes.trial[rows], spikes.unit[rows], spikes.count[rows]]
+        ).tolist():
+            if count:
+                labels = f"{trial},{unit},"
+                yield labels + f"\n{labels}".join(islice(texts, count)) + "\n"
