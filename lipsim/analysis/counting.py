@@ -101,7 +101,7 @@ class Counts(Result):
     def values(self) -> np.ndarray:
         self._check_size()
         values = np.empty((len(self.trial), self.bins), np.int32)
-        for rows in self._slices():
+        for rows in self._slices:
             self._fill(rows, values[rows])
         return values
 
@@ -114,19 +114,20 @@ class Counts(Result):
 
     def blocks(self) -> Iterator[Block]:
         """The counts a few trials at a time, so that a recording larger than memory can be analysed."""
-        for rows in self._slices():
+        for rows in self._slices:
             if "values" in vars(self):
                 values = self.values[rows]
             else:
                 values = self._fill(rows, np.empty((rows.stop - rows.start, self.bins), np.int32))
             yield Block(rows, values, *self.valid_range.take(self.trial[rows], axis=1))
 
-    def _slices(self) -> Iterator[slice]:
+    @cached_property
+    def _slices(self) -> list[slice]:
         spikes = self.rec.spikes
-        cuts = np.unique(np.searchsorted(self.trial, np.arange(len(self.trials) + 1, dtype=np.int32)))
+        cuts = np.flatnonzero(np.concatenate([[True], self.trial[1:] != self.trial[:-1], [True]]))
         read = np.append(spikes.positions[cuts[:-1]], spikes.positions[-1] + spikes.count[-1])
-        for part in split_rows(read + cuts * self.bins, BLOCK):
-            yield slice(int(cuts[part.start]), int(cuts[part.stop]))
+        parts = split_rows(read + cuts * self.bins, BLOCK)
+        return [slice(int(cuts[part.start]), int(cuts[part.stop])) for part in parts]
 
     def _fill(self, rows: slice, out: np.ndarray) -> np.ndarray:
         spikes = self.rec.spikes

@@ -24,7 +24,8 @@ def fit_log_odds(
     choice: np.ndarray, columns: np.ndarray, others: np.ndarray, gain: np.ndarray | None = None
 ) -> Coefficients:
     """Maximum likelihood for log odds = exp(gain·γ)·(columns·w) + others·β. Returns w, then β."""
-    design, n = np.column_stack([columns, others]), columns.shape[1]
+    # Each column is contiguous, which makes the products with a long design several times faster.
+    design, n = np.asfortranarray(np.column_stack([columns, others]), float), columns.shape[1]
     scale = np.sqrt((design**2).sum(axis=0) / max(len(design), 1))
     scale[scale == 0] = 1
     design, size = design / scale, design.shape[1]
@@ -39,14 +40,18 @@ def fit_log_odds(
         factor = np.exp((gain @ values[size:]).clip(-30, 30))
         scaled = factor * (design[:, :n] @ values[:n])
         odds = scaled + design[:, n:] @ values[n:size]
-        return factor, scaled, odds, np.logaddexp(0, (1 - 2 * choice) * odds).sum() + prior @ values**2 / 2
+        surprise = np.log1p(np.exp(-np.abs(odds))) + np.maximum((1 - 2 * choice) * odds, 0)
+        return factor, scaled, odds, surprise.sum() + prior @ values**2 / 2
 
     values = np.zeros(len(prior))
     factor, scaled, odds, cost = predict(values)
     for _ in range(_STEPS):
-        slopes = np.column_stack([design[:, :n] * factor[:, None], design[:, n:], gain * scaled[:, None]])
-        information = (slopes.T * (expit(odds) * expit(-odds))) @ slopes + held
-        step = np.linalg.solve(information, slopes.T @ (choice - expit(odds)) - prior * values)
+        slopes, p = design.T, expit(odds)
+        if gain.shape[1]:
+            slopes = np.vstack([slopes[:n] * factor, slopes[n:], gain.T * scaled])
+        weighted = slopes * np.sqrt(p * expit(-odds))
+        information = weighted @ weighted.T + held
+        step = np.linalg.solve(information, slopes @ (choice - p) - prior * values)
         if np.abs(step).max() < 1e-6:
             break
         for share in 0.5 ** np.arange(20):

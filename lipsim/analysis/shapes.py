@@ -142,11 +142,11 @@ def subjective_weights(
         raise NotApplicable(
             f"{len(shapes):,} shapes are over the limit of {4 * MOST_LEVELS}; drop the column `shape`"
         )
-    counts, trial = np.zeros((len(rec.trials), len(shapes))), shown["trial"].to_numpy()
-    np.add.at(counts, (trial, code), 1)
+    trial = shown["trial"].to_numpy(np.int64)
+    counts = np.bincount(trial * len(shapes) + code, minlength=len(rec.trials) * len(shapes))
     tables = []
     for key, rows in each_group(trials, groups):
-        design, mine = counts[rows.index], np.isin(trial, rows.index)
+        design, mine = counts.reshape(-1, len(shapes))[rows.index], np.isin(trial, rows.index)
         bias = np.ones((len(rows), int(np.ptp(design.sum(axis=1)) > 0)))
         fit = fit_log_odds(rows["choice"].to_numpy(float), design, bias)
         table = pd.DataFrame(

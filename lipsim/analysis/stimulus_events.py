@@ -7,6 +7,7 @@ import pandas as pd
 
 from lipsim._support.messages import suggest
 from lipsim.recording import Recording
+from lipsim.recording.ragged import run_positions
 
 from .decisions import decisions, two_targets
 from .needs import NotApplicable
@@ -39,7 +40,9 @@ def valued_events(rec: Recording, name: str | None) -> tuple[str, pd.DataFrame]:
         raise NotApplicable(f"The events {name!r} need a column `value` of numbers, positive for choice 1")
     if events["value"].isna().any():
         raise NotApplicable(f"Some of the events {name!r} have no `value`; fill it in, or drop their trials")
-    return name, events.assign(value=events["value"].astype(float), order=events.groupby("trial").cumcount())
+    sizes = np.bincount(events["trial"])  # Events are sorted by trial.
+    order = run_positions(np.zeros_like(sizes), sizes)
+    return name, events.assign(value=events["value"].astype(float), order=order)
 
 
 def binary_choices(rec: Recording, by: str | Sequence[str] | None) -> tuple[pd.DataFrame, list[str]]:
