@@ -23,7 +23,7 @@ def compute():
 
 
 def draw(found):
-    fig, ax = plot.mosaic("AAA;BCD", __doc__, size=(3.7, 3.1), height_ratios=[1, 1.1])
+    fig, ax = plot.mosaic("AAA;BCD", __doc__, size=(3.7, 3.3), height_ratios=[1.05, 1])
     plot.tag(
         plot.task(MODEL.task, ax["A"], EXAMPLE), "schematic", "One trial", "choice 1 is the right-hand target"
     )

@@ -25,9 +25,9 @@ def draw(found):
     fig, ax = plot.mosaic("AABC;DEFG", __doc__, size=(3.4, 3.2))
     plot.tag(plot.task(MODEL.task, ax["A"]), "schematic", "The reaction-time dots task")
 
-    plot.psth(found["mt"], ax["B"]).set_ylim(0, 50)
+    plot.psth(found["mt"], ax["B"]).set(xlabel="Time from motion onset (s)", ylim=(0, 50))
     plot.style.legend(ax["B"], loc="upper left", fontsize="x-small", labelspacing=0.2, handlelength=1.4)
-    plot.tag(ax["B"], "simulated", "MT signals the motion", "± SE; 0.5 s of dots")
+    plot.tag(ax["B"], "simulated", "MT signals the motion", "± SE; away: null direction")
     gain = found["gain"]
     plot.style.axes(ax["C"], "Coherence, preferred direction (%)", "Rate (spikes/s)").set_ylim(0, 50)
     for row in gain.itertuples():
@@ -47,7 +47,9 @@ def draw(found):
         plot.wald(fit, ax[accuracy]).set_ylim(0.44, 1.02)
         plot.style.legend(ax[accuracy], loc="lower right", fontsize="x-small")
         plot.wald(fit, ax[speed], show="rt").set_ylim(0.38, 0.88)
-        values = f"Wald's fit, with flat bounds\nk = {fit.k:.1f}, A = {fit.bound:.2f}\nnon-decision {fit.non_decision:.2f} s"
+        values = (
+            f"Flat-bound fit\nk = {fit.k:.1f}, A = {fit.bound:.2f}\nnon-decision {fit.non_decision:.2f} s"
+        )
         ax[speed].legend(ax[speed].lines[:1], [values], loc="lower left", frameon=False, fontsize="x-small")
     theory = found["theory"]
     plot.theory_line(ax["E"], 100 * theory["coherence"], theory["p_correct"])

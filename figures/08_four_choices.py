@@ -24,7 +24,7 @@ def compute():
 
 
 def draw(found):
-    fig, ax = plot.mosaic("AAB;CDE", __doc__, size=(3.9, 3.2))
+    fig, ax = plot.mosaic("AAABBB;CCDDEE", __doc__, size=(1.95, 3.2))
     plot.tag(plot.task(MODEL.at({"n_targets": 4}).task, ax["A"]), "schematic", "Four targets, or two of them")
 
     plot.target_number(found["targets"], ax["B"]).set_ylim(0.15, 1.03)

@@ -27,7 +27,7 @@ def compute():
             "rates": rates[:8],
             "raster": ls.analysis.raster(rec.select(trials=range(8)), window=(0, DURATION)),
             "mean": ls.analysis.psth(counts),
-            "varce": ls.analysis.varce(counts, method="classic", phi=1, within=[], seed=seed),
+            "varce": ls.analysis.varce(counts, method="classic", phi=1, within=[], seed=10),
             "theory": process.varce(counts.edges),
         }
     return found

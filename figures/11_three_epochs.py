@@ -40,6 +40,8 @@ def compute(real):
 
 def draw(found):
     fig, ax = plot.mosaic("ABCDE;FGHIJ", __doc__, size=(3.0, 3.1))
+    for panel in ax.values():
+        panel.locator_params("x", nbins=4, steps=[1, 10])
     plot.tag(plot.psth(found["before rate"], ax["A"]), "simulated", "Before the motion", "± SE")
     plot.tag(plot.varce(found["before"], ax["F"]), "simulated", "Mixed states", "dotted: theory")
     for level in found["mixtures"]:

@@ -1,7 +1,5 @@
 """The monkeys' CorCE falls with lag as diffusion's does, unlike a variable rate of rise or scaled noise"""
 
-import warnings
-
 from _lecture import CREDIT, missing, monkeys, sampled, save
 
 import lipsim as ls
@@ -19,14 +17,15 @@ PROCESSES = {
 def compute(real):
     found = {"Monkeys": None}
     if real is not None:
-        with warnings.catch_warnings(action="ignore", category=ls.analysis.DriftWarning):
-            found["Monkeys"] = (early := ls.analysis.early_motion(real, seed=12), early.predicted)
+        early = ls.analysis.early_motion(real, seed=12)
+        found["Monkeys"] = early, early.predicted
     for seed, (name, process) in enumerate(PROCESSES.items(), 120):
         rates = process.rates(8000, duration=0.36, dt=0.01, baseline=55, seed=seed)
         counts = ls.analysis.count(
             sampled(rates, 0.01, units=24, phi=0.5, seed=seed), window=(0, 0.36), width=0.06
         )
-        found[name] = ls.analysis.shared_varce(counts, within=[], seed=seed), process.corce(counts.edges)
+        # The bootstrap has a seed of its own, or it would sort the trials by the draws that made their rates.
+        found[name] = ls.analysis.shared_varce(counts, within=[], seed=12), process.corce(counts.edges)
     return found
 
 

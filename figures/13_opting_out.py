@@ -19,8 +19,8 @@ def compute():
 
 
 def draw(found):
-    fig, ax = plot.mosaic("AA;BC", __doc__, size=(5.8, 3.3), height_ratios=[1, 1.45])
-    plot.tag(plot.task(MODEL.task, ax["A"]), "schematic", "A wager after the decision")
+    fig, ax = plot.mosaic("AA;BC", __doc__, size=(5.4, 3.5), height_ratios=[1, 1.15])
+    plot.tag(plot.task(MODEL.task, ax["A"]), "schematic", "Wagering after the decision")
     plot.wagering(found["wagers"], ax["B"]).set(xlabel="Viewing duration (s)", ylabel="P(sure target)")
     plot.wagering(found["some"], ax["C"], show="accuracy").set_xlabel("Viewing duration (s)")
     for coherence, rows in found["theory"].groupby("coherence"):

@@ -10,7 +10,7 @@ MODEL = ls.preset("wager").replace({"neurons.units": 8})
 
 
 def compute():
-    ends = wager_end_points(MODEL).rename({1: "tin", 0: "tout"})
+    ends = wager_end_points(MODEL).rename({1: "Tin", 0: "Tout"})
     return {
         "rates": ls.analysis.sure_rates(simulated(MODEL, 4000, seed=14)),
         "theory": MODEL.neurons.baseline + MODEL.neurons.gain * ends,

@@ -39,7 +39,7 @@ def draw(found):
     plot.style.axes(ax["D"], "Time from motion onset (s)", "Rate (spikes/s)")
     for block, (prior, colour) in BLOCKS.items():
         choices, rts = (table[table["prior"] == prior] for table in (found["effects"].choices, found["rts"]))
-        theory, point = found["theory"].query("block == @block"), {"fmt": "o", "ms": 4, "color": colour}
+        theory, point = found["theory"].query(f"block == {block!r}"), {"fmt": "o", "ms": 4, "color": colour}
         bars = [choices["p"] - choices["low"], choices["high"] - choices["p"]]
         ax["A"].errorbar(100 * choices["coherence"], choices["p"], bars, label=f"{prior:g}", **point)
         plot.theory_line(ax["A"], 100 * theory["coherence"], theory["p_choice"], color=colour)

@@ -37,6 +37,8 @@ def monkeys():
     sys.path.append(str(FOLDER.parent / "datasets"))
     from roitman2002 import convert
 
+    # A few of these neurons drift over their session. The gallery says that they are not detrended.
+    warnings.filterwarnings("ignore", category=ls.analysis.DriftWarning)
     try:
         return convert()
     except (OSError, ImportError) as error:
@@ -46,9 +48,7 @@ def monkeys():
 
 def each_source(analyse, real, simulation):
     """{"real": …, "simulated": …}: the same analysis of both recordings, with None for a missing one."""
-    # A few of the monkeys' neurons drift over their session. As in the papers, they are not detrended.
-    with warnings.catch_warnings(action="ignore", category=ls.analysis.DriftWarning):
-        return {"real": None if real is None else analyse(real), "simulated": analyse(simulation)}
+    return {"real": None if real is None else analyse(real), "simulated": analyse(simulation)}
 
 
 def missing(*axes):

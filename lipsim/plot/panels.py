@@ -59,7 +59,7 @@ def tag(ax: Axes, source: str, title: str, note: str = "") -> None:
 
 def theory_line(ax: Axes, x: ArrayLike, y: ArrayLike, **line: Any) -> None:
     """A prediction, dotted over the data. `y` may be one number."""
-    look = {"color": style.INK, "linestyle": ":", "linewidth": 1.6, "zorder": 5}
+    look: dict[str, Any] = {"color": style.INK, "linestyle": ":", "linewidth": 1.6, "zorder": 5}
     ax.plot(x, np.broadcast_to(y, np.shape(x)), **look | line)
 
 

@@ -48,10 +48,8 @@ def task(design: Dots | MemorySaccade | Shapes, ax: Axes | None = None, shapes: 
     ax.annotate(
         "response field", (_REACH, 0.14), (0, 0.57), ha="center", size=8, arrowprops={"arrowstyle": "-"}
     )
-    # The limits give way, and not the Axes, so that titles stay level with their neighbours'.
-    ax.update_datalim([(-0.5, -0.9), ((len(screens) - 1) * _PITCH + 0.5, 0.7)])
-    ax.margins(0.005)
-    ax.set_aspect("equal", adjustable="datalim")
+    ax.set(xlim=(-0.51, (len(screens) - 1) * _PITCH + 0.51), ylim=(-0.85, 0.7))
+    ax.set_aspect("equal", anchor="NW")  # Anchored so, its title stays level with its neighbours'.
     ax.set_axis_off()
     return ax
 
