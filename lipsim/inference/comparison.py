@@ -22,7 +22,7 @@ from .twin_fitting import MECHANISMS, Study, UnitFit, rival
 from .twins import check_recording, sensory
 
 RIVALS = ("diffusion", "step", "variable-slope", "scaling")
-FIT_LEVEL, CONFIDENCE_LEVEL = 0.01, 0.95
+FIT_LEVEL, CONFIDENCE_LEVEL = 0.05, 0.95
 # Each job has a library of its own, and for "scaling" one of these time constants.
 _NOISE_TIMES = np.geomspace(0.01, 0.05, 4)
 _SLOW_NOISE_TIMES = (0.1, 0.4)
@@ -69,7 +69,7 @@ class Comparison(Result):
 
     @property
     def fits(self) -> bool:
-        """Whether the winner passes the check of absolute fit, which rejects a true one at most 1% of the time."""
+        """Whether the winner passes the check of absolute fit, at the 5% level."""
         return self.p_value[self.best] > FIT_LEVEL
 
     @property

@@ -28,10 +28,10 @@ def test_a_twin_recovers_each_units_parameters(mechanism):
     model = MODEL.replace({"neurons.mechanism": mechanism, "neurons.phi": 0.7, "neurons.latency": 0.16})
     rec = ls.simulate(model, 3000, seed=1)
     units = ls.twin(rec, mechanism, seed=2).units
-    # Each tolerance is about four times the spread over seeds.
-    np.testing.assert_allclose(units["twin_gain"] / units["gain"], 25, rtol=0.2)
+    # Unit gains of 0.8 and 1.2, or the default φ of 0.5, lie outside these tolerances.
+    np.testing.assert_allclose(units["twin_gain"] / units["gain"], 25, rtol=0.15)
     np.testing.assert_allclose(units["twin_baseline"] / units["gain"], 42, rtol=0.08)
-    np.testing.assert_allclose(units["twin_offset_sd"] / units["gain"], 8, rtol=0.2)
+    np.testing.assert_allclose(units["twin_offset_sd"] / units["gain"], 8, rtol=0.15)
     np.testing.assert_allclose(units["twin_phi"], 0.7, atol=0.06)
 
 
