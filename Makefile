@@ -3,7 +3,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench
+.PHONY: demo test lint figures bench
+.PRECIOUS: $(VENV)/.%
 
 demo: $(VENV)/.core
 	$(BIN)/lipsim demo --force
@@ -15,6 +16,9 @@ lint: $(VENV)/.test
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+figures: $(VENV)/.datasets
+	$(BIN)/python figures/draw_all.py
 
 bench: $(VENV)/.bench
 	$(BIN)/python benchmarks/run.py $(TOPICS)

@@ -1,12 +1,13 @@
 """Run independent jobs on this machine's cores, on any executor, or on a Dask cluster."""
 
 import itertools
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
-from .threads import thread_count
+from .threads import cancel_with, thread_count
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -20,8 +21,12 @@ _MOST_QUEUED = 2000
 def _opened(executor: ExecutorLike) -> Iterator[tuple[Executor, int]]:
     """The executor, and how many jobs to hand it at a time. One that the user gave is left open."""
     if executor is None:
-        with ThreadPoolExecutor(thread_count(None)) as pool:
-            yield pool, 2 * thread_count(None)
+        stopped = threading.Event()
+        with ThreadPoolExecutor(thread_count(None), initializer=cancel_with, initargs=(stopped,)) as pool:
+            try:
+                yield pool, 2 * thread_count(None)
+            finally:
+                stopped.set()
     elif isinstance(executor, Executor):
         yield executor, _MOST_QUEUED
     elif isinstance(executor, str):

@@ -2,6 +2,7 @@
 
 import numbers
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -9,6 +10,18 @@ from typing import TypeVar
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
+
+
+_job = threading.local()
+
+
+class Cancelled(BaseException):
+    """Ends a job whose result nobody is waiting for any more."""
+
+
+def cancel_with(event: threading.Event) -> None:
+    """Let `event` stop whatever this thread runs through `ordered_map`, as Ctrl-C reaches only the main one."""
+    _job.cancelled = event
 
 
 def thread_count(threads: int | None) -> int:
@@ -24,7 +37,10 @@ def ordered_map(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
     """Yield `work(job)` in order. Few jobs run ahead, which bounds memory and lets Ctrl-C through."""
     workers = thread_count(threads)
     if workers == 1:
-        yield from map(work, jobs)
+        for job in jobs:
+            if hasattr(_job, "cancelled") and _job.cancelled.is_set():
+                raise Cancelled
+            yield work(job)
         return
     with ThreadPoolExecutor(workers) as pool:
         running: deque[Future[Result]] = deque()

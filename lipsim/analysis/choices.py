@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,12 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 from lipsim.recording.trials import looks_unsigned
 
-from .curve_fit import Observed, fit_curve
+from .curve_fit import Estimate, Observed, fit_curve, fit_curves
 from .decisions import decisions, each_group, levels, proportion, stack, two_targets
 from .needs import NotApplicable
+
+# Rows of (alpha, beta), with alpha as a share of the greatest strength.
+_WEIBULL_STARTS, _WEIBULL_LIMITS = np.array([[[1 / 2, 1.3], [1 / 8, 1.3]], [[1e-3, 0.1], [100, 20]]])
 
 
 @dataclass(frozen=True)
@@ -38,9 +42,7 @@ class Curve:
         return self.params[name]
 
 
-def _evaluate(
-    form: str, x: np.ndarray, chance: float, first: float, second: float, lapse: float
-) -> np.ndarray:
+def _evaluate(form: str, x: np.ndarray, chance: float, first: Any, second: Any, lapse: float) -> np.ndarray:
     if form == "logistic":
         return lapse / 2 + (1 - lapse) * expit(first + second * x)
     return chance - (1 - chance) * (1 - lapse) * np.expm1(-((np.abs(x) / first) ** second))
@@ -54,12 +56,16 @@ def _fit(form: str, x: np.ndarray, observed: Observed, lapse: bool | float, chan
         names, starts = ["bias", "slope"], [[0, 2 / scale], [0, 10 / scale]]
         limits = [(-50.0, 50.0), (-1e4 / scale, 1e4 / scale)]
     else:
-        names, starts = ["alpha", "beta"], [[scale / 2, 1.3], [scale / 8, 1.3]]
-        limits = [(scale / 1e3, scale * 100), (0.1, 20.0)]
+        names, units = ["alpha", "beta"], [scale, 1]
+        starts, limits = (_WEIBULL_STARTS * units).tolist(), (_WEIBULL_LIMITS * units).T.tolist()
     fixed = [] if lapse is True else [float(lapse)]
     if lapse is True:
         starts, limits = [[*start, 0.02] for start in starts], [*limits, (0, 0.99)]
     fit = fit_curve(lambda values: _evaluate(form, x, chance, *values, *fixed), observed, starts, limits, [2])
+    return _curve(form, names, fit, fixed, chance)
+
+
+def _curve(form: str, names: list[str], fit: Estimate, fixed: list[float], chance: float) -> Curve:
     params = dict(zip([*names, "lapse"], [*fit.values.tolist(), *fixed], strict=True))
     errors = dict(zip(params, [*fit.errors.tolist(), math.nan], strict=False))
     return Curve(form, params, errors, fit.deviance, fit.identified, chance)
@@ -78,6 +84,19 @@ def fit_weibull(
     if not used.any():
         raise NotApplicable("A Weibull fit needs trials with a coherence above zero")
     return _fit("weibull", x[used], Observed(hits[used], n[used]), lapse, chance)
+
+
+def fit_weibulls(strength: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> list[Curve]:
+    """`fit_weibull` for each row of [fit, point]. Strengths are above 0, and points with no trials are padding."""
+    scale = np.where(trials > 0, strength, strength.min()).max(1)
+    units = np.column_stack([scale, np.ones(len(scale))])
+    fits = fit_curves(
+        lambda values: _evaluate("weibull", strength, 0.5, values[..., :1], values[..., 1:], 0),
+        Observed(successes, trials),
+        _WEIBULL_STARTS[:, None] * units,
+        _WEIBULL_LIMITS[:, None] * units,
+    )
+    return [_curve("weibull", ["alpha", "beta"], fit, [0.0], 0.5) for fit in fits]
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -17,7 +17,7 @@ from lipsim.recording.ragged import BLOCK, split_rows
 
 from .needs import NotApplicable, require_recording
 
-Limit: TypeAlias = tuple[str, float] | Literal["default"] | None
+Limit: TypeAlias = tuple[str, float] | Literal["default", "stimulus"] | None
 Window: TypeAlias = tuple[float, float]
 
 MOST_BINS = 100_000
@@ -226,7 +226,7 @@ def single_bin(data: Recording | Counts, binning: dict[str, Any]) -> Counts:
     """One count for each train, by default while the stimulus drives it."""
     defaults: dict[str, Any] = {"window": (0.1, 0.4), "width": None}
     if binning.get("align", "stim_on") == "stim_on":
-        defaults["until"] = stimulus_limit(data.trials)
+        defaults["until"] = "stimulus"
     counts = as_counts(data, binning, **defaults)
     if counts.bins > 1:
         raise ValueError("This analysis needs one count for each train; count with width=None")
@@ -245,10 +245,10 @@ def require_spikes(rec: Recording) -> None:
         raise NotApplicable("This analysis needs spikes, and the recording has none")
 
 
-def stimulus_limit(trials: pd.DataFrame) -> Limit:
-    """An `until` for the response to the stimulus, which outlasts an experimenter's offset by its latency."""
-    timed = "rt" in trials and trials["rt"].notna().any()
-    return ("stim_off", 0.1) if "stim_off" in trials and not timed else "default"
+def _stimulus_end(trials: pd.DataFrame) -> np.ndarray:
+    """When the experimenter ended each trial's stimulus, in microseconds; NaN where that is not known."""
+    times = trials.reindex(columns=["stim_on", "stim_off", "duration"]).astype(float)
+    return np.rint(times["stim_off"].fillna(times["stim_on"] + times["duration"]).to_numpy() * 1e6)
 
 
 def check_window(window: Window) -> Window:
@@ -274,7 +274,9 @@ def alignment(rec: Recording, align: str, since: Limit, until: Limit) -> tuple[n
             earliest = np.where(np.isnan(rt), earliest, np.maximum(earliest, onset + 200_000))
     elif since is not None:
         earliest = np.maximum(earliest, _limit(trials, since, "since"))
-    if until == "default":
+    if isinstance(until, str) and until in ("default", "stimulus"):
+        if until == "stimulus":  # The response to a stimulus outlasts it by its latency.
+            latest = np.where(np.isnan(rt), np.fmin(latest, _stimulus_end(trials) + 100_000), latest)
         if align == "stim_on":
             response = _event(trials, "response") if "response" in trials else zero + rt
             latest = np.where(np.isnan(rt), latest, np.fmin(latest, response - 100_000))

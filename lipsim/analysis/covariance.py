@@ -60,13 +60,20 @@ class CountCovariance:
         course = ratio(units.total(_diagonal(total)), units.total(bin_n), 0)[units.index]
         self._steady_mean = course * ratio(_diagonal(total).sum(1), (course * bin_n).sum(1), 0)[:, None]
 
-    def typical_rates(self) -> np.ndarray:
-        """For each unit, the rate of its area's units in spikes/s, averaged over their spikes."""
+    def typical_rates(self, pooled: bool) -> np.ndarray:
+        """Each unit's rate in spikes/s or, if `pooled`, that of its area's units averaged over their spikes."""
         units, area = len(self.counts.units), group_rows(self.counts.units, ["area"])
         bins = _diagonal(self.cell_n)
         spikes, bins = (sum_by(self.unit, values.sum(1), units) for values in (bins * self._bin_mean, bins))
-        mean = ratio(area.total(spikes * ratio(spikes, bins, 0)), area.total(spikes), 0)
-        return mean[area.index] / self.counts.width
+        mean = ratio(spikes, bins, 0)
+        if pooled:
+            mean = ratio(area.total(spikes * mean), area.total(spikes), 0)[area.index]
+        return mean / self.counts.width
+
+    def spike_share(self, chosen: np.ndarray) -> np.ndarray:
+        """The share of each group's spikes that come from the units marked True."""
+        spikes = (_diagonal(self.cell_n) * self._bin_mean).sum(1)
+        return ratio(self.groups.total(spikes * chosen[self.unit]), self.groups.total(spikes), 1)
 
     def spiking(self, phi: np.ndarray, renewal: bool) -> np.ndarray:
         """The point-process covariance [cell, bin, bin], given each unit's φ."""

@@ -1,6 +1,5 @@
 """ROC analyses: how well a unit's count tells the direction of motion, and the coming choice."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from lipsim.recording import Recording
 
-from .choices import Curve, fit_weibull
+from .choices import fit_weibulls
 from .counting import Counts, single_bin
 from .grouping import (
     Columns,
@@ -112,21 +111,22 @@ def neurometric(data: Recording | Counts, *, by: Columns = "unit", **binning: An
     found = _roc_areas(counts, cells, kind, strata, strata[:-1], "both directions at one coherence")
     moving = found[0]["strength"].to_numpy() > 0
     groups, roc, se, n = (values[moving] for values in found)
-    groups, curve = groups.reset_index(drop=True), np.full(len(roc), None)
-    fits = group_rows(groups, columns)
-    for fit in range(len(fits)):
-        rows = (fits.index == fit) & ~np.isnan(roc)
-        curve[fits.index == fit] = _weibull(groups["strength"].to_numpy()[rows], roc[rows], se[rows], n[rows])
-    return Neurometric(groups, roc, se, n, curve)
+    groups = groups.reset_index(drop=True)
+    return Neurometric(groups, roc, se, n, _weibulls(groups, columns, roc, se, n))
 
 
-def _weibull(strength: np.ndarray, roc: np.ndarray, se: np.ndarray, n: np.ndarray) -> Curve | None:
+def _weibulls(
+    groups: pd.DataFrame, columns: list[str], roc: np.ndarray, se: np.ndarray, n: np.ndarray
+) -> np.ndarray:
+    """The fit that each row belongs to, or None."""
+    fit = group_rows(groups, columns).index
+    place = groups.groupby(fit).cumcount().to_numpy()
     # As many binomial trials as would give the same standard error.
-    trials = np.where(se > 1e-9, ratio(roc * (1 - roc), se**2), n)
-    with suppress(NotApplicable):
-        if len(strength) > 1 and (curve := fit_weibull(strength, roc * trials, trials)).identified:
-            return curve
-    return None
+    trials = np.where(se > 1e-9, ratio(roc * (1 - roc), se**2), n) * ~np.isnan(roc)
+    points = np.zeros((3, fit.max() + 1, place.max() + 1))
+    points[0] = groups["strength"].max()
+    points[:, fit, place] = groups["strength"], np.nan_to_num(roc) * trials, trials
+    return np.array([curve if curve.identified else None for curve in fit_weibulls(*points)])[fit]
 
 
 def single_counts(data: Recording | Counts, binning: dict[str, Any]) -> Counts:

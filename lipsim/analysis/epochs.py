@@ -11,7 +11,7 @@ import pandas as pd
 from lipsim._support.seeds import resolve_seed
 from lipsim.recording import Recording
 
-from .counting import Counts, Window, censored, check_window, count, require_spikes, stimulus_limit
+from .counting import Counts, Window, censored, check_window, count, require_spikes
 from .grouping import Columns, group_rows, known_columns, ratio, shaped
 from .needs import NotApplicable, require
 from .pairs import BETWEEN_UNITS, recorded_together, shared_varce
@@ -126,9 +126,7 @@ def early_counts(rec: Recording, window: Window = (0.19, 0.55), width: float = 0
         if (keep & rule).sum() >= max(keep.sum() / 4, 100):
             keep &= rule
             selection.append(sentence)
-    return count(censored(rec, keep), "stim_on", window, width, until=stimulus_limit(trials)), " ".join(
-        selection
-    )
+    return count(censored(rec, keep), "stim_on", window, width, until="stimulus"), " ".join(selection)
 
 
 def termination(

@@ -15,7 +15,7 @@ from .needs import NotApplicable, column_list, require
 
 Columns: TypeAlias = str | Sequence[str] | None
 
-CONDITIONS = ("coherence", "direction", "prior", "n_targets")
+CONDITIONS = ("coherence", "direction", "prior", "n_targets", "angle")
 _DERIVED = {
     "strength": ["coherence"],
     "evidence": ["coherence", "direction", "n_targets"],

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import plural, suggest
-from lipsim._support.seeds import resolve_seed
+from lipsim._support.seeds import derive_seed, resolve_seed
 from lipsim.theory.processes import correlation
 from lipsim.theory.variance import PHI_RANGE, diffusion_corce
 
@@ -137,7 +137,7 @@ def varce(
     phi_changes, unsure = np.zeros((bootstrap, units)), np.zeros(units, bool)
     if phi is None or phi == "pooled":
         phis, phi_changes, unsure = renewal_phi(
-            counts, pairs.cells, boot, pairs.typical_rates(), phi == "pooled"
+            counts, pairs.cells, boot, pairs.typical_rates(phi == "pooled"), phi == "pooled"
         )
     elif phi == "min-fano":
         phis, phi_changes = smallest_fano(counts, pairs.cells, boot)
@@ -160,7 +160,7 @@ def varce(
     visibility = pairs.visibility(usable, renewal)
     covce, samples = restored(excess, visibility), restored(samples, visibility)
     marks = {
-        "unsure-phi": (groups.total(unsure[pairs.unit]) > 0)[:, None] & ~np.isnan(pairs.mean),
+        "unsure-phi": (pairs.spike_share(unsure) > 0.1)[:, None] & ~np.isnan(pairs.mean),
         "sparse": too_sparse(visibility),
     }
     phi_se = np.where(np.isnan(phis), np.nan, _spread(phi_changes))
@@ -179,7 +179,7 @@ def prepare(
         raise ValueError(
             "bootstrap and permutations must each be 0, or at least the 39 that a 95% range needs"
         )
-    rec, rng = counts.rec, np.random.default_rng(seed)
+    rec, rng = counts.rec, np.random.default_rng(derive_seed(seed, "resample"))
     columns = output_columns(rec, by)
     cells = group_trains(rec, [*columns, "unit", *condition_columns(rec, within)])
     cells = split_into_stretches(counts, cells, detrend)

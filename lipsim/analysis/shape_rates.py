@@ -60,7 +60,8 @@ def log_lr_rates(
     epochs: how many shapes of each trial to use, at most.
 
     Each unit has its own intercept, and `intercept` is their mean. Errors are over whole trials. Left out are
-    infinite ratios, units of unknown target, and windows that reach within 0.1 s of the response.
+    trials that were not completed, infinite ratios, units of unknown target, and windows that reach
+    within 0.1 s of the response.
 
     >>> log_lr_rates(rec, by="side").slopes
     """
@@ -69,6 +70,9 @@ def log_lr_rates(
         raise NotApplicable("Rates against logLR need spikes from units whose `target` is 0 or 1")
     if epochs < 1:
         raise ValueError(f"epochs must be at least 1, not {epochs!r}")
+    completed = rec.trials["outcome"].isin(["choice", "sure"]) if "outcome" in rec.trials else None
+    if completed is not None and completed[shapes["trial"]].any():
+        shapes = shapes[completed[shapes["trial"]].to_numpy()].copy()
     definition, shapes["bans"] = _log_lr(shapes, log_lr, bool(times["rt"].notna().any()))
     if window is None:
         interval = np.nan_to_num(shapes.groupby("trial")["time"].diff().median(), nan=0.5)
@@ -107,6 +111,11 @@ def _log_lr(shapes: pd.DataFrame, how: str | None, self_paced: bool) -> tuple[st
     sizes = shapes.groupby("trial").size()
     pool = shapes.drop_duplicates(list(shapes.columns.intersection(["shape", "value"])))["value"]
     fixed = sizes.nunique() == 1 and len(pool) <= MOST_LEVELS
+    nearly_fixed = not fixed and len(pool) <= MOST_LEVELS and sizes.value_counts(normalize=True).max() > 0.8
+    if how is None and nearly_fixed and not self_paced and "log_lr_bans" not in shapes:
+        raise NotApplicable(
+            'A few trials have another number of shapes; mark them as aborts, or set log_lr="sum"'
+        )
     if how is None:
         how = "log_lr_bans" if "log_lr_bans" in shapes else "marginal" if fixed and not self_paced else "sum"
     if how == "sum":

@@ -143,7 +143,11 @@ def subjective_weights(
             f"{len(shapes):,} shapes are over the limit of {4 * MOST_LEVELS}; drop the column `shape`"
         )
     trial = shown["trial"].to_numpy(np.int64)
-    counts = np.bincount(trial * len(shapes) + code, minlength=len(rec.trials) * len(shapes))
+    # Where the sides swap, a shape counts against choice 1 on the trials that flip the sign of its first value.
+    usual = np.sign(value.groupby(code).transform("first"))
+    flip = np.where(value * usual < 0, -1, 1) if "shape" in shown else np.ones(len(value))
+    value = value * flip
+    counts = np.bincount(trial * len(shapes) + code, flip, len(rec.trials) * len(shapes))
     tables = []
     for key, rows in each_group(trials, groups):
         design, mine = counts.reshape(-1, len(shapes))[rows.index], np.isin(trial, rows.index)
@@ -155,7 +159,7 @@ def subjective_weights(
                 "assigned": value[mine].groupby(code[mine]).mean().reindex(range(len(shapes))),
                 "weight": fit.values[: len(shapes)] / BAN,
                 "se": fit.errors[: len(shapes)] / BAN,
-                "n": design.sum(axis=0).astype(int),
+                "n": np.bincount(code[mine], minlength=len(shapes)),
             }
         )
         tables.append((key, table[table["n"] > 0].sort_values("assigned", kind="stable")))

@@ -16,6 +16,7 @@ from .variability import PooledFano
 _WIDTH, _WIDEST = 0.06, 5  # Bins for φ are 60 ms, or up to five times that for slow units.
 # With fewer spikes a bin than this, regular spiking looks the same at any φ below about a half.
 _FEWEST_SPIKES, _LEAST_SPARSE_PHI = 0.7, 0.5
+_CV_PRIOR = 100  # A unit's squared CV is shrunk toward its area's, from which it may differ by about 0.1.
 _LAG_WEIGHTS = np.array([5 / 3, -2 / 3])  # This mix of lags 1 and 2 cancels a diffusing rate.
 
 
@@ -27,9 +28,9 @@ def slope(function: Callable[[np.ndarray], np.ndarray], at: np.ndarray) -> np.nd
 def renewal_phi(
     counts: Counts, cells: Groups, boot: Bootstrap, rate: np.ndarray, pooled: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each unit's φ, its changes, and whether its area had too few spikes to pin it down.
+    """Each unit's φ, its changes, and whether it had too few spikes to pin it down.
 
-    An area's bins are widened until its typical `rate`, given for each unit, puts a spike in each, as
+    A unit's bins are widened until its `rate` puts a spike in each, as
     long as half of the trials still hold three of them.
     """
     choices = [_in_bins_of(counts, _WIDTH * times) for times in range(1, _WIDEST + 1)]
@@ -67,8 +68,10 @@ def _solve_for_phi(
     unit_freedom = sum_by(unit, cell_freedom, units)
     # Spiking variance is curved in the rate, so it depends on the rate's CV, which the covariance at lag 2 gives.
     far = (products - n * (level**2 - difference**2 / 4))[:, 1].sum(1)
-    terms = area.total(sum_by(unit, np.column_stack([far, (cell_freedom * mean**2)[:, 1]]), units))
-    cv = np.sqrt(ratio(terms[:, 0], terms[:, 1], 0).clip(0, 0.8))[area.index][unit, None]
+    covariance, level_squared = sum_by(unit, np.column_stack([far, (cell_freedom * mean**2)[:, 1]]), units).T
+    typical = ratio(area.total(covariance), area.total(level_squared), 0)[area.index]
+    own = typical if pooled else (covariance + _CV_PRIOR * typical) / (level_squared + _CV_PRIOR)
+    cv = np.sqrt(own.clip(0, 0.8))[unit, None]
     if not unit_freedom[:, 1].any():
         raise NotApplicable(
             "Estimating phi needs two trials of one condition with 0.18 s of valid time; give phi a number"

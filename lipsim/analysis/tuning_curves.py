@@ -12,7 +12,7 @@ from lipsim._support.messages import suggest
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from .counting import Window, alignment, count, stimulus_limit
+from .counting import Window, alignment, count
 from .decisions import each_group, stack
 from .grouping import Columns
 from .needs import NotApplicable, require
@@ -77,7 +77,7 @@ def tuning(rec: Recording, by: Columns = None, *, epoch: str = "stimulus", **bin
             raise ValueError("An alignment of your own needs a window; give both")
         binning = _epoch(rec, epoch) | binning
     turned = Recording.assemble(rec.trials.assign(angle=angle), rec.units, rec.spikes)
-    binning.setdefault("until", stimulus_limit(rec.trials))
+    binning.setdefault("until", "stimulus")
     counts = count(turned, width=None, **binning)
     split = [by] if isinstance(by, str) else list(by or [])
     means = psth(counts, by=[*split, "unit", "angle"])
@@ -125,7 +125,7 @@ def _epoch(rec: Recording, epoch: str) -> dict[str, Any]:
         length = (rec.trials["go"] - rec.trials["stim_off"]).min() - 0.2
         binning = {"align": "go", "window": (-round(length, 6), 0.0), "until": None}
     else:
-        latest = alignment(rec, "stim_on", None, stimulus_limit(rec.trials))[1][1]
+        latest = alignment(rec, "stim_on", None, "stimulus")[1][1]
         stop = np.quantile(latest[np.isfinite(latest)], 0.05, method="lower") / 1e6
         length, binning = stop - 0.1, {"align": "stim_on", "window": (0.1, stop)}
     if not length > 0.02:

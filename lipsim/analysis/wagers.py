@@ -135,7 +135,15 @@ def _proportions(trials: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
 
 def _benefit(trials: pd.DataFrame) -> pd.DataFrame:
     trials = trials[(trials["coherence"] > 0) & trials["correct"].notna()]
-    strata = trials.groupby(["coherence", equal_bins(trials["duration"], _STRATA)]).ngroup().to_numpy(int)
+    strata = (
+        trials.groupby(
+            [*trials.columns.intersection(["subject"]), "coherence", equal_bins(trials["duration"], _STRATA)],
+            observed=True,
+            dropna=False,
+        )
+        .ngroup()
+        .to_numpy(int)
+    )
     slot, size = 2 * strata + trials["offered"].to_numpy(), 2 * strata.max(initial=0) + 2
     n, hits = (np.bincount(slot, w, size).reshape(-1, 2) for w in (None, trials["correct"].to_numpy()))
     n, hits = n[n.all(axis=1)], hits[n.all(axis=1)]

@@ -191,6 +191,10 @@ class _Problem:
         if attempt(scores, space.values(mine)) is None:  # The fixed parameters may rule it out.
             return climb(scores, space, theirs)
         best, logs = climb(scores, space, mine), attempt(scores, space.values(theirs))
+        if (self.trials.kind == WAGER).any():  # Wagers have one summit with a low bound, and one with a high.
+            high = space.point(data_start(scores, given, self.outliers.share > 0, high_bound=True))
+            if attempt(scores, space.values(high)) is not None:
+                best = max(best, climb(scores, space, high), key=lambda summit: summit.height)
         # The start from the data is an estimate of the simplest model's parameters, but of no others.
         estimated = all(name.partition("[")[0] in DEFAULT_FREE for name in space.names)
         if logs is None or (

@@ -61,18 +61,20 @@ def _spread(durations: pd.Series) -> float | Uniform | None:
     return Uniform(durations.min(), durations.max()) if durations.nunique() > 1 else durations.min()
 
 
-def data_start(likelihood: Likelihood, given: np.ndarray, robust: bool) -> np.ndarray:
+def data_start(
+    likelihood: Likelihood, given: np.ndarray, robust: bool, high_bound: bool = False
+) -> np.ndarray:
     """Each free value as a flat-bound model would have it, averaged over the conditions that share it."""
     total, count = np.zeros((2, len(given)))
     for condition in likelihood.conditions:
-        guess = _guess(condition, robust)
+        guess = _guess(condition, robust, high_bound)
         for path, index in condition.slots.items():
             total[index] += guess.get(field_of(path), given[index])
             count[index] += 1
     return np.where(count > 0, total / np.maximum(count, 1), given)
 
 
-def _guess(condition: Condition, robust: bool) -> dict[str, float]:
+def _guess(condition: Condition, robust: bool, high_bound: bool) -> dict[str, float]:
     """Accuracy gives k·bound, the fastest RTs the non-decision time, and the mean RT then the bound."""
     trials = condition.trials
     some = np.arange(0, len(trials), 1 + len(trials) // 500)
@@ -93,6 +95,8 @@ def _guess(condition: Condition, robust: bool) -> dict[str, float]:
         guess |= {"non_decision": fastest, "non_decision_range": fastest / 4}
     else:
         bound = np.sqrt(np.median(trials.time))
+        if high_bound:
+            product, bound, guess["criterion"] = 2.5 * product, 2.5 * bound, 0.3
     return guess | {
         "k": product / bound,
         "bound": bound,

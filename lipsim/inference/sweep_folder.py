@@ -3,13 +3,15 @@
 import functools
 import hashlib
 import json
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from types import CodeType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import h5py
+import numpy as np
 import pandas as pd
 
 from lipsim import __version__
@@ -89,17 +91,34 @@ def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()
 
 
-def _describe(value: Any) -> str:
-    """A function's code and bound values as text that is the same in every process, wherever it is defined."""
+def _describe(value: Any, seen: tuple[int, ...] = ()) -> str:
+    """A function's code, and the values and neighbouring functions that it uses, as text that any process repeats."""
+    if id(value) in seen:
+        return "itself"
+    seen = (*seen, id(value))
     if isinstance(value, functools.partial):
-        return _describe((value.func, value.args, tuple(value.keywords.items())))
+        return _describe((value.func, value.args, value.keywords), seen)
     if isinstance(value, CodeType):
-        return _describe((value.co_code, value.co_names, value.co_consts))
-    if hasattr(value, "__code__"):
-        captured = tuple(
-            cell.cell_contents for cell in value.__closure__ or () if cell.cell_contents is not value
-        )
-        return _describe((value.__code__, value.__defaults__, value.__kwdefaults__, captured))
-    if isinstance(value, tuple):
-        return repr([_describe(item) for item in value])
-    return repr(sorted(map(repr, value))) if isinstance(value, frozenset) else repr(value)
+        return _describe((value.co_code, value.co_names, value.co_consts), seen)
+    if isinstance(value, FunctionType):
+        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
+        # What was imported is taken to stay as it is.
+        own = {
+            name: item
+            for name, item in used.items()
+            if not callable(item) or getattr(item, "__module__", None) == value.__module__
+        }
+        captured = [cell.cell_contents for cell in value.__closure__ or ()]
+        return _describe((value.__code__, value.__defaults__, value.__kwdefaults__, captured, own), seen)
+    if isinstance(value, tuple | list | dict | set | frozenset):
+        parts = [_describe(item, seen) for item in (value.items() if isinstance(value, dict) else value)]
+        return repr(parts if isinstance(value, tuple | list) else sorted(parts))
+    if isinstance(value, np.ndarray | pd.Series | pd.DataFrame):
+        return _digest(repr(np.asarray(value).tolist()))
+    return value.__name__ if isinstance(value, ModuleType) else re.sub(r" at 0x\w+", "", repr(value))
+
+
+def _names(code: CodeType) -> set[str]:
+    return set(code.co_names).union(
+        *(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType))
+    )

@@ -18,6 +18,7 @@ from lipsim._support.messages import plural
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import derive_seed, resolve_seed
 from lipsim._support.tables import Result
+from lipsim.analysis.needs import NotApplicable
 from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.simulation import simulate
@@ -55,8 +56,8 @@ def sweep(
     executor: a concurrent.futures executor or a Dask scheduler's address; by default this machine's cores.
 
     The table has the columns `run`, the parameters, `repeat`, `seed` (which `simulate` takes, to reproduce the
-    run) and the summary's. A run that `simulate` refuses has its reason in `problem`. Results do not depend on
-    how the work is split. The sweep's own seed is in `table.attrs["seed"]`.
+    run) and the summary's. A run that `simulate` or an analysis refuses has its reason in `problem`.
+    Results do not depend on how the work is split. The sweep's own seed is in `table.attrs["seed"]`.
 
     >>> sweep(model, {"decision.bound": [0.5, 0.7, 0.9]}, trials=2000, seed=1)
     """
@@ -132,11 +133,17 @@ class _Runner:
             )
         except ValueError as refusal:
             return pd.DataFrame({"problem": [str(refusal)]})
-        found = self.summary(rec)
+        try:
+            found = self.summary(rec)
+        except NotApplicable as refusal:
+            return pd.DataFrame({"problem": [str(refusal)]})
         if isinstance(found, Result):
             return found.to_frame()
         if isinstance(found, pd.DataFrame):
-            return found.reset_index(drop=not any(found.index.names))
+            names = [
+                "_".join(map(str, filter(None, name))) if isinstance(name, tuple) else name for name in found
+            ]
+            return found.set_axis(names, axis=1).reset_index(drop=not any(found.index.names))
         return pd.DataFrame([dict(found) if isinstance(found, Mapping | pd.Series) else {"value": found}])
 
 

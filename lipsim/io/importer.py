@@ -304,7 +304,7 @@ class Import:
                 raise ValueError("No trial lies wholly inside a unit's observed intervals; use less --pad")
             if missed := observed.size - np.count_nonzero(observed):
                 self.notes.append(
-                    f"{plural(missed, 'train')} outside the observed intervals count as unrecorded"
+                    f"{plural(int(missed), 'train')} outside the observed intervals count as unrecorded"
                 )
         if raw.invalid is not None and (invalid := touched(raw.invalid, spans)).any():
             observed = (True if observed is None else observed) & ~invalid[:, None]

@@ -88,7 +88,12 @@ class MatFile:
             if ours in mapping and _vector(value) is None:
                 raise ValueError(f"There is no vector {name} to read as {ours}; {self.contents()}")
             if name is not None and _vector(value) is not None:
-                chosen[name] = _vector(value)
+                letters = (
+                    ours in ("choice", "direction")
+                    and isinstance(value, str)
+                    and len(set(value)) < len(value) / 2
+                )
+                chosen[name] = np.array(list(str(value)), dtype=np.object_) if letters else _vector(value)
         sizes = {len(values): name for name, values in chosen.items()}
         if not sizes:
             remedy = option("columns", {"rt": "NAME", "choice": "MATRIX(:,2)"})
@@ -128,7 +133,15 @@ class MatFile:
             return None
         unit = _vector(self._get(mapping.get("unit", "unit")))
         if np.asarray(times).dtype == object:
-            return self._from_cells(name, _grid(name, times), len(trials), unit)
+            grid, held = _grid(name, times)
+            raw = self._from_cells(name, grid, len(trials), unit)
+            if not held.all() and len(held) == len(trials):
+                raw.observed = (
+                    np.ones(len(raw.units), bool)
+                    & held[:, None]
+                    & (True if raw.observed is None else raw.observed)
+                )
+            return self._describe_units(raw, unit, len(trials))
         table = {"time": _times(name, times)}
         trial_name = mapping.get("spike_trial") or mapping.get("trial")
         trial = _vector(self._get(trial_name or "trial"))
@@ -139,7 +152,36 @@ class MatFile:
                 raise ValueError(
                     f"{name} has {len(table['time']):,} spikes, but their {ours}s number {len(values):,}"
                 )
-        return self.job.spike_table(pd.DataFrame(table), trials)
+        return self._describe_units(
+            self.job.spike_table(pd.DataFrame(table), trials), table.get("unit"), len(trials)
+        )
+
+    def _describe_units(self, raw: RawSpikes, unit: np.ndarray | None, n_trials: int) -> RawSpikes:
+        """Add `area` and `target`, from vectors with a value for each unit, or for each entry of `unit`."""
+        mapping = self.job.options.columns
+        for ours in ("area", "target"):
+            values = _vector(self._get(mapping.get(ours, ours)))
+            if values is None or ours in self.job.options.constants:
+                continue
+            if len(values) in (1, len(raw.units)) and (
+                len(values) != n_trials or ours == "area" or ours in mapping
+            ):
+                raw.units[mapping.get(ours, ours)] = np.resize(values, len(raw.units))
+            elif (
+                unit is not None
+                and len(values) == len(unit)
+                and (pd.Series(values).groupby(unit).nunique() < 2).all()
+            ):
+                raw.units[mapping.get(ours, ours)] = raw.units["unit_id"].map(
+                    pd.Series(values).groupby(unit).first()
+                )
+            elif (
+                ours == "area" or ours in mapping
+            ):  # A `target` for each trial is the stimulus's, not a unit's.
+                raise ValueError(
+                    f"There are {len(values):,} values of {ours} for {len(raw.units):,} units; give one each"
+                )
+        return raw
 
     def _from_cells(self, name: str, grid: np.ndarray, n_trials: int, unit: np.ndarray | None) -> RawSpikes:
         axes, doubt = self.job.options.cells, None
@@ -255,14 +297,26 @@ def _vector(value: Any) -> Any:
     return pd.Series(items).to_numpy()
 
 
-def _grid(name: str, cell: np.ndarray) -> np.ndarray:
-    """A cell as rows and columns. A cell of cells has a row for each inner one."""
-    inner = [item.ravel() for item in cell.ravel() if isinstance(item, np.ndarray) and item.dtype == object]
-    if cell.ndim > 2 or (inner and (len(inner) < cell.size or len(set(map(len, inner))) > 1)):
+def _grid(name: str, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A cell as rows and columns, and which rows were recorded.
+
+    A cell of cells has a row for each inner one. An empty entry among them is a row that was not recorded.
+    """
+    items = cell.ravel()
+    inner = [
+        item.ravel() for item in items if isinstance(item, np.ndarray) and item.dtype == object and item.size
+    ]
+    held = np.array([not inner or np.size(item) > 0 for item in items], bool)
+    if cell.ndim > 2 or (inner and (len(inner) < held.sum() or len(set(map(len, inner))) > 1)):
         raise ValueError(
             f"{name} must have a cell for each trial and unit, with as many units on every trial"
         )
-    return np.stack(inner) if inner else cell
+    if not inner:
+        return cell, held
+    shape = (len(items), len(inner[0]))
+    grid = _cell([np.empty(0)] * (shape[0] * shape[1]), shape)
+    grid[held] = np.stack(inner)
+    return grid, held
 
 
 def _times(name: str, value: Any) -> np.ndarray:

@@ -31,7 +31,7 @@ def coherence_axis(ax: Axes, coherence: Any) -> None:
     """Make x, in percent, logarithmic where coherences span a wide range, with a place for zero."""
     ticks = np.unique(np.round(100 * np.asarray(coherence, float), 1))
     strengths = np.unique(np.abs(ticks[ticks != 0]))
-    if len(strengths) > 2 and strengths[-1] > 6 * strengths[0] and len(ticks) <= 9:
+    if len(strengths) > 2 and strengths[-1] > 6 * strengths[0] and len(ticks) <= 9 and ticks[0] >= 0:
         ax.set_xscale("asinh", linear_width=strengths[0])
         # A label too close to the one before it is left out.
         crowded = np.append(False, (ticks[:-1] > 0) & (ticks[1:] < 1.7 * ticks[:-1]))

@@ -14,7 +14,7 @@ from . import trials as rules
 from .clock import CLOCK_LIMIT, to_microseconds
 from .errors import LooksWrong
 from .presence import Presence
-from .ragged import Spikes, run_positions
+from .ragged import Spikes
 from .recording import Recording, Table
 
 LONG_TRIAL = 100.0
@@ -103,7 +103,7 @@ def _row_numbers(values: ArrayLike, size: int, noun: str) -> np.ndarray:
             f"`{noun}` must hold row numbers of the {noun} table, from 0 to {size - 1}; "
             "if they count from 1, subtract 1"
         )
-    return rows.astype(np.int64)
+    return rows if rows.dtype.kind == "i" else rows.astype(np.int64)
 
 
 def _number_units(unit: ArrayLike, units: Table | None) -> tuple[np.ndarray, pd.DataFrame]:
@@ -148,26 +148,24 @@ def cut_trials(
     if reach > CLOCK_LIMIT * 1e6 and np.median(stop - start) < LONG_TRIAL * 1e6:
         times -= _move_to_trial_clocks(trials, events)[trial]  # These were times of a whole session.
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
-    presence, train = Presence(recorded, trials, units, start <= stop, observed), trial * len(units) + unit
-    if outside:
-        train, times = train[inside], times[inside]
-    pairs = None
+    presence = Presence(recorded, trials, units, start <= stop, observed)
+    packed, pairs = trial.astype(np.int64) * len(units) + unit, None
     if len(trials) * len(units) > 1 << 31:  # Too many to number in 32 bits.
-        train, pairs = pd.factorize(train, sort=True)
-    # One sort of (train, time) packed into 64 bits is several times faster than a lexsort.
-    packed = (train << 32) + times
+        packed, pairs = pd.factorize(packed, sort=True)
+    # One sort of (pair, time) packed into 64 bits is several times faster than a lexsort.
+    packed <<= 32
+    packed += times
+    packed = packed[inside] if outside else packed
     packed.sort()
-    train = (packed + (1 << 31)) >> 32
-    begins = np.flatnonzero(np.append(True, train[1:] != train[:-1])[: len(train)])
-    spiking, count = (
-        train[begins] if pairs is None else pairs[train[begins]],
-        np.diff(begins, append=len(train)),
-    )
+    times = packed.astype(np.int32)
+    packed -= times
+    begins = np.flatnonzero(np.append(True, packed[1:] != packed[:-1])[: len(packed)])
+    spiking, count = packed[begins] >> 32, np.diff(begins, append=len(packed))
+    spiking = spiking if pairs is None else pairs[spiking]
     kept = presence.allows(*np.divmod(spiking, len(units)))
-    times = packed.astype(np.int32)[np.repeat(kept, count)]
-    return Cut(
-        _spikes(presence, len(units), spiking[kept], count[kept], times), outside, len(train) - len(times)
-    )
+    times = times if kept.all() else times[np.repeat(kept, count)]
+    spikes = _spikes(presence, len(units), spiking[kept], count[kept], times)
+    return Cut(spikes, outside, len(packed) - len(times))
 
 
 def cut_session(
@@ -183,17 +181,17 @@ def cut_session(
 
     `zero` gives those clocks' zeros in seconds, and vouches that all times are on one clock.
     """
+    from .spike_runs import find_runs  # Numba is loaded only once there are spikes to cut.
+
     start, stop = spans_or_empty(trials)
     _check_order(trains)
     presence, order = Presence(recorded, trials, units, start <= stop, observed), np.argsort(start)
     begun, reached = start[order], np.maximum.accumulate(stop[order])
     runs, in_trials, used = [], 0, 0  # Each unit's trials with spikes, and where those lie in its train.
     for unit, train in enumerate(trains):
-        times = to_microseconds(train)
-        earliest, latest = (times[0], times[-1]) if len(times) else (0, 0)
+        earliest, latest = to_microseconds(train[[0, -1]]) if len(train) else (0, 0)
         trial = order[np.searchsorted(reached, earliest) : np.searchsorted(begun, latest, "right")]
-        first = np.searchsorted(times, start[trial])
-        count = np.searchsorted(times, stop[trial], "right") - first
+        first, count = find_runs(np.ascontiguousarray(train, float), start[trial], stop[trial])
         kept = (count > 0) & presence.allows(trial, unit)
         runs.append((trial[kept], first[kept], count[kept]))
         in_trials, used = in_trials + _distinct(first, count), used + _distinct(first[kept], count[kept])
@@ -209,6 +207,8 @@ def _gather(
     trains: Sequence[np.ndarray], runs: Sequence[tuple[np.ndarray, ...]], origin: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The runs' pairs in order, their sizes, and their spikes on the trials' clocks."""
+    from .spike_runs import copy_runs
+
     none = np.empty(0, np.int64)
     pairs = np.concatenate([none, *(trial * len(runs) + unit for unit, (trial, _, _) in enumerate(runs))])
     order = np.argsort(pairs)
@@ -216,8 +216,8 @@ def _gather(
     destination, out, done = np.empty_like(order), np.empty(sizes.sum(), np.int32), 0
     destination[order] = np.cumsum(sizes) - sizes
     for train, (trial, first, count) in zip(trains, runs, strict=True):
-        shifted = to_microseconds(train[run_positions(first, count)]) - np.repeat(origin[trial], count)
-        out[run_positions(destination[done : (done := done + len(count))], count)] = shifted
+        places = destination[done : (done := done + len(count))]
+        copy_runs(np.ascontiguousarray(train, float), first, count, origin[trial], places, out)
     return pairs[order], sizes, out
 
 

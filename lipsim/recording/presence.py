@@ -96,9 +96,11 @@ def _check_silence(offered: np.ndarray, active: np.ndarray, spiking: np.ndarray,
     # The log chance of the silent trials before the first spike and after the last, at the rate between them.
     log_chance = (offered - active) * np.log((active - spiking + 1) / (active + 2))
     came_or_went = (spiking >= 10) & (log_chance < -25)
-    if doubtful := int(((busy | came_or_went) & (silent >= 10) & (silent > spiking / 4)).sum()):
+    # Silence at either end is unmistakable, however brief, in a unit that is busy on all other trials.
+    cut_short = busy & (spiking >= 10) & (spiking == active) & (silent >= 3)
+    if doubtful := int((cut_short | ((busy | came_or_went) & (silent >= 10) & (silent > spiking / 4))).sum()):
         raise LooksWrong(
             "recorded",
-            f"Found {plural(doubtful, 'busy unit')} with no spike on many trials, as if unrecorded",
+            f"Found {plural(doubtful, 'busy unit')} with no spike on several trials, as if unrecorded",
             'set recorded="all" if that is true silence, or else "active", "spiking" or a mask',
         )

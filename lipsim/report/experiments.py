@@ -15,7 +15,12 @@ _MOST_EPOCHS = 4
 
 
 def shape_choices(rec: Recording, by: list[str], seed: int) -> Section:
-    curve, weights = analysis.shape_choices(rec, by), analysis.subjective_weights(rec, by)
+    # Pulses weigh in like shapes where they are all the evidence that there is.
+    events = "pulses" if "pulses" in rec.events and "coherence" not in rec.trials else "shapes"
+    curve, weights = (
+        analysis.shape_choices(rec, by, events=events),
+        analysis.subjective_weights(rec, by, events=events),
+    )
     caption = "The share of choice 1 against the shapes' total weight, with 95% intervals"
     first = curve.params.iloc[0]
     if len(curve.params) == 1 and first["identified"]:
@@ -29,6 +34,8 @@ def shape_choices(rec: Recording, by: list[str], seed: int) -> Section:
     }
     values = {"params": curve.params, "weights": weights.table}
     section = Section("shapes", "Choices from shapes", f"{caption}.", figure, tables, values)
+    if events == "pulses":
+        section.notes.append("Each pulse counts as a shape, and its `value` is taken to be in bans.")
     plot.shape_choices(curve, ax=axes[0, 0])
     if fitted:
         plot.subjective_weights(weights, ax=axes[0, 1])

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from lipsim import analysis, plot
-from lipsim.analysis.counting import Limit, censored, stimulus_limit
+from lipsim.analysis.counting import Limit, censored
 from lipsim.analysis.discrimination import single_counts
 from lipsim.analysis.grouping import chunks
 from lipsim.analysis.needs import NotApplicable
@@ -127,7 +127,7 @@ def buildup(rec: Recording, by: list[str], seed: int) -> Section:
     if "shapes" in rec.events or (has(rec, "angle") and not has(rec, "coherence")):
         raise NotApplicable("Buildup rates describe a steady stimulus, not shapes or a flashed target")
     averaged, split, rules = _averaged(rec)
-    result = analysis.buildup(averaged, by=[*by, *split], until=stimulus_limit(rec.trials))
+    result = analysis.buildup(averaged, by=[*by, *split], until="stimulus")
     if np.isnan(result.slope).all():
         raise NotApplicable("No trial has 40 ms of valid time between 0.2 and 0.5 s after the stimulus")
     caption = (

@@ -5,6 +5,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
 from lipsim import analysis, plot
 from lipsim.analysis.epochs import Epoch, early_counts
 from lipsim.analysis.needs import NotApplicable
@@ -91,6 +93,8 @@ def termination(rec: Recording, by: list[str], seed: int) -> Section:
 def phi_sweep(rec: Recording, by: list[str], seed: int) -> Section:
     _require_stimulus(rec)
     result = analysis.phi_sweep(rec, within=conditions(rec, by), by=by, seed=seed)
+    if np.isfinite(result.varce).reshape(-1, len(result.time)).any(axis=0).sum() < 3:
+        raise NotApplicable("The stimulus is too brief for VarCE to have a time course")
     table = result.to_frame()
     caption = (
         "φ is the spiking variance for each spike, and is never known exactly. Here the early VarCE and CorCE "

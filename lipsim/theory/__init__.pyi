@@ -20,6 +20,9 @@ from .sequential import sprt_thresholds as sprt_thresholds
 from .sequential import wald_identity as wald_identity
 from .shapes import partial_log_lr as partial_log_lr
 from .shapes import total_weight as total_weight
+from .stopped import StoppedMartingale as StoppedMartingale
+from .stopped import stopped_martingale as stopped_martingale
+from .stopped import wager_end_points as wager_end_points
 from .variance import diffusion_corce as diffusion_corce
 from .variance import renewal_covariance as renewal_covariance
 from .variance import renewal_variance as renewal_variance

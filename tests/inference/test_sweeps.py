@@ -66,14 +66,43 @@ def test_results_do_not_depend_on_how_the_work_is_split(tmp_path):
     )
 
 
-CALLS = {"seen": [], "limit": None}
+class Calls:
+    seen, limit = (), None
 
 
 def counted(rec):
-    if len(CALLS["seen"]) == CALLS["limit"]:
+    if len(Calls.seen) == Calls.limit:
         raise KeyboardInterrupt
-    CALLS["seen"].append(rec.attrs["seed"])
+    Calls.seen += (rec.attrs["seed"],)
     return rec.trials.rt.mean()
+
+
+def test_a_changed_global_is_another_sweep(tmp_path):
+    names = {"SHARE": 0.1}
+    summary = eval("lambda rec: rec.trials.rt.quantile(SHARE)", names)
+    ls.sweep(MODEL, GRID, trials=10, summary=summary, out=tmp_path)
+    names["SHARE"] = 0.9
+    with pytest.raises(ValueError, match="differs in its summary"):
+        ls.sweep(MODEL, GRID, trials=10, summary=summary, out=tmp_path)
+
+
+def test_summaries_with_nested_columns():
+    table = ls.sweep(
+        MODEL, GRID, trials=10, summary=lambda rec: rec.trials.groupby("choice").agg({"rt": ["mean"]})
+    )
+    assert {"choice", "rt_mean"} <= set(table)
+
+
+def test_a_failed_sweep_cancels_the_runs_in_progress():
+    finished = []
+
+    def summary(rec):
+        finished.append(rec)
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        ls.sweep(MODEL, {"decision.bound": [0.1, 3]}, trials=400_000, summary=summary)
+    assert len(finished) == 1
 
 
 def test_an_interrupted_sweep_resumes_without_redoing_or_mixing_up_work(tmp_path):
@@ -85,12 +114,12 @@ def test_an_interrupted_sweep_resumes_without_redoing_or_mixing_up_work(tmp_path
                 | changes,
             )
 
-    CALLS.update(seen=[], limit=4)
+    Calls.seen, Calls.limit = (), 4
     with pytest.raises(KeyboardInterrupt):
         run()
-    CALLS["limit"] = None
+    Calls.limit = None
     table = run()  # It finds the seed that the first call drew.
-    assert CALLS["seen"] == table.seed.tolist()
+    assert Calls.seen == tuple(table.seed)
     pd.testing.assert_frame_equal(table, run(out=None, seed=table.attrs["seed"]), check_exact=True)
     (tmp_path / "runs/2.h5").write_bytes(b"")
     pd.testing.assert_frame_equal(table, run(), check_exact=True)
