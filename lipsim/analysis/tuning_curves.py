@@ -13,7 +13,7 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
 from .counting import Window, alignment, count
-from .decisions import each_group, stack
+from .decisions import each_group
 from .grouping import Columns
 from .needs import NotApplicable, require
 from .rates import psth
@@ -85,12 +85,13 @@ def tuning(rec: Recording, by: Columns = None, *, epoch: str = "stimulus", **bin
     if points.empty:
         raise NotApplicable("No train with an angle covers the window; give a shorter one")
     labels = list(points.columns.drop(["angle", "rate", "se", "n"]))
-    params, fitted = [], pd.Series(np.nan, points.index)
+    params, fitted = [], np.full(len(points), np.nan)
     for key, rows in each_group(points, labels):
         row, fitted[rows.index] = _fit(*(rows[name].to_numpy(float) for name in ("angle", "rate", "se", "n")))
-        params.append((key, pd.DataFrame([row])))
+        params.append(row | key)
     window = (counts.start, float(counts.edges[-1]))
-    return Tuning(labels, counts.align, window, points.assign(fit=fitted), stack(params))
+    table = pd.DataFrame(params, columns=list(dict.fromkeys([*labels, *params[0]])))
+    return Tuning(labels, counts.align, window, points.assign(fit=fitted), table)
 
 
 def trial_angles(rec: Recording) -> pd.Series:

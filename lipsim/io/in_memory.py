@@ -1,11 +1,13 @@
 """To and from the objects of pynapple, Neo and xarray."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from lipsim._support.resources import check_memory
 from lipsim.recording import Recording
 from lipsim.recording import trials as rules
 
@@ -185,7 +187,9 @@ def to_xarray(counts: Any) -> Any:
     """
     xarray = library("xarray", "xarray")
     edges = np.asarray(counts.edges)
-    values = np.full((len(counts.trials), len(counts.units), len(edges) - 1), np.nan, np.float32)
+    shape = len(counts.trials), len(counts.units), len(edges) - 1
+    check_memory(4 * math.prod(shape), "An array of every trial by every unit", "use counts.to_frame()")
+    values = np.full(shape, np.nan, np.float32)
     values[counts.trial, counts.unit] = np.where(counts.valid, counts.values, np.nan)
     coords = {"time": ("time", (edges[:-1] + edges[1:]) / 2, {"units": "s"})}
     tables = {"trial": counts.trials, "unit": counts.units}

@@ -181,6 +181,5 @@ def restore(file: Any, job: Import, source: str) -> Recording | None:
             events["time"] = (to_microseconds(events["time"]) - origin[events["trial"]]) / 1e6
     added = [name for name in trials if name not in (*note["columns"], "start", "stop")]
     untimed = trials.drop(columns=[*TIME_COLUMNS, "outcome"], errors="ignore")
-    rec.trials = rec.trials.assign(**untimed)[[*note["columns"], *added]]
-    rec.attrs = note["attrs"] | rec.attrs
-    return rec
+    trials = rec.trials.assign(**untimed)[[*note["columns"], *added]]
+    return Recording.assemble(trials, rec.units, rec.spikes, rec.events, attrs=note["attrs"] | rec.attrs)
