@@ -59,11 +59,13 @@ class Compiles:
         self.seconds: dict[str, float] = {}  # Without the kernel's callees.
         self.callees: dict[str, set[str]] = {}
         self.needed: set[str] = set()
+        self.loaded: set[Dispatcher] = set()
         self.spent = 0.0
         compile_or_load = Dispatcher.compile
 
         def timed(kernel: Any, signature: Any) -> Any:
             name = f"{kernel.py_func.__module__}.{kernel.__qualname__}{signature}"
+            self.loaded.add(kernel)
             outer, self.needed = self.needed, set()
             misses, began = kernel.stats.cache_misses.total(), time.process_time() - self.spent
             try:
@@ -78,6 +80,8 @@ class Compiles:
         Dispatcher.compile = timed
 
     def first_call(self, call: Callable[[], object]) -> dict[str, float]:
+        for kernel in self.loaded:  # What the case's preparation loaded would go unseen.
+            kernel._reset_overloads()
         self.needed, began = set(), cpu_time() - self.spent
         call()
         cold = sum(self.seconds.get(name, 0) for name in self.needed)

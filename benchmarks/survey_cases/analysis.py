@@ -59,7 +59,10 @@ EACH_UNIT = {
     "neurometric": lambda s: args(recording(s)),
     "tuning": lambda s: args(recording(s, "memory-saccade")),
 }
-PAIRS = {"noise_correlation": lambda s: args(recording(s)), "shared_varce": lambda s: args(counts(s), seed=1)}
+PAIRS = {
+    "noise_correlation": lambda s: args(recording(s)),
+    "shared_varce": lambda s: args(counts(with_partners(s)), seed=1),
+}
 ARGUMENTS = BEHAVIOUR | IN_BINS | COVARIANCES | RASTER | ONE_WINDOW | EACH_UNIT | PAIRS
 
 
@@ -67,6 +70,10 @@ def with_targets(rec):
     """Only the labels matter to the time, and four-way races are slow to simulate."""
     rec.trials["n_targets"] = 2 + 2 * (rec.trials.index % 2)
     return rec
+
+
+def with_partners(s):
+    return s._replace(units=max(s.units, 4))
 
 
 def counts(s):
@@ -100,7 +107,7 @@ CASES = beside(
         "subjective_weights": (
             "statsmodels",
             plain.shape_weights,
-            lambda ours, theirs: close(ours.table["weight"][1:-1], theirs[1:-1], 0.02),
+            plain.same_weights,
         ),
         "count": ("pynapple", plain.pynapple_count, plain.same_counts),
         "psth": numpy(plain.psth, "rate"),
@@ -119,7 +126,7 @@ CASES = beside(
         ),
         "shared_varce": (
             "NumPy, VarCE alone",
-            lambda s: partial(plain.shared_varce, recording(s), s.width),
+            lambda s: partial(plain.shared_varce, recording(with_partners(s)), s.width),
             lambda ours, theirs: close(ours.varce, theirs[0]),
         ),
         "psth: smoothed": ("see psth",),

@@ -50,7 +50,7 @@ def few_units(s):
 
 
 def comparison(s):
-    return stored("comparison", lambda: ls.compare(few_units(s._replace(n=200)), twins=40, seed=1))
+    return stored("comparison", lambda: ls.compare(few_units(s._replace(n=200)), twins=100, seed=1))
 
 
 BEHAVIOUR = {
@@ -68,7 +68,7 @@ REPEATED = {
 }
 TWINS = {
     "twin": lambda s: args(few_units(s), seed=1),
-    "compare": lambda s: args(few_units(s), twins=40, seed=1),
+    "compare": lambda s: args(few_units(s), twins=100, seed=1),
 }
 CASES = beside(
     [

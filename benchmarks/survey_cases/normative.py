@@ -9,7 +9,7 @@ from scipy import special
 import lipsim as ls
 from lipsim import normative as nm
 
-from .table import FIXED, SIZES, TRIALS, args, beside, cases, close, model, peer, rng
+from .table import FIXED, SIZES, TRIALS, args, beside, cases, close, model, peer, rng, same_mean
 
 CIRCLES, VARIANCE = [(0, 0, 9, 100), (-9, 0, 9, -500)], 5.6**2
 CHAIN, SIGNS = [[0.9, 0.1], [0.3, 0.7]], [[0.8, 0.2], [0.2, 0.8]]
@@ -197,6 +197,22 @@ def statsmodels_filter(seen):
     return kalman.filter().filtered_state.T
 
 
+def plain_td(features, rewards):
+    weights, values = np.zeros(2), np.empty(len(rewards))
+    for step, belief in enumerate(features):
+        values[step] = belief @ weights
+        if step + 1 < len(rewards):
+            weights += 0.05 * (rewards[step] + 0.95 * features[step + 1] @ weights - values[step]) * belief
+    return values
+
+
+def plain_chain(steps):
+    draws, states = rng().random((2, steps)), np.zeros(steps, int)
+    for step in range(1, steps):
+        states[step] = draws[0, step] < CHAIN[states[step - 1]][1]
+    return draws[1] < np.array(SIGNS)[states, 1]
+
+
 CASES = beside(
     [
         *cases(TRIALS, ARRAYS, "normative"),
@@ -209,10 +225,33 @@ CASES = beside(
             lambda s: partial(chi_squared, 9 * noise(s, 2)),
             partial(close, tolerance=1e-5),
         ),
+        "td_learning": (
+            "NumPy",
+            lambda s: partial(plain_td, beliefs(s), noise(s)),
+            lambda ours, theirs: close(ours.value, theirs),
+        ),
+        "simulate_td_learning": ("see td_learning",),
+        "fit_td_learning": ("see td_learning",),
+        "simulate_hidden_states": (
+            "NumPy",
+            lambda s: partial(plain_chain, s.n),
+            lambda ours, theirs: same_mean(ours["observation"], theirs),
+        ),
         "kalman_filter": (
             "statsmodels",
             lambda s: partial(statsmodels_filter, noise(s)),
             lambda ours, theirs: close(ours.mean, theirs),
         ),
-    },
+    }
+    | dict.fromkeys(["reward_rate", "wagering_efficiency"], ("see theory.predict",))
+    | dict.fromkeys(
+        [
+            "simulate_adaptation",
+            "fit_adaptation",
+            "hand_in_the_dark",
+            "simulate_hand_in_the_dark",
+            "fit_hand_in_the_dark",
+        ],
+        ("see kalman_filter",),
+    ),
 )

@@ -135,3 +135,9 @@ def shape_weights(s):
         return sm.Logit(rec.trials["choice"], design).fit(disp=0).params.to_numpy() / np.log(10)
 
     return fit
+
+
+def same_weights(ours, theirs):
+    """Where ours is infinite, statsmodels stops at some large value."""
+    weights = ours.table["weight"].to_numpy()
+    return np.allclose(weights[np.isfinite(weights)], theirs[np.isfinite(weights)], atol=1e-3)

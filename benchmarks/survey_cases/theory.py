@@ -101,5 +101,9 @@ CASES = beside(
             pyddm_sample,
             lambda rec, drawn: same_mean(rec.trials["rt"], np.append(drawn.choice_upper, drawn.choice_lower)),
         ),
-    },
+    }
+    | dict.fromkeys(
+        ["wager_end_points", *(f"Prediction.{name}" for name in ("cdf", "surviving", "wagering", "curves"))],
+        ("see predict",),
+    ),
 )

@@ -104,7 +104,7 @@ def _values(column: pd.Series) -> np.ndarray:
         return column.to_numpy()
     if pd.api.types.infer_dtype(np.asarray(column.dropna(), object)) in ("integer", "floating", "boolean"):
         return np.array([np.nan if pd.isna(value) else value for value in column])
-    return np.array(["" if pd.isna(value) else str(value) for value in column], object)
+    return column.astype(object).where(column.notna(), "").astype(str).to_numpy(object)
 
 
 def _table(
