@@ -170,8 +170,10 @@ def check_same_rows(old: pd.DataFrame, new: pd.DataFrame, what: str) -> None:
     if not moved and new is not old and len(old.columns.intersection(new.columns)):
         # Renumbering hides a sort, which leaves the same rows in another order. Shuffling one column does not.
         shared = old.columns.intersection(new.columns)
+        # Cells that are lists cannot be hashed, so objects count by their text.
+        as_text = {name: str for name in shared if object in (old[name].dtype, new[name].dtype)}
         before, after = (
-            pd.util.hash_pandas_object(table[shared].astype(str), index=False) for table in (old, new)
+            pd.util.hash_pandas_object(table[shared].astype(as_text), index=False) for table in (old, new)
         )
         moved = not before.equals(after) and np.array_equal(np.sort(before), np.sort(after))
     if moved:
