@@ -34,7 +34,7 @@ def rows() -> Iterator[Row]:
     times = (rec.spikes.times / 1e6 + 2 * trial)[np.argsort(unit.astype(np.uint8), kind="stable")]
     start, ends = 2.0 * np.arange(2000), np.cumsum(np.bincount(unit))
     with tempfile.TemporaryDirectory() as folder:
-        paths = (Path(folder) / str(number) for number in itertools.count())
+        paths = (Path(folder) / f"{number}.nwb" for number in itertools.count())
 
         def ours() -> np.ndarray:
             path = next(paths)
@@ -53,7 +53,7 @@ def rows() -> Iterator[Row]:
                 )
 
         exact = np.array_equal(ours(), rec.spikes.times)
-        size = (Path(folder) / "0").stat().st_size / rec.spikes.total
+        size = (Path(folder) / "0.nwb").stat().st_size / rec.spikes.total
         checks = f"{'exact' if exact else 'NOT exact'}, with checksums, {size:.2f} bytes a spike"
         yield Row(
             "Write and read 16 M spikes",

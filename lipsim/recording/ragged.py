@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lipsim._support.messages import plural
+from lipsim._support.threads import ordered_map
 
 BLOCK = 1 << 21
 """Values to read or write at a time."""
@@ -143,10 +144,17 @@ class Spikes(Ragged):
         self.trial, self.unit, self._spans = trial, unit, spans
 
     @classmethod
-    def join(cls, blocks: Sequence[SpikeBlock]) -> "Spikes":
+    def join(cls, blocks: Sequence[SpikeBlock], threads: int | None = 1) -> "Spikes":
         """Trains in memory, from blocks that follow each other."""
-        empty = SpikeBlock(*[np.empty(0, np.int32)] * 4)
-        return cls(*(np.concatenate(arrays) for arrays in zip(empty, *blocks, strict=True)))
+        ends = np.cumsum([[0] * 4, *([len(column) for column in block] for block in blocks)], axis=0)
+        joined = SpikeBlock(*(np.empty(total, np.int32) for total in ends[-1]))
+
+        def copy(number: int) -> None:
+            for whole, part, begin in zip(joined, blocks[number], ends[number], strict=True):
+                whole[begin : begin + len(part)] = part
+
+        list(ordered_map(copy, range(len(blocks)), threads if len(blocks) > 1 else 1))
+        return cls(*joined)
 
     @property
     def times(self) -> np.ndarray:

@@ -75,7 +75,7 @@ def gather(
     # Joining the blocks needs room for a second copy.
     check_memory(2 * (12 * trains + 4 * values), "This recording", "stream it to a file with out=")
     made = list(blocks())
-    spikes = Spikes.join([block.spikes for block in made if block.spikes is not None])
+    spikes = Spikes.join([block.spikes for block in made if block.spikes is not None], threads)
     truth = {name: _join([block.truth[name] for block in made]) for name in (made[0].truth if made else ())}
     return Recording.assemble(tables.trials, tables.units, spikes, tables.events, truth, tables.attrs)
 
