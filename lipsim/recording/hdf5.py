@@ -115,7 +115,7 @@ def read_table(group: h5py.Group) -> pd.DataFrame:
 def _read_column(dataset: h5py.Dataset) -> Any:
     values = dataset[:]
     if h5py.check_string_dtype(dataset.dtype):
-        distinct, codes = np.unique(values, return_inverse=True)
+        codes, distinct = pd.factorize(values.astype(object))
         missing = as_text(dataset.attrs.get("missing"))
         labels = [np.nan if label.decode() == missing else label.decode() for label in distinct]
         return pd.Series(labels, dtype=None if labels else str).array.take(codes)
