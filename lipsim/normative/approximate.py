@@ -158,7 +158,7 @@ def variational(log_joint: LogJoint, mean: ArrayLike, sd: ArrayLike) -> Approxim
             raise ValueError(
                 "A Gaussian covers every state, so log_joint must be finite; transform bounded states"
             )
-        return -weights @ heights - np.log(width * np.sqrt(2 * np.pi * np.e)).sum()
+        return -weights @ heights - np.log(width * np.sqrt(2 * np.pi * np.exp(1))).sum()
 
     limits = [(None, None)] * size + [(-20, 20)] * size
     found = optimize.minimize(free_energy, np.zeros(2 * size), jac="3-point", bounds=limits, tol=1e-13)
