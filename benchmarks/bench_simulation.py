@@ -35,7 +35,8 @@ def diffusion(bound: object, neurons: ls.LIP | None = None) -> ls.Model:
 
 
 def second_core(workload: str, call: Callable[..., object]) -> Row:
-    two, one = (best_time(partial(call, threads=threads), 9) for threads in (2, 1))
+    # Alternating lets both see the same state of the machine.
+    two, one = np.min([[best_time(partial(call, threads=n), 2) for n in (2, 1)] for _ in range(10)], axis=0)
     return Row(f"{workload}, on two threads", two, "one thread", one, 1.7)
 
 

@@ -38,7 +38,7 @@ def main() -> None:
                 seconds(row.ours),
                 row.peer,
                 seconds(row.theirs),
-                f"{row.theirs / row.ours:,.1f}×",
+                f"{row.theirs / row.ours:,.{2 if row.theirs < 3 * row.ours else 1}f}×",
             )
             print("|", " | ".join([*cells, target, row.accuracy]), "|", flush=True)
 

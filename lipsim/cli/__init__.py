@@ -1,6 +1,5 @@
 """The `lipsim` command. Each command imports what it needs when it runs, so that `--help` is quick."""
 
-import importlib.util
 import sys
 import warnings
 from collections.abc import Sequence
@@ -10,19 +9,17 @@ import click
 
 from lipsim import __version__
 
-# Each is a module here that defines `command`.
-_COMMANDS = ("demo", "simulate", "import_", "export", "info", "analyze", "fit", "compare", "sweep")
+from . import analyze, compare, demo, export, fit, import_, info, simulate, sweep
+
+_MODULES = (analyze, compare, demo, export, fit, import_, info, simulate, sweep)
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"]}, commands=[module.command for module in _MODULES]
+)
 @click.version_option(__version__, prog_name="lipsim")
 def lipsim() -> None:
     """Simulate, store and analyse the neurons and behaviour of perceptual decisions."""
-
-
-for _name in _COMMANDS:
-    if importlib.util.find_spec(f"{__name__}.{_name}"):
-        lipsim.add_command(importlib.import_module(f"{__name__}.{_name}").command)
 
 
 def main(args: Sequence[str] | None = None) -> None:

@@ -12,7 +12,6 @@ from lipsim._support.seeds import resolve_seed
 from lipsim.model import LIP
 from lipsim.recording import Recording
 from lipsim.recording.clock import CLOCK_LIMIT
-from lipsim.recording.trials import standard_units
 
 from .noise import make_key
 from .output import Block, Size, all_trains, gather
@@ -53,12 +52,15 @@ def sample_spikes(
         stop = zeros + min(span, int(steps * dt * 1e6 + 1e-6))
         sources = Sources(rows, zeros, begin, zeros, stop, zeros + phi, zeros, zeros + units)
         flat = paths[trials].astype(np.float32).ravel()
+        _check_range(flat)
         counts, times = renewal_spikes(key, flat, dt, sources, gains, units * totals[trials].sum())
         return Block(len(rows), all_trains(trials.start, [(counts.reshape(-1, units), times)]), {})
 
     trials = pd.DataFrame({"start": np.zeros(n), "stop": span / 1e6, "stim_on": 0.0})
     attrs = {"seed": str(seed), "lipsim_version": __version__}
-    tables = Recording.assemble(trials, standard_units(pd.DataFrame(index=range(units))), attrs=attrs)
+    tables = Recording.assemble(
+        trials, pd.DataFrame({"area": ["unknown"] * units, "target": -1}), attrs=attrs
+    )
     return gather(tables, block, Size(units * totals, np.full(n, steps), 0), threads, out, overwrite, None)
 
 
@@ -81,8 +83,13 @@ def _checked_rates(rates: ArrayLike, dt: float) -> tuple[np.ndarray, np.ndarray]
         )
     if not isinstance(dt, numbers.Real) or not 1e-6 <= dt <= CLOCK_LIMIT / paths.shape[1]:
         raise ValueError(f"dt is {dt!r}; give it in seconds, with trials of at most {CLOCK_LIMIT:g} s")
-    if paths.min() < 0:
+    totals = paths.sum(axis=1, dtype=np.result_type(paths, np.float32)).astype(float)
+    _check_range(totals / paths.shape[1])  # Each block checks its own rates, on its own thread.
+    return paths, totals * dt
+
+
+def _check_range(rates: np.ndarray) -> None:
+    if rates.min() < 0:
         raise ValueError("Some rates are negative; clip them at zero with np.maximum(rates, 0)")
-    if not paths.max() <= HIGHEST_RATE:
+    if not rates.max() <= HIGHEST_RATE:
         raise ValueError(f"Rates must be in spikes/s, with no NaN, and at most {HIGHEST_RATE:g}")
-    return paths, paths.sum(axis=1, dtype=np.result_type(paths, np.float32)).astype(float) * dt

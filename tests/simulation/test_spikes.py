@@ -69,6 +69,7 @@ def test_units_are_independent_given_the_rate():
     [
         ({"rates": [1, 2]}, r"\[trial, step\]"),
         ({"rates": [[-1.0]]}, "negative"),
+        ({"rates": [[5.0, -1.0]]}, "negative"),
         ({"rates": [[np.nan]]}, "NaN"),
         ({"dt": 0}, "seconds"),
         ({"phi": 0}, "phi"),
