@@ -6,6 +6,9 @@ spikes. Here the same checksum is vectorised, so the files are exactly those tha
 
 import h5py
 import numpy as np
+
+# HDF5 is not thread-safe, and h5py's direct chunk calls, unlike its others, do not always take this lock.
+from h5py._objects import phil as hdf5_lock
 from numpy import uint32, uint64
 
 from lipsim._support.jit import kernel
@@ -51,7 +54,8 @@ class ChunkWriter:
         if self._held:
             self._chunk[self._held :] = 0
             self._chunk[-1] = fletcher32(self._chunk[:-1])
-            self._id.write_direct_chunk((self._written,), self._chunk)
+            with hdf5_lock:
+                self._id.write_direct_chunk((self._written,), self._chunk)
             self._written, self._held = self._written + self._size, 0
 
 
@@ -66,7 +70,8 @@ def read_int32(dataset: h5py.Dataset, rows: slice = slice(None)) -> np.ndarray:
             # Each chunk's checksum lands where the next chunk then begins.
             chunk = values[start - starts.start :][: size + 1]
             try:
-                skipped, stored = dataset.id.read_direct_chunk((start,), out=chunk.view(np.uint8))
+                with hdf5_lock:
+                    skipped, stored = dataset.id.read_direct_chunk((start,), out=chunk.view(np.uint8))
             except (OSError, RuntimeError, ValueError):
                 break
             if skipped or len(stored) != chunk.nbytes or fletcher32(chunk[:-1]) != chunk[-1]:

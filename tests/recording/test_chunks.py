@@ -1,9 +1,12 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import h5py
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import lipsim as ls
 from lipsim.recording import chunks, hdf5
 
 
@@ -44,3 +47,14 @@ def test_a_damaged_chunk_raises():
         assert chunks.read_int32(stored, slice(0, 3)).tolist() == [0, 1, 2]
         with pytest.raises(OSError, match=r"filter|checksum"):
             chunks.read_int32(stored)
+
+
+def test_threads_can_write_and_read_files_at_once(tmp_path):
+    rec = ls.sample_spikes(np.full((300, 1), 40), 1, 5, seed=1)
+
+    def round_trip(number):
+        rec.save(tmp_path / f"{number}.h5")
+        return np.array_equal(ls.load(tmp_path / f"{number}.h5").spikes.times, rec.spikes.times)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(round_trip, range(200)))
