@@ -16,6 +16,7 @@ from lipsim.recording.clock import CLOCK_LIMIT
 from lipsim.recording.ragged import BLOCK, split_rows
 
 from .needs import NotApplicable, require_recording
+from .stimulus_events import trial_times
 
 Limit: TypeAlias = tuple[str, float] | Literal["default", "stimulus"] | None
 Window: TypeAlias = tuple[float, float]
@@ -245,12 +246,6 @@ def require_spikes(rec: Recording) -> None:
         raise NotApplicable("This analysis needs spikes, and the recording has none")
 
 
-def _stimulus_end(trials: pd.DataFrame) -> np.ndarray:
-    """When the experimenter ended each trial's stimulus, in microseconds; NaN where that is not known."""
-    times = trials.reindex(columns=["stim_on", "stim_off", "duration"]).astype(float)
-    return np.rint(times["stim_off"].fillna(times["stim_on"] + times["duration"]).to_numpy() * 1e6)
-
-
 def check_window(window: Window) -> Window:
     if np.shape(window) != (2,) or not window[0] < window[1]:
         raise ValueError(f"window must be (start, stop) in seconds, with start first, not {window!r}")
@@ -276,7 +271,8 @@ def alignment(rec: Recording, align: str, since: Limit, until: Limit) -> tuple[n
         earliest = np.maximum(earliest, _limit(trials, since, "since"))
     if isinstance(until, str) and until in ("default", "stimulus"):
         if until == "stimulus":  # The response to a stimulus outlasts it by its latency.
-            latest = np.where(np.isnan(rt), np.fmin(latest, _stimulus_end(trials) + 100_000), latest)
+            ended = _event(trial_times(trials), "stim_off")
+            latest = np.where(np.isnan(rt), np.fmin(latest, ended + 100_000), latest)
         if align == "stim_on":
             response = _event(trials, "response") if "response" in trials else zero + rt
             latest = np.where(np.isnan(rt), latest, np.fmin(latest, response - 100_000))

@@ -55,7 +55,7 @@ def command(
     if out.suffix == ".toml":
         raise ValueError(f"-o names a folder, which will hold model.toml and the report; try -o {out.stem}")
     check_folder(out, force)
-    rec = read_inputs(files, trials)[0]
+    rec, inputs = read_inputs(files, trials)
     start = options.apply_settings(options.read_model(model) if model else default_model(rec, by), settings)
     asked = [name.strip() for group in free for name in group.split(",")] or None
     mixture: dict[str, Any] = {
@@ -68,7 +68,7 @@ def command(
     names = list(result["none"].params) if compare_priors else expand(start, asked)
     used = {"model": start.to_toml(), "free": names, "by": by, "trials": trials, "bootstrap": bootstrap}
     used["compare_priors"] = compare_priors
-    page = write_fit_report(result, rec, out, force, files, {**used, **mixture})
+    page = write_fit_report(result, rec, out, force, inputs, {**used, **mixture})
     click.echo(repr(result))
     if (
         "subject" not in (by, *start.levels())

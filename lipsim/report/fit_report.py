@@ -15,7 +15,7 @@ from lipsim.plot import fits as plots
 from lipsim.plot import style
 from lipsim.recording import Recording
 
-from .page import Section, check_folder, describe_inputs, write_report
+from .page import Section, check_folder, write_report
 
 _MOST_DRAWN = 24  # Fits with figures. The others are in the tables.
 
@@ -25,12 +25,12 @@ def write_fit_report(
     rec: Recording,
     folder: PathLike,
     overwrite: bool = False,
-    inputs: Sequence[PathLike] = (),
+    inputs: Sequence[Mapping[str, str]] = (),
     options: Mapping[str, Any] | None = None,
 ) -> Path:
     """Write report.html, results.json, CSV tables and model.toml, and return the page's path.
 
-    With one fit per subject, each has its own model-<subject>.toml.
+    With one fit per subject, each has its own model-<subject>.toml. `inputs` is as `read_inputs` gives it.
     """
     folder = check_folder(folder, overwrite)
     if isinstance(result, Fit):
@@ -66,7 +66,7 @@ def write_fit_report(
         sections,
         facts=rec.describe(),
         left_out=left_out,
-        inputs=describe_inputs(inputs),
+        inputs=inputs,
         options=options or {},
         seed=fit.seed,
         overwrite=overwrite,

@@ -54,8 +54,12 @@ class Stimulus:
         task = model.task
         if isinstance(task, Clicks | Shapes | ShapeStream) or task.variation is not None:
             self._rng = draws.generator(Purpose.STIMULUS)
-            name = "clicks" if isinstance(task, Clicks) else "pulses" if task.variation else "shapes"
-            draw = getattr(self, f"_draw_{name}")
+            if isinstance(task, Clicks):
+                name, draw = "clicks", self._draw_clicks
+            elif task.variation is not None:
+                name, draw = "pulses", self._draw_pulses
+            else:
+                name, draw = "shapes", self._draw_shapes
             parts = [draw(variant, rows) for variant, rows in model.split(table)]
             self.events[name] = standard_events(name, pd.concat(parts, ignore_index=True), len(table))
         if own is not None:
