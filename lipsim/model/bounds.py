@@ -3,18 +3,26 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
-from .parts import NonNegative, Part, Positive
+from .parts import NonNegative, Part, Positive, Search
+
+HEIGHTS = (0.01, 30.0)
+"""The heights among which a fit searches."""
+
+FirstHeight = Annotated[Positive, Search(lambda rough: 1.2 * rough.bound, limits=HEIGHTS)]
 
 
 @dataclass(frozen=True)
 class Bound(Part):
     """The height of both bounds over decision time. A new shape needs only `__call__`."""
+
+    smooth: ClassVar[bool] = False
+    """True spares the solver its search for jumps and corners."""
 
     def __call__(self, times: ArrayLike) -> np.ndarray:
         raise NotImplementedError(f"{type(self).__name__} must define __call__(times)")
@@ -30,14 +38,20 @@ class Bound(Part):
         """The time at which the two bounds meet."""
         return math.inf
 
+    @property
+    def knots(self) -> tuple[float, ...]:
+        """Times at which the shape is known to change."""
+        return ()
+
 
 @dataclass(frozen=True)
 class LinearBound(Bound):
     """height − slope·t, until the bounds meet."""
 
     kind = "linear"
-    height: Positive
-    slope: NonNegative
+    smooth = True
+    height: FirstHeight
+    slope: Annotated[NonNegative, Search(lambda rough: 0.3 * rough.bound)]
 
     def __call__(self, times: ArrayLike) -> np.ndarray:
         return np.maximum(self.height - self.slope * np.asarray(times, float), 0)
@@ -55,8 +69,9 @@ class ExponentialBound(Bound):
     """height·exp(−rate·t)."""
 
     kind = "exponential"
-    height: Positive
-    rate: NonNegative
+    smooth = True
+    height: FirstHeight
+    rate: Annotated[NonNegative, Search(lambda _: 0.5)]
 
     def __call__(self, times: ArrayLike) -> np.ndarray:
         return self.height * np.exp(-self.rate * np.asarray(times, float))
@@ -97,3 +112,7 @@ class TabulatedBound(Bound):
     @property
     def closes_at(self) -> float:
         return self.times[self.heights.index(0)] if 0 in self.heights else math.inf
+
+    @property
+    def knots(self) -> tuple[float, ...]:
+        return self.times

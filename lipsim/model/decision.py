@@ -1,7 +1,7 @@
 """How evidence becomes a choice."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from types import NoneType
 from typing import Annotated, Any
 
@@ -9,10 +9,18 @@ import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
-from .bounds import Bound
-from .parts import Duration, Fraction, NonNegative, Part, Positive, Range, Real, Seconds
+from .bounds import HEIGHTS, Bound
+from .parts import Duration, Fraction, NonNegative, Part, Positive, Range, Real, Search, Seconds
 
-Height = Annotated[Any, Range(0, open_low=True, also=(Bound,))]
+Height = Annotated[
+    Any, Range(0, open_low=True, also=(Bound,)), Search(lambda rough: rough.bound, limits=HEIGHTS)
+]
+NonDecision = Annotated[Seconds, Search(lambda rough: rough.non_decision, 0.1)]
+NonDecisionRange = Annotated[Seconds, Search(lambda rough: 3 * rough.non_decision_sd, 0.1, spread=True)]
+NonDecisionSD = Annotated[Seconds, Search(lambda rough: rough.non_decision_sd, 0.03, spread=True)]
+Lapse = Annotated[Fraction, Search(lambda _: 0.01, 0.1)]
+Leak = Annotated[Real, Search(lambda _: 0, limits=(-50, 50))]
+Bias = Annotated[Real, Search(lambda _: 0)]
 
 
 class Decision(Part):
@@ -21,6 +29,7 @@ class Decision(Part):
     bound: Any
     non_decision: Any
     non_decision_range: Any
+    non_decision_sd: Any
     lapse: Any
 
     def _check(self) -> None:
@@ -39,7 +48,15 @@ class Decision(Part):
 
     @property
     def shortest_non_decision(self) -> float:
+        """The low end of the uniform spread. The Gaussian spread is added to it."""
         return self.non_decision - self.non_decision_range / 2
+
+    def gaussian_delay(self, probability: np.ndarray) -> np.ndarray:
+        """Quantiles of the Gaussian part of the non-decision time."""
+        from scipy.special import ndtr, ndtri  # Slow to import, and most models have no such part.
+
+        cut = ndtr(-self.shortest_non_decision / self.non_decision_sd)
+        return self.non_decision_sd * ndtri(cut + (1 - cut) * probability)
 
     def heights(self, times: ArrayLike) -> np.ndarray:
         """The level that ends the decision, at each decision time."""
@@ -61,6 +78,7 @@ class Diffusion(Decision):
     drift_bias: added to every drift.
     drift_sd: the standard deviation of the drift's Gaussian spread across trials.
     non_decision_range: the full width of the non-decision time's uniform spread.
+    non_decision_sd: the standard deviation of its Gaussian spread, which is cut so that no time is negative.
     criterion: a sure target is taken when the log odds of being correct, in nats, are below this.
     prior_start, prior_drift: added to the start and the drift, for each nat of the trial's prior log odds.
     prior_growth: the weight of a bias that grows with time; 1 is what `theory.prior_bias` derives.
@@ -68,18 +86,22 @@ class Diffusion(Decision):
 
     kind = "diffusion"
     bound: Height
-    leak: Real = 0.0
-    non_decision: Seconds = 0.0
-    lapse: Fraction = 0.0
-    start: Real = 0.0
-    start_range: NonNegative = 0.0
-    drift_bias: Real = 0.0
-    drift_sd: NonNegative = 0.0
-    non_decision_range: Seconds = 0.0
-    criterion: Annotated[Any, Range(0, also=(NoneType,))] = None
-    prior_start: Real = 0.0
-    prior_drift: Real = 0.0
-    prior_growth: Real = 0.0
+    leak: Leak = 0.0
+    non_decision: NonDecision = 0.0
+    lapse: Lapse = 0.0
+    start: Annotated[Real, Search(lambda _: 0, 0.3)] = 0.0
+    start_range: Annotated[NonNegative, Search(lambda rough: 0.3 * rough.bound, 0.3, spread=True)] = 0.0
+    drift_bias: Bias = 0.0
+    drift_sd: Annotated[NonNegative, Search(lambda _: 0.5, limits=(0, 20), spread=True)] = 0.0
+    non_decision_range: NonDecisionRange = 0.0
+    criterion: Annotated[
+        Any, Range(0, also=(NoneType,)), Search(lambda rough: min(0.6, 0.4 / rough.bound), 0.3)
+    ] = None
+    prior_start: Annotated[Real, Search(lambda _: 0, 0.1)] = 0.0
+    prior_drift: Annotated[Real, Search(lambda _: 0, 0.3)] = 0.0
+    # Not a growth of 0, at which the solver changes, and with it the likelihood's last digits.
+    prior_growth: Annotated[Real, Search(lambda _: 0.05, 0.3)] = 0.0
+    non_decision_sd: NonDecisionSD = 0.0
 
     def _check(self) -> None:
         self._check_start(abs(self.start) + self.start_range / 2)
@@ -103,17 +125,18 @@ class Race(Decision):
     kind = "race"
     bound: Height
     correlation: Annotated[Any, Range(-1, 1)] = 0.0
-    leak: Real = 0.0
+    leak: Leak = 0.0
     inhibition: Real = 0.0
     floor: Annotated[Any, Range(also=(NoneType,))] = None
     urgency: NonNegative = 0.0
     urgency_time: Duration = 0.5
     start: Real = 0.0
     start_drop: NonNegative = 0.0
-    drift_bias: Real = 0.0
-    non_decision: Seconds = 0.0
-    non_decision_range: Seconds = 0.0
-    lapse: Fraction = 0.0
+    drift_bias: Bias = 0.0
+    non_decision: NonDecision = 0.0
+    non_decision_range: NonDecisionRange = 0.0
+    lapse: Lapse = 0.0
+    non_decision_sd: NonDecisionSD = field(default=0.0, kw_only=True)
 
     def _check(self) -> None:
         self._check_start(self.start)
@@ -163,9 +186,10 @@ class Attractor(Decision):
     tau: Annotated[Any, Range(0.005, 10, seconds=True)] = 0.1
     gamma: Positive = 0.641
     start: Fraction = 0.1
-    non_decision: Seconds = 0.0
-    non_decision_range: Seconds = 0.0
-    lapse: Fraction = 0.0
+    non_decision: NonDecision = 0.0
+    non_decision_range: NonDecisionRange = 0.0
+    lapse: Lapse = 0.0
+    non_decision_sd: NonDecisionSD = field(default=0.0, kw_only=True)
 
 
 @dataclass(frozen=True)
@@ -179,9 +203,10 @@ class SPRT(Decision):
     kind = "sprt"
     bound: Annotated[Any, Range(0, open_low=True, also=(Bound, NoneType))] = None
     temperature: NonNegative = 0.0
-    non_decision: Seconds = 0.0
-    non_decision_range: Seconds = 0.0
-    lapse: Fraction = 0.0
+    non_decision: NonDecision = 0.0
+    non_decision_range: NonDecisionRange = 0.0
+    lapse: Lapse = 0.0
+    non_decision_sd: NonDecisionSD = field(default=0.0, kw_only=True)
 
     def heights(self, times: ArrayLike) -> np.ndarray:
         return np.full(np.shape(times), 1e30) if self.bound is None else super().heights(times)

@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 import pydantic
 
-from .parts import Fraction, NonNegative, Part, Positive, Range, Seconds, UnitCount
+from .parts import Fraction, NonNegative, Part, Positive, Range, Search, Seconds, UnitCount
+
+Sensitivity = Annotated[NonNegative, Search(lambda rough: rough.k, limits=(0, 500))]
 
 
 @dataclass(frozen=True)
@@ -13,7 +15,7 @@ class Gaussian(Part):
     """Evidence with mean k·C and variance 1 per second."""
 
     kind = "gaussian"
-    k: NonNegative
+    k: Sensitivity
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,7 @@ class MT(Part):
     """
 
     kind = "mt"
-    k: NonNegative
+    k: Sensitivity
     pool_size: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 100
     units: UnitCount = 20
     correlation: Annotated[Any, Range(0, 0.9)] = 0.12

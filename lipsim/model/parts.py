@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache, cached_property
 from types import NoneType
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Self, get_type_hints
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, NamedTuple, Self, get_type_hints
 
 import numpy as np
 import pydantic
@@ -49,6 +49,31 @@ class By:
         return f"By({self.column!r}, {self.to_dict()!r})"
 
 
+class Rough(NamedTuple):
+    """Estimates of a flat-bound diffusion, made without a search."""
+
+    k: float
+    bound: float
+    non_decision: float
+    non_decision_sd: float
+
+
+@dataclass(frozen=True)
+class Search:
+    """Marks a numeric parameter with hints for a fit.
+
+    start: where to begin, given rough estimates from the data. None begins at the model's own value.
+    unit: the size of a substantial change.
+    limits: where the search gives up, since no experiment tells values beyond them apart.
+    spread: the likelihood depends on the parameter's square.
+    """
+
+    start: Callable[[Rough], float] | None = None
+    unit: float = 1.0
+    limits: tuple[float, float] = (-math.inf, math.inf)
+    spread: bool = False
+
+
 @dataclass(frozen=True)
 class Range:
     """Marks a field as a numeric parameter, which may also be a `By` or one of the types in `also`."""
@@ -59,6 +84,7 @@ class Range:
     also: tuple[type, ...] = ()
     seconds: bool = False
     whole: bool = False  # A count, which shapes the experiment and cannot be fitted.
+    search: Search = Search()
 
     @cached_property
     def _number(self) -> pydantic.TypeAdapter[float]:
@@ -100,12 +126,12 @@ def one_of(*kinds: type | None) -> pydantic.PlainValidator:
 @cache
 def ranges(part: type) -> dict[str, Range]:
     """The numeric parameters of a kind of part."""
-    return {
-        name: mark
-        for name, hint in get_type_hints(part, include_extras=True).items()
-        for mark in getattr(hint, "__metadata__", ())
-        if isinstance(mark, Range)
-    }
+    found = {}
+    for name, hint in get_type_hints(part, include_extras=True).items():
+        marks = {type(mark): mark for mark in getattr(hint, "__metadata__", ())}
+        if Range in marks:
+            found[name] = dataclasses.replace(marks[Range], search=marks.get(Search, Search()))
+    return found
 
 
 @cache

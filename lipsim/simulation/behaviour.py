@@ -173,7 +173,7 @@ class Condition:
         if not steps.all():
             raise ValueError(
                 f"This model leaves trials undecided after {LONGEST_DECISION:g} s; "
-                "lower the bound or the leak, or give the task a deadline"
+                "give the task a deadline, or lower the bound"
             )
         height = self.bounds.heights[steps]
         # Bounds that have met still leave the choice in the sign.

@@ -41,6 +41,7 @@ class Purpose(IntEnum):
     RATE_STATE = 16
     RIVAL = 17
     PILOT = 18
+    NON_DECISION_SD = 19
 
 
 def make_key(seed: int) -> Key:

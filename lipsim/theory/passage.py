@@ -12,17 +12,18 @@ from lipsim.model import Bound, Diffusion
 
 from .passage_kernels import flat_series, integral_equation
 from .piecewise import Piecewise, gauss_legendre, lattice
-from .time_grid import OutOfReach, Shift, time_grid, walls
+from .solution import NO_SPREAD, Solution
+from .time_grid import OutOfReach, Shift, Walls, time_grid
 
-_NO_SPREAD = 1e-6  # Seconds. Narrower spreads of non-decision time would only add rounding error.
 
-
-class Passage:
+class Passage(Solution):
     """The solution up to the decision time `horizon`, on a grid whose density is set by `resolution`.
 
     In every method `which` indexes `drifts`, and a side or choice is 1 for the upper bound and 0 for the
     lower. Nothing is solved until it is needed.
     """
+
+    decision: Diffusion
 
     def __init__(
         self, decision: Diffusion, drifts: np.ndarray, horizon: float, resolution: float, shift: Shift = None
@@ -51,14 +52,33 @@ class Passage:
                     10 * mass.reshape(-1, 2, len(edges)).sum(axis=1).max(),
                 )
                 passage, coarse = finer, finer.density
-        if not change <= tolerance:
-            reached = f"an error of about {change:.1g}" if math.isfinite(change) else "an unknown error"
+        error = max(change, passage._imbalance())
+        if not error <= tolerance:
+            reached = f"an error of up to {2 * error:.1g}" if math.isfinite(error) else "an unknown error"
             warnings.warn(
                 f"The solver's finest grid leaves {reached}, not {tolerance:g}; "
-                "set a deadline, smooth the bound, or raise the tolerance",
+                f"raise the tolerance, or {passage._walls.remedy()}",
                 stacklevel=2,
             )
         return passage
+
+    def _imbalance(self) -> float:
+        """How far crossed and surviving mass are from adding up to 1, which tests a bound of unknown shape.
+
+        Two grids can agree with each other and both miss a feature. Probability is then not conserved.
+        """
+        if self._walls.corners is None:
+            return 0.0
+        which = np.arange(len(self.drifts))
+        edges = self.density.edges
+        worst = 0.0
+        # Odd shares of the span are unlikely to fall on a jump.
+        for time in min(edges[-1], self.horizon) * np.array([0.137, 0.419, 0.997]):
+            inside = self.surviving(np.array([-np.inf]), time, above=True)[:, 0]
+            inside -= self.surviving(self.decision.heights([time]) - 1e-9, time, above=True)[:, 0]
+            crossed = self.crossed(2 * which, time) + self.crossed(2 * which + 1, time)
+            worst = max(worst, np.abs(crossed + inside - 1).max())
+        return worst
 
     @property
     def gridded(self) -> bool:
@@ -101,18 +121,20 @@ class Passage:
         return start + width * (points - 0.5), shares
 
     @cached_property
+    def _walls(self) -> Walls:
+        return Walls(self.decision, self.horizon, self.shift)
+
+    @cached_property
     def _solution(self) -> tuple[np.ndarray, np.ndarray]:
         """Grid times, and the densities [fixed drift, side, time] there."""
         decision, drifts, (starts, shares) = self.decision, self._drift_mixture[0], self._start_mixture
         speed = np.abs(self.drifts).max() + 3 * decision.drift_sd
-        times, steps = time_grid(decision, speed, self.horizon, self.resolution, self.shift)
-        position, velocity = walls(decision, times, self.shift)
+        times, steps = time_grid(self._walls, speed, self.horizon, self.resolution)
+        position, velocity = self._walls(times)
 
         def solve(drifts: np.ndarray, starts: np.ndarray, shares: np.ndarray) -> np.ndarray:
             if len(drifts) * len(times) ** 2 > 1e10:
-                raise OutOfReach(
-                    "This model takes too long to solve; set a deadline, or lower drift_sd or the leak"
-                )
+                raise OutOfReach(f"This model takes too long to solve; {self._walls.remedy()}")
             out = np.zeros((len(drifts), 2, len(times)))
             scratch = np.empty((4, len(times))), np.zeros(len(drifts))
             integral_equation(
@@ -149,47 +171,15 @@ class Passage:
         mixed = self._drift_mixture[1] @ solved.reshape(len(solved), -1)
         return Piecewise.through(times, mixed.reshape(-1, len(times)))
 
-    @cached_property
-    def crossed(self) -> Piecewise:
-        """The probability of having reached a bound by each decision time. Curve 2·which + side."""
-        return self.density.integral()
-
-    def rt_density(self, which: np.ndarray, choice: np.ndarray, rt: np.ndarray) -> np.ndarray:
-        """The joint density of reported choice and RT, from three arrays of one length."""
-        density = self._delayed_density(which, choice, rt)
-        if lapse := self.decision.lapse:
-            density += lapse / 2 * (self._delayed_density(which, 1 - choice, rt) - density)
-        return density
-
     def _delayed_density(self, which: np.ndarray, side: np.ndarray, rt: np.ndarray) -> np.ndarray:
         decision = self.decision
-        if decision.non_decision_range > _NO_SPREAD:
-            return np.maximum(self._mean_slope(self.crossed, 2 * which + side, rt), 0)
+        spread = max(decision.non_decision_range, decision.non_decision_sd)
+        if not self.flat or decision.start_range or spread > NO_SPREAD:
+            return super()._delayed_density(which, side, rt)
         times = rt - decision.non_decision
-        if not self.flat or decision.start_range:
-            return np.maximum(self.density(2 * which + side, times), 0)
         out = np.empty(len(rt))
         flat_series(times, side, self.drifts[which], decision.bound, decision.start, decision.drift_sd, out)
         return out
-
-    def responded(self, which: np.ndarray, choice: np.ndarray, rt: np.ndarray) -> np.ndarray:
-        """The probability of having reported `choice` by the time `rt`."""
-        curves = 2 * which + np.stack([choice, 1 - choice])
-        if self.decision.non_decision_range > 100 * _NO_SPREAD:
-            same, other = self._mean_slope(self.crossed.integral(), curves, rt)
-        else:
-            same, other = self.crossed(curves, rt - self.decision.non_decision)
-        return np.clip(same + self.decision.lapse / 2 * (other - same), 0, 1)
-
-    def unanswered(self, which: np.ndarray, rt: np.ndarray) -> np.ndarray:
-        """The probability of no response by the time `rt`."""
-        lower = np.zeros_like(which)
-        return np.maximum(1 - self.responded(which, lower, rt) - self.responded(which, lower + 1, rt), 0)
-
-    def _mean_slope(self, integral: Piecewise, curves: np.ndarray, rt: np.ndarray) -> np.ndarray:
-        """The integrand's mean over the spread of non-decision time."""
-        latest, width = rt - self.decision.shortest_non_decision, self.decision.non_decision_range
-        return (integral(curves, latest) - integral(curves, latest - width)) / width
 
     def chosen(self, which: np.ndarray, duration: np.ndarray) -> np.ndarray:
         """The probability of reporting choice 1 when the experimenter ends the stimulus."""
@@ -225,7 +215,7 @@ class Passage:
         density, leak = self._fixed_drift_density, self.decision.leak
         if time > density.edges[-1]:
             return np.zeros((len(self.drifts), len(x)))
-        low, high = walls(self.decision, np.array([time]), self.shift)[0][:, 0]
+        low, high = self._walls(np.array([time]))[0][:, 0]
         x = x + (low + high) / 2
         inside = np.clip(x, low, high)
         # Close to a bound the integrand changes ever faster as the crossing nears `time`.
@@ -244,7 +234,7 @@ class Passage:
             starts, shares = gauss_legendre(count)
             starts = self.decision.start + self.decision.start_range * (starts - 0.5)
         amounts = np.hstack([np.tile(shares, (len(drifts), 1)), -amounts.reshape(len(drifts), -1)])
-        sources = np.concatenate([starts, walls(self.decision, crossings, self.shift)[0].ravel()])
+        sources = np.concatenate([starts, self._walls(crossings)[0].ravel()])
         elapsed = np.maximum(time - np.concatenate([0 * starts, crossings, crossings]), 1e-30)
         kept, gain = np.exp(-leak * elapsed), -np.expm1(-leak * elapsed) / leak if leak else elapsed
         spread = np.sqrt(gain * (1 + kept) / 2)

@@ -1,5 +1,6 @@
 """Densities between grid points, and their exact integrals, as piecewise polynomials."""
 
+import itertools
 import math
 from dataclasses import dataclass
 from functools import cache
@@ -9,6 +10,7 @@ import numpy as np
 from lipsim._support.jit import kernel
 
 _STENCIL = 8
+_REACH = 7.0  # Standard deviations, beyond which a Gaussian counts as zero.
 
 
 @cache
@@ -48,6 +50,31 @@ class Piecewise:
         areas = np.einsum("ijk,jk->ij", terms[:, :-1, 1:], np.diff(self.edges)[:, None] ** powers)
         terms[:, 1:, 0] = areas.cumsum(axis=1)
         return Piecewise(self.edges, terms)
+
+    def blurred(self, sd: float, cut: float, resolution: float) -> "Piecewise":
+        """The curves convolved with a Gaussian of this SD, which is cut off at −`cut`."""
+        edges = self.edges
+        ahead = np.linspace(edges[0] - min(_REACH * sd, cut), edges[0], 12)[:-1]
+        probes = np.concatenate([ahead, edges, np.linspace(edges[-1], edges[-1] + _REACH * sd, 12)[1:]])
+        middles = (edges[1:] + edges[:-1]) / 2
+        own = 1 / np.diff(edges)
+        # Detail finer than the Gaussian is smoothed away, apart from the copy that its cut edge leaves.
+        pace = 1 / (1 / np.interp(probes, middles, own) + sd / (3 * resolution))
+        pace[: len(ahead)] = np.maximum(pace[: len(ahead)], 2 * resolution / sd)
+        if (edge_weight := math.exp(-((cut / sd) ** 2) / 16)) > 0.05:
+            copied = edges - cut
+            merged = np.union1d(probes, copied)
+            pace = np.interp(merged, probes, pace)
+            pace += (edge_weight - 0.05) * np.interp(merged, middles - cut, own, right=0)
+            probes = merged
+        clock = np.append(0, np.cumsum((pace[1:] + pace[:-1]) / 2 * np.diff(probes)))
+        ticks = np.arange(math.ceil(clock[-1])) if clock[-1] > 12 else np.linspace(0, clock[-1], 12)
+        times = np.interp(ticks, clock, probes)
+        values = np.zeros((len(times), len(self.terms)))
+        terms = np.ascontiguousarray(self.terms.transpose(1, 2, 0))
+        _blur(edges, terms, times, sd, min(_REACH * sd, cut), *gauss_legendre(4), values)
+        kept = (1 + math.erf(cut / sd / math.sqrt(2))) / 2
+        return Piecewise.through(times, np.ascontiguousarray(values.T) / kept)
 
     def __call__(self, curves: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Each curve at its time. The two broadcast."""
@@ -114,19 +141,61 @@ def _evaluate(
         out[i] = 0.0 if into < 0 else total
 
 
-def lattice(values: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+@kernel
+def _blur(
+    edges: np.ndarray,
+    terms: np.ndarray,
+    times: np.ndarray,
+    sd: float,
+    lead: float,
+    points: np.ndarray,
+    weights: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """out[time, curve] from quartic terms[cell, power, curve], in pieces no wider than a cell or `sd`."""
+    for i in range(len(times)):
+        begin = max(times[i] - _REACH * sd, edges[0])
+        stop = min(times[i] + lead, edges[-1])
+        cell = np.searchsorted(edges, begin, "right") - 1
+        while begin < stop:
+            end = min(edges[cell + 1], begin + sd, stop)
+            m0 = m1 = m2 = m3 = m4 = 0.0  # The Gaussian's moments over this piece.
+            for point in range(len(points)):
+                at = begin + points[point] * (end - begin)
+                into = at - edges[cell]
+                mass = weights[point] * (end - begin) * math.exp(-0.5 * ((at - times[i]) / sd) ** 2)
+                mass /= sd * math.sqrt(2 * math.pi)
+                m0 += mass
+                m1 += mass * into
+                m2 += mass * into**2
+                m3 += mass * into**3
+                m4 += mass * into**4
+            own = terms[cell]
+            for curve in range(out.shape[1]):
+                low = m0 * own[0, curve] + m1 * own[1, curve] + m2 * own[2, curve]
+                out[i, curve] += low + m3 * own[3, curve] + m4 * own[4, curve]
+            cell += end == edges[cell + 1]
+            begin = end
+
+
+def lattice(
+    values: np.ndarray, size: int, scale: float = math.inf
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """At most `size` points that stand for `values`: f(values) ≈ (weights·f(points)[index]).sum(axis=0).
 
-    The points are the values themselves if there are few. Otherwise they are evenly spaced, and the
-    weights interpolate a quintic.
+    The points are the values themselves if there are few, and otherwise the weights interpolate a quintic.
+    Points are evenly spaced within ±`scale`, and further apart beyond, so that extreme values cost few.
     """
     points, index = np.unique(values, return_inverse=True)
     if len(points) <= size:
         return points, index[None], np.ones((1, len(values)))
-    place = (values - points[0]) / (points[-1] - points[0]) * (size - 1)
-    index = np.clip(place.astype(int) - 2, 0, size - 6) + np.arange(6)[:, None]
+    scale = min(scale, 1e3 * np.abs(points).max())
+    low, high = np.arcsinh(points[[0, -1]] / scale)
+    points = scale * np.sinh(np.linspace(low, high, size))
+    index = np.clip(np.searchsorted(points, values) - 3, 0, size - 6) + np.arange(6)[:, None]
+    near = points[index]
     weights = np.ones(index.shape)
-    for j in range(6):
-        for k in set(range(6)) - {j}:
-            weights[j] *= (place - index[k]) / (j - k)
-    return np.linspace(points[0], points[-1], size), index, weights
+    for j, k in itertools.permutations(range(6), 2):
+        weights[j] *= (values - near[k]) / (near[j] - near[k])
+    used = np.bincount(index.ravel(), minlength=size) > 0
+    return points[used], (used.cumsum() - 1)[index], weights

@@ -315,7 +315,7 @@ class Prediction(Result):
 
     def _total_rt(self, passage: Passage, which: np.ndarray, choice: np.ndarray) -> np.ndarray:
         """∫ rt·density up to the deadline, by a quadrature on the solver's own cells."""
-        decision, edges = passage.decision, passage.density.edges
+        decision, edges = passage.decision, passage.blurred.edges
         shifts = decision.shortest_non_decision + np.array([[0], [decision.non_decision_range]])
         cuts = np.unique(np.minimum(edges + shifts, self._last_rt()))
         points, weights = gauss_legendre(3)

@@ -103,6 +103,8 @@ def _draw(prediction: "Prediction", given: pd.DataFrame, random: np.random.Gener
         rt += decision.shortest_non_decision
         if decision.non_decision_range:
             rt += decision.non_decision_range * random.random(count)
+        if decision.non_decision_sd:
+            rt += decision.gaussian_delay(random.random(count))
         rt.round(6, out=rt)
     elif task.confidence or task.sure_target is not None:
         choice, certainty = _judge(prediction, coherences[group], np.asarray(columns["duration"]), random)
@@ -183,7 +185,7 @@ def _crossings(
         if must_end and mass[-1] < 1 - prediction.tolerance:
             raise ValueError(
                 f"This model leaves {1 - mass[-1]:.2%} of trials undecided after {LONGEST_DECISION:g} s; "
-                "set a deadline, or lower the bound or the leak"
+                "set a deadline, or lower the bound"
             )
         times.append(np.tile(fine, 2))
         masses.append(mass / mass[-1] if must_end else mass)

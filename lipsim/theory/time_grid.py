@@ -7,6 +7,8 @@ import numpy as np
 
 from lipsim.model import Bound, Diffusion
 
+from .corners import Corners
+
 Shift = Callable[[np.ndarray], np.ndarray] | None
 """A bias, 0 at first, that is added to the decision variable. It is solved as both bounds moving against it."""
 
@@ -21,25 +23,46 @@ class OutOfReach(ValueError):
     """The model needs a finer grid than the solver allows."""
 
 
-def walls(decision: Diffusion, times: np.ndarray, shift: Shift = None) -> tuple[np.ndarray, np.ndarray]:
-    """The positions and velocities of the lower and upper bound, each as [side, time]."""
-    slope = decision.bound.derivative(times) if isinstance(decision.bound, Bound) else np.zeros(len(times))
-    position, velocity = _SIDES * decision.heights(times), _SIDES * slope
-    if shift is None:
-        return position, velocity
-    step = np.minimum(times, 2e-5)
-    earlier, later = shift(np.array([times - step, times + step]))
-    return position - (earlier + later) / 2, velocity - (later - earlier) / (2 * step)
+class Walls:
+    """A Diffusion's two bounds up to `horizon`. Call it with times for positions and velocities [side, time]."""
+
+    def __init__(self, decision: Diffusion, horizon: float, shift: Shift = None) -> None:
+        self.decision = decision
+        self.shift = shift
+        bound = decision.bound
+        self.closes_at = bound.closes_at if isinstance(bound, Bound) else math.inf
+        unknown = isinstance(bound, Bound) and not bound.smooth
+        self.corners = Corners(bound, 1.1 * horizon) if unknown else None
+
+    def __call__(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        bound = self.decision.bound
+        if self.corners:
+            position = _SIDES * self.corners.heights(times)
+            velocity = _SIDES * self.corners.slopes(times)
+        else:
+            position = _SIDES * self.decision.heights(times)
+            velocity = _SIDES * (bound.derivative(times) if isinstance(bound, Bound) else 0 * times)
+        if self.shift is None:
+            return position, velocity
+        step = np.minimum(times, 2e-5)
+        earlier, later = self.shift(np.array([times - step, times + step]))
+        return position - (earlier + later) / 2, velocity - (later - earlier) / (2 * step)
+
+    def remedy(self) -> str:
+        """What would make this model quicker to solve."""
+        causes = {"the leak": self.decision.leak, "drift_sd": self.decision.drift_sd}
+        steps = ["set a shorter deadline", *(f"bring {name} nearer 0" for name in causes if causes[name])]
+        steps.append("smooth the bound" if self.corners else "make the bound less extreme")
+        return ", or ".join(steps)
 
 
-def time_grid(
-    decision: Diffusion, drift: float, horizon: float, resolution: float, shift: Shift = None
-) -> tuple[np.ndarray, np.ndarray]:
+def time_grid(walls: Walls, drift: float, horizon: float, resolution: float) -> tuple[np.ndarray, np.ndarray]:
     """Times and their quadrature weights, from before the first crossing to the last one or `horizon`.
 
     Steps follow the fastest process at each moment, and change smoothly with time and with the
     parameters. That keeps the trapezoid rule's order high, and the likelihood differentiable.
     """
+    decision = walls.decision
     height = float(decision.heights(0.0))
     reach = abs(decision.start) + decision.start_range / 2
     speed = drift + abs(decision.leak) * height
@@ -49,18 +72,22 @@ def time_grid(
             "check that coherence is a fraction, and that k and leak are per second"
         )
     first = min(horizon, (height - reach) ** 2, (height - reach) / (speed + 1e-9)) * 1e-4
-    last, closing = 2 * horizon, decision.bound.closes_at if isinstance(decision.bound, Bound) else math.inf
+    last = 2 * horizon
+    closing = walls.closes_at
     for _ in range(2):  # The first pass finds when crossings begin and end, and the second resolves them.
         times = first * (1.02 * last / first) ** _UNIT
         if times[-1] > closing:  # Everything speeds up without limit as the bounds meet.
             times = np.union1d(times, closing * (1 - 0.03 * 1e-4**_UNIT))
-        position, velocity = walls(decision, times, shift)
+        if walls.corners:
+            probes = walls.corners.times
+            times = np.union1d(times, probes[(probes > times[0]) & (probes < times[-1])])
+        position, velocity = walls(times)
         half, motion = np.maximum((position[1] - position[0]) / 2, 1e-9), np.abs(velocity).max(axis=0)
         # Paths need seven standard deviations to reach the nearer bound before `first`.
         clearance = (np.minimum(position[1], -position[0]) - reach - speed * times) / np.sqrt(times)
         # Survival falls at least this fast, whatever the drift.
         hazard = 1.23 / half**2 * np.exp(-0.7 * max(decision.leak, 0) * half**2)
-        if shift:  # Bounds that outrun every drift sweep the survivors up.
+        if walls.shift:  # Bounds that outrun every drift sweep the survivors up.
             sweep = np.abs((velocity + decision.leak * position).mean(axis=0))
             hazard += np.maximum(sweep - speed, 0) ** 2 / 2
         decay = np.cumsum(np.minimum(hazard[1:], hazard[:-1]) * np.diff(times))
@@ -74,13 +101,15 @@ def time_grid(
     pace = (
         per_log_time / times + 9 / half**2 + 3 * abs(decision.leak) + motion * (2 / np.sqrt(times) + 2 / half)
     )
+    if walls.corners:
+        pace += 1 / np.interp(times, walls.corners.times, walls.corners.steps)
     clock = np.concatenate([[0], np.cumsum((pace[1:] + pace[:-1]) * np.diff(times))]) * resolution / 2
     begin, needed, end = np.interp([first, horizon, last], times, clock)
     count = min(end, needed + 5) - begin
     if not count < MOST_STEPS:
         raise OutOfReach(
             f"Solving this model for {min(last, horizon):.3g} s takes over {MOST_STEPS:,} time steps; "
-            "set a deadline, or lower the leak or the bound"
+            + walls.remedy()
         )
     ticks = np.linspace(begin, end, 12) if end - begin < 11 else begin + np.arange(max(int(count) + 1, 12))
     logs = np.convolve(_extend(np.interp(ticks, clock, np.log(times)), 2), _SMOOTH, "valid")

@@ -109,7 +109,7 @@ def test_simulation_and_samples_agree_with_the_solution(index):
     assert checks.distance(one, ls.predict(one).sample(100_000, seed=index).trials) < limit
     opposed = (1 - 2 * one.task.prior) * (one.evidence.k * one.task.coherences[0] + 1)
     assert checks.distance(one.replace({"decision.drift_bias": opposed}), simulated) > limit
-    assert checks.mass_error(one) < 1e-6
+    assert checks.mass_error(one) < ls.predict(one).tolerance / 3
 
 
 def test_mt_evidence_enters_through_k():
@@ -180,3 +180,16 @@ def test_a_bound_that_closes_abruptly():
     model = ls.Model(ls.Dots([0]), ls.Gaussian(10), ls.Diffusion(bound))
     rt = ls.simulate(model, 50_000, seed=1, dt=0.0005).trials.rt
     assert abs(ls.predict(model, 1e-3).curves().mean_rt[0] - rt.mean()) < 4 * rt.sem()
+
+
+@pytest.mark.parametrize(("mean", "sd"), [(0.3, 0.002), (0.3, 0.05), (0.1, 0.2)])
+def test_a_gaussian_non_decision_time_is_cut_at_zero(mean, sd):
+    rt = np.linspace(0.01, 3, 60)
+    delay = np.linspace(max(mean - 8 * sd, 0), mean + 8 * sd, 4001)
+    weights = norm.pdf(delay, mean, sd) / norm.sf(0, mean, sd)
+    expected = [simpson(weights * images(np.maximum(t - delay, 1e-6), 3, 1, 0), x=delay) for t in rt]
+    spread = model(k=3, non_decision=mean, non_decision_sd=sd)
+    np.testing.assert_allclose(ls.predict(spread).density(1, 1, rt), expected, atol=2e-5)
+    assert ls.predict(spread).curves()["mean_rt"][0] == pytest.approx(
+        np.tanh(3) / 3 + simpson(weights * delay, x=delay), abs=1e-5
+    )
