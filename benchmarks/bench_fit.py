@@ -67,7 +67,7 @@ def flat_fit(rec: ls.Recording) -> Row:
         return minimize(loss, [8, 1, 0.2], method="L-BFGS-B", bounds=[(0, 30), (0.2, 3), (0, 0.5)]).fun
 
     def fit() -> float:
-        return -ls.fit(model, rec, FLAT, outlier_range=(0, 2)).log_likelihood
+        return -ls.fit(model, rec, FLAT, 0.02, (0, 2)).log_likelihood
 
     accuracy, right = (
         f"NLL {fit():.2f}, with standard errors; the peer's {peer():.2f}",
@@ -88,7 +88,7 @@ def collapsing_fit(rec: ls.Recording) -> Row:
     model = ls.Model(TASK, ls.Gaussian(8), ls.Diffusion(ls.ExponentialBound(1, 1), non_decision=0.2))
 
     def fit() -> float:
-        return -ls.fit(model, rec, [*FLAT, "decision.leak"], outlier_range=(0, 2)).log_likelihood
+        return -ls.fit(model, rec, [*FLAT, "decision.leak"], 0.02, (0, 2)).log_likelihood
 
     def free(start: float, low: float, high: float) -> pyddm.Fittable:
         return pyddm.Fittable(minval=low, maxval=high, default=start)

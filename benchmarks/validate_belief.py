@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 
 import lipsim as ls
-from lipsim.inference.prior_rivals import compare_priors
+from lipsim.inference import compare_priors
 
 WAGER = ls.preset("wager").replace({"neurons": None})
 PRIOR = ls.preset("prior").replace({"neurons": None, "decision.prior_growth": 0})

@@ -55,6 +55,7 @@ def random_model(random: np.random.Generator, index: int) -> ls.Model:
         drift_bias=sometimes(-0.5, 0.5),
         drift_sd=sometimes(0.3, 1.5),
         non_decision_range=sometimes(0.05, 0.2),
+        non_decision_sd=sometimes(0.01, 0.08),
     )
     return ls.Model(
         ls.Dots([uniform(0, 0.5)], prior=random.integers(2), **task), ls.Gaussian(uniform(4, 16)), decision
@@ -72,7 +73,7 @@ def distance(model: ls.Model, trials: pd.DataFrame, lag: float = 0.0) -> float:
     coherence, prior = model.task.coherences[0], model.task.prior
     if model.task.duration is None:
         column = "rt"
-        grid = model.decision.non_decision + DT * (np.arange(-200, trials["rt"].max() / DT) + 0.5)
+        grid = model.decision.non_decision + DT * (np.arange(-400, trials["rt"].max() / DT) + 0.5)
         expected = prior * prediction.cdf(coherence, choices, grid - lag)
         expected += (1 - prior) * prediction.cdf(-coherence, choices, grid - lag)
     else:
@@ -130,7 +131,7 @@ def scattered_fits(rec: ls.Recording, collapsing: bool, starts: int, seed: int) 
     for k, height, rate, leak, delay in random.uniform([1, 0.3, 0, -5, 0], [30, 3, 4, 5, 0.5], (starts, 5)):
         bound = ls.ExponentialBound(height, rate) if collapsing else height
         model = ls.Model(ls.Dots(COHERENCES), ls.Gaussian(k), ls.Diffusion(bound, leak * collapsing, delay))
-        fits.append(ls.fit(model, rec, FLAT + ["decision.leak"] * collapsing, outlier_range=(0, 2)))
+        fits.append(ls.fit(model, rec, FLAT + ["decision.leak"] * collapsing, 0.02, (0, 2)))
     return fits
 
 

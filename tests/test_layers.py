@@ -15,6 +15,7 @@ COMPUTING = {"model", "recording", "theory", "simulation", "analysis"}
 EVERYTHING = COMPUTING | {"inference", "io", "normative"}
 MAY_IMPORT = {
     "_support": set(),
+    "_numerics": set(),
     "recording": set(),
     "model": set(),
     "theory": {"model", "recording"},
@@ -44,7 +45,7 @@ def imported_layers(path):
 
 @pytest.mark.parametrize("layer", sorted(path.parent.name for path in PACKAGE.glob("*/__init__.py")))
 def test_imports_point_downward(layer):
-    allowed = MAY_IMPORT[layer] | {layer, "_support", "__version__"}
+    allowed = MAY_IMPORT[layer] | {layer, "_support", "_numerics", "__version__"}
     for path in (PACKAGE / layer).rglob("*"):
         if path.suffix in (".py", ".pyi"):
             assert set(imported_layers(path)) <= allowed, path

@@ -1,25 +1,30 @@
-"""Maximise a sum of log likelihoods within limits, and measure its curvature there."""
+"""Maximise a sum of log likelihoods within limits."""
 
-import itertools
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from .parameters import Space
+from .space import Space
 
 Scores = Callable[[np.ndarray], np.ndarray]
+"""Each trial's log likelihood at these parameter values. It raises ValueError where there is no model."""
 
 _MOST_STEPS = 200
 _NUDGE = 1e-6
 
 
 @dataclass(frozen=True)
-class Summit:
-    """Where a climb ended. `information` is the sum of the trials' outer products of gradients."""
+class Optimum:
+    """Where a search ended.
+
+    blocked: the parameters that a limit holds back.
+    information: the sum of the trials' outer products of gradients.
+    """
 
     point: np.ndarray
-    height: float
+    log_likelihood: float
     converged: bool
     blocked: np.ndarray
     information: np.ndarray
@@ -33,65 +38,84 @@ def attempt(scores: Scores, values: np.ndarray) -> np.ndarray | None:
         return None
 
 
-def climb(
-    scores: Scores, space: Space, point: np.ndarray, known: Summit | None = None, enough: float = 1e-6
-) -> Summit:
-    """Quasi-Newton ascent from a valid point.
+def maximise(
+    scores: Scores,
+    space: Space,
+    point: np.ndarray,
+    *,
+    known: Sequence[Optimum] = (),
+    tolerance: float = 1e-6,
+    needed: float = -math.inf,
+) -> Optimum:
+    """Quasi-Newton ascent from a valid point, until a step promises less than `tolerance`.
 
-    It stops when a step promises less than `enough`, or on nearing the `known` summit.
     The trials' own gradients give the curvature from the first step (Berndt, Hall, Hall & Hausman 1974),
     so this takes several times fewer evaluations than a general optimiser. BFGS refines it near the top.
+
+    known: optima found before. The search ends on nearing one, and returns it.
+    needed: it gives up once this log likelihood is clearly out of reach.
     """
     logs = scores(space.values(point))
     earlier: tuple[np.ndarray, np.ndarray] | None = None
-    walled, gain = False, np.inf
+    met_invalid = False
+    gain = np.inf
     for _ in range(_MOST_STEPS):
-        scale, height = space.scale(point), logs.sum()
+        scale = space.scale(point)
+        total = logs.sum()
         slopes = _gradients(scores, space, point, logs, scale)
-        gradient, information = slopes.sum(axis=1), slopes @ slopes.T
+        gradient = slopes.sum(axis=1)
+        information = slopes @ slopes.T
         fresh = earlier is None or gain > 0.002 * len(logs) + 1
         if fresh:
             curvature = information
         elif earlier is not None:
             curvature = _bfgs(curvature, point - earlier[0], earlier[1] - gradient)
         blocked = np.where(gradient > 0, point >= space.high, point <= space.low)
-        if walled:  # Parameters also limit each other, as a bound does the starting point.
+        if met_invalid:  # Parameters also limit each other, as a bound does the starting point.
             probes = np.clip(point + np.diag(1e-3 * scale * np.sign(gradient)), space.low, space.high)
             blocked |= [attempt(scores, space.values(probe)) is None for probe in probes]
         step = _newton_step(space, point, scale, gradient, curvature, blocked)
-        promised = gradient @ step
-        if promised < enough:
-            return Summit(point, height, True, blocked, information)
-        if (
-            known
-            and height < known.height
-            and (point - known.point) @ information @ (point - known.point) < 3
-        ):
-            return known
+        promised = gradient @ step  # Twice what a quadratic would gain.
+        hopeless = promised < 2 and total + 3 * promised + 0.5 < needed
+        if promised < tolerance or hopeless:
+            return Optimum(point, total, promised < tolerance, blocked, information)
+        for other in known:
+            apart = point - other.point
+            if total < other.log_likelihood and apart @ information @ apart < 1:
+                return other
 
-        moved, tried, walled = _line_search(scores, space, point, step, height, promised)
+        moved, tried, met_invalid = _line_search(scores, space, point, step, total, promised)
         if tried is not None:
-            earlier, point, logs, gain = (point, gradient), moved, tried, tried.sum() - height
+            earlier = (point, gradient)
+            gain = tried.sum() - total
+            point = moved
+            logs = tried
         elif fresh or promised < 1e-3:  # Less than that is lost in the likelihood's rounding error.
-            return Summit(point, height, promised < 1e-3, blocked, information)
+            return Optimum(point, total, promised < 1e-3, blocked, information)
         else:
             earlier = None
-    return Summit(point, logs.sum(), False, blocked, information)
+    return Optimum(point, logs.sum(), False, blocked, information)
 
 
 def _line_search(
-    scores: Scores, space: Space, point: np.ndarray, step: np.ndarray, height: float, promised: float
+    scores: Scores, space: Space, point: np.ndarray, step: np.ndarray, total: float, promised: float
 ) -> tuple[np.ndarray, np.ndarray | None, bool]:
     """A higher point along `step` and its scores (None if there is none), and whether a try was invalid."""
     longest = 0.7 / np.abs(step / space.scale(point)).max()
-    size, best, best_logs, best_gain, walled = min(1, longest), point, None, 0.0, False
+    size = min(1, longest)
+    best = point
+    best_logs = None
+    best_gain = 0.0
+    met_invalid = False
     for _ in range(20):
         moved = np.clip(point + size * step, space.low, space.high)
         tried = attempt(scores, space.values(moved))
-        walled |= tried is None
-        gain = -np.inf if tried is None else tried.sum() - height
+        met_invalid |= tried is None
+        gain = -np.inf if tried is None else tried.sum() - total
         if gain > max(0.05 * size * promised, best_gain):
-            best, best_logs, best_gain = moved, tried, gain
+            best = moved
+            best_logs = tried
+            best_gain = gain
             # Far from the top the trials' gradients overstate the curvature, and the step is too short.
             if gain < 0.75 * size * promised or not 1 <= size < longest:
                 break
@@ -100,7 +124,7 @@ def _line_search(
             break
         else:
             size *= 0.4
-    return best, best_logs, walled
+    return best, best_logs, met_invalid
 
 
 def _gradients(
@@ -112,10 +136,8 @@ def _gradients(
         for nudge in (_NUDGE * scale[i], -_NUDGE * scale[i]):
             moved = point.copy()
             moved[i] += nudge
-            if (
-                space.low[i] <= moved[i] <= space.high[i]
-                and (tried := attempt(scores, space.values(moved))) is not None
-            ):
+            allowed = space.low[i] <= moved[i] <= space.high[i]
+            if allowed and (tried := attempt(scores, space.values(moved))) is not None:
                 slopes[i] = (tried - logs) / nudge
                 break
     return slopes
@@ -124,7 +146,8 @@ def _gradients(
 def _bfgs(curvature: np.ndarray, moved: np.ndarray, fall: np.ndarray) -> np.ndarray:
     """Powell's damping keeps the update positive definite."""
     expected = curvature @ moved
-    assumed, found = moved @ expected, moved @ fall
+    assumed = moved @ expected
+    found = moved @ fall
     if not assumed > 0:
         return curvature
     if found < 0.2 * assumed:
@@ -148,19 +171,3 @@ def _newton_step(
         if not outward.any():
             return step
         held = held | outward
-
-
-def observed_information(scores: Scores, values: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    """Minus the Hessian of the log likelihood, by central differences. A step of 0 leaves a parameter out."""
-
-    def bend(move: np.ndarray) -> float:
-        up, down = attempt(scores, values + move), attempt(scores, values - move)
-        return np.nan if up is None or down is None else twice - up.sum() - down.sum()
-
-    twice, moves, varied = 2 * scores(values).sum(), np.diag(steps), np.flatnonzero(steps)
-    bends = np.zeros(moves.shape)
-    for i in varied:
-        bends[i, i] = bend(moves[i])
-    for i, j in itertools.combinations(varied, 2):
-        bends[i, j] = bends[j, i] = (bend(moves[i] + moves[j]) - bends[i, i] - bends[j, j]) / 2
-    return np.divide(bends, np.outer(steps, steps), out=bends, where=np.outer(steps, steps) > 0)

@@ -2,11 +2,12 @@
 
 import itertools
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
+from .resources import progress_bar
 from .threads import cancel_with, thread_count
 
 Job = TypeVar("Job")
@@ -74,3 +75,15 @@ def run_jobs(work: Callable[[Job], Result], jobs: Iterable[Job], executor: Execu
         while expected in early:
             yield early.pop(expected)
             expected += 1
+
+
+def run_all(
+    work: Callable[[Job], Result], jobs: Sequence[Job], executor: ExecutorLike, label: str, unit: str
+) -> list[Result]:
+    """Each job's result in order, with a progress bar."""
+    results = []
+    with progress_bar(len(jobs), label, unit, None) as bar:
+        for result in run_jobs(work, jobs, executor):
+            results.append(result)
+            bar.update()
+    return results

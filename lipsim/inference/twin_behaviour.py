@@ -18,9 +18,9 @@ from lipsim.simulation.signals import Signal
 from lipsim.simulation.timeline import trial_table
 from lipsim.theory import predict
 
-from .fitting import fit
-from .results import Fit
-from .starting import default_model
+from .fitting.maximum_likelihood import fit
+from .fitting.results import Fit
+from .fitting.starting import default_model
 
 STEP = 0.01
 """Twins' rates are averaged over steps this long."""
@@ -78,6 +78,8 @@ def fit_behaviour(trials: pd.DataFrame, latency: float = 0.1) -> Fit:
             start.replace({"decision.bound": bound}),
             rec,
             _FREE,
+            outliers=0.02,
+            pool=True,
             limits={"decision.non_decision": (latency, 100)},
         )
         for bound in (ExponentialBound(1.2, 1.0), LinearBound(1.2, 0.6))

@@ -11,7 +11,7 @@ from lipsim.model import LIP
 from lipsim.recording import Recording, Spikes
 from lipsim.recording.ragged import run_positions
 
-from .results import Fit
+from .fitting.results import Fit
 from .twin_behaviour import (
     Library,
     Paths,

@@ -9,8 +9,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from lipsim._support.files import PathLike, check_output
-from lipsim.inference import Fit, Fits, ModelAgainstData, model_against_data
-from lipsim.inference.prior_rivals import PriorComparison
+from lipsim.inference import Fit, Fits, ModelAgainstData, PriorComparison, model_against_data
 from lipsim.plot import fits as plots
 from lipsim.plot import style
 from lipsim.recording import Recording
@@ -75,13 +74,17 @@ def write_fit_report(
 
 def _suffixes(levels: list[Any]) -> list[str]:
     """Levels as parts of file names, numbered if they would otherwise collide."""
-    names = ["-" + re.sub(r"[^\w.-]", "_", str(level))[:40] for level in levels]
+    names = [
+        "-"
+        + re.sub(r"[^\w.-]", "_", "-".join(map(str, level)) if isinstance(level, tuple) else str(level))[:40]
+        for level in levels
+    ]
     distinct = len({name.casefold() for name in names}) == len(names)
     return names if distinct else [f"-{number}{name}" for number, name in enumerate(names, 1)]
 
 
 def _parameters(fit: Fit, rec: Recording, suffix: str, prefix: str) -> Section:
-    caption = f"{fit.headline().splitlines()[0]}. The model is in model{suffix}.toml."
+    caption = " ".join([*fit.statements(), f"The model is in model{suffix}.toml."])
     strays = rec.trials.iloc[fit.outliers].filter(
         ["trial_id", "coherence", "choice", "outcome", "rt", "duration"]
     )

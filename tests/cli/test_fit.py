@@ -44,7 +44,26 @@ def test_several_files_one_fit_each(cli, tmp_path):
     models = [ls.Model.load(path) for path in sorted(out.glob("model-*.toml"))]
     assert [model.evidence.k for model in models] == pytest.approx([6, 18], rel=0.25)
     assert models[0].decision.lapse == 0.001 and "<b>" not in (out / "report.html").read_text()
-    assert "--by subject" in cli("fit", *files, "-o", tmp_path / "pooled")[1]
+    assert (
+        cli("fit", *files, "-o", tmp_path / "apart")[0]
+        == cli("fit", *files, "-o", tmp_path / "one", "--pool")[0]
+        == 0
+    )
+    assert [len(list((tmp_path / name).glob("model*.toml"))) for name in ("apart", "one")] == [2, 1]
+
+
+def test_a_poor_model_is_called_so_and_the_advice_works(cli, tmp_path):
+    data = tmp_path / "data.h5"
+    ls.simulate(MODEL.replace({"decision.bound": ls.ExponentialBound(1.5, 2)}), 1500, seed=1, out=data)
+    MODEL.save(tmp_path / "flat.toml")
+    options = "--model", tmp_path / "flat.toml", "--free", "evidence.k,decision.bound,decision.non_decision"
+    printed = cli("fit", data, "-o", tmp_path / "a", *options)[1]
+    for text in (printed, (tmp_path / "a" / "report.html").read_text()):
+        assert "fits poorly" in text and "decision.bound.rate" in text
+    setting = printed.partition("--set '")[2].partition("'")[0]
+    assert "Warning" not in cli("fit", data, "-o", tmp_path / "b", *options, "--set", setting)[1]
+    assert "Added a collapsing bound" in cli("fit", data, "-o", tmp_path / "c")[1]
+    assert "collapsing bound" in (tmp_path / "c" / "report.html").read_text()
 
 
 def test_set_durations(cli, tmp_path):

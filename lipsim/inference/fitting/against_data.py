@@ -7,12 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.bins import quantile_bins
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 from lipsim.theory import Prediction, predict
 from lipsim.theory.observer import SURE, uses_prior
 
-from .observations import FORCED, RESPONSE, TIMEOUT, WAGER, Observations, observe
+from ..likelihoods.cuts import Cut, windows
+from ..likelihoods.forced import Forced
+from ..likelihoods.observations import Observations, observe
+from ..likelihoods.response import Response
+from ..likelihoods.timeout import Timeout
+from ..likelihoods.wager import Wager
 from .results import Fit
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
@@ -44,55 +50,66 @@ class ModelAgainstData(Result):
 
 
 def model_against_data(result: Fit, rec: Recording) -> ModelAgainstData:
-    """Set a fit's predictions beside the fitted trials of `rec`, less those that it took for outliers.
+    """Set a fit's predictions beside the trials of any recording, less those that it takes for outliers.
 
-    A choice is correct if it agrees with the sign of coherence; at 0% all count as correct. Many distinct
-    coherences, durations or priors are pooled into bins of equal counts.
+    A fit to one subject is set beside that subject's trials, if the recording has any. Predictions are
+    conditioned on the fit's cuts. A choice is correct if it agrees with the sign of coherence; at 0% all count
+    as correct. Many distinct coherences, durations or priors are pooled into bins of equal counts.
     """
-    if not isinstance(result, Fit) or result.trials[-1] >= len(rec.trials):
-        raise ValueError("Pass one Fit, such as fits['AH'], and the whole recording that it was made from")
-    trials, conditions = observe(result.model, rec.trials.iloc[np.setdiff1d(result.trials, result.outliers)])
+    if not isinstance(result, Fit):
+        raise ValueError("Pass one Fit, such as fits['AH'], and then a recording")
+    table = rec.trials
+    for column, level in result.group.items():
+        if column in table and (table[column] == level).any():
+            table = table[table[column] == level]
+    trials = observe(result.model, table)
+    genuine, stray, _ = replace(result.peak.problem, trials=trials).scores.parts(result.peak.values)
+    trials = trials.take(genuine >= stray)
+    # Trials well beyond a cut show that this recording was not cut there.
+    cuts = [
+        cut
+        for cut in result.cuts
+        if cut.covers(trials).sum() + 2 >= replace(cut, time=np.inf if cut.above else 0).covers(trials).sum()
+    ]
     prediction = predict(result.model, tolerance=1e-3)
-    rts = trials.time[trials.kind == RESPONSE]
+    rts = trials.time[trials.of(Response)]
     edges = np.linspace(0, 1.05 * np.quantile(rts, 0.998) if len(rts) else 1, 41)
     tables: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
-    for index, condition in enumerate(conditions):
-        chose = trials.take((trials.condition == index) & (trials.kind != TIMEOUT))
+    for index, condition in enumerate(trials.conditions):
+        chose = trials.take((trials.condition == index) & ~trials.of(Timeout))
         parts = [(condition, chose)]
         if uses_prior(result.model.at(condition), reports=False):
             parts = [(condition | {"prior": prior}, part) for prior, part in _bins(chose, chose.prior, 7)]
         for levels, part in parts:
             shown = levels if len(parts) > 1 else condition
             label = ", ".join(f"{column} {level}" for column, level in shown.items())
-            for name, row in _rows(prediction.at(levels), part, edges):
+            for name, row in _rows(prediction.at(levels), part, edges, cuts):
                 tables[name].append({"condition": label} | row)
     return ModelAgainstData(**{name: pd.DataFrame(rows) for name, rows in tables.items()})
 
 
 def _bins(trials: Observations, values: np.ndarray, most: int) -> Iterator[tuple[float, Observations]]:
     """The trials at each value, or in each of `most` bins, with their mean value."""
-    distinct, group = np.unique(values, return_inverse=True)
-    if len(distinct) > most:
-        group = np.searchsorted(np.quantile(values, np.arange(1, most) / most), values)
+    group = quantile_bins(values, most)
     for number in np.unique(group):
         yield float(np.round(values[group == number].mean(), 6)), trials.take(group == number)
 
 
 def _rows(
-    prediction: Prediction, trials: Observations, edges: np.ndarray
+    prediction: Prediction, trials: Observations, edges: np.ndarray, cuts: list[Cut]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
-    yield from _wager_rows(prediction, trials.take(trials.kind == WAGER))
-    trials = trials.take(trials.kind != WAGER)
+    yield from _wager_rows(prediction, trials.take(trials.of(Wager)))
+    trials = trials.take(~trials.of(Wager))
     for coherence, cell in _bins(trials, trials.coherence, 17):
-        yield "choices", {"coherence": coherence} | _proportion(cell.choice, _upper(prediction, cell))
+        yield "choices", {"coherence": coherence} | _proportion(cell.choice, _upper(prediction, cell, cuts))
     for strength, cell in _bins(trials, np.abs(trials.coherence), 9):
-        forced = cell.take((cell.kind == FORCED) & (cell.coherence != 0))
+        forced = cell.take(cell.of(Forced) & (cell.coherence != 0))
         for duration, part in _bins(forced, forced.time, 6):
             right = part.coherence > 0
-            shares = _proportion(part.choice == right, np.abs(1 - right - _upper(prediction, part)))
+            shares = _proportion(part.choice == right, np.abs(1 - right - _upper(prediction, part, cuts)))
             yield "durations", {"coherence": strength, "duration": duration} | shares
-        if (cell.kind == RESPONSE).any():
-            for name, row in _rt_rows(prediction, cell.take(cell.kind == RESPONSE), edges):
+        if cell.of(Response).any():
+            for name, row in _rt_rows(prediction, cell.take(cell.of(Response)), edges, cuts):
                 yield name, {"coherence": strength} | row
 
 
@@ -127,23 +144,26 @@ def _coherences(trials: Observations) -> np.ndarray:
     return out
 
 
-def _upper(prediction: Prediction, trials: Observations) -> np.ndarray:
+def _upper(prediction: Prediction, trials: Observations, cuts: list[Cut]) -> np.ndarray:
     """Each trial's probability of choice 1, given that there was a choice."""
-    coherence, forced, out = _coherences(trials), trials.kind == FORCED, np.empty(len(trials))
+    coherence, forced, out = _coherences(trials), trials.of(Forced), np.empty(len(trials))
     if forced.any():
         out[forced] = prediction.probability(coherence[forced], 1, trials.time[forced])
     if not forced.all():
-        lower, upper = prediction.probability(coherence[~forced], [[0], [1]])
+        ends = np.array(windows(cuts, trials.take(~forced)))
+        lower, upper = np.diff(prediction.cdf(coherence[~forced], [[[0]], [[1]]], ends), axis=1)[:, 0]
         out[~forced] = upper / (lower + upper)
     return out
 
 
 def _rt_rows(
-    prediction: Prediction, trials: Observations, edges: np.ndarray
+    prediction: Prediction, trials: Observations, edges: np.ndarray, cuts: list[Cut]
 ) -> Iterator[tuple[str, dict[str, Any]]]:
     coherence, counts = np.unique(_coherences(trials), return_counts=True)
     grid = np.linspace(0, min(4 * edges[-1], 100), 3000)
-    lower, upper = prediction.cdf(coherence[:, None], [[[0]], [[1]]], grid)
+    low, high = np.median(windows(cuts, trials), axis=1)
+    reached = prediction.cdf(coherence[:, None], [[[0]], [[1]]], np.clip(grid, low, high))
+    lower, upper = reached - reached[..., :1]
     weights = counts / (lower + upper)[:, -1] / counts.sum()
     wrong = weights @ ((coherence > 0)[:, None] * lower + (coherence < 0)[:, None] * upper)
     agrees = trials.coherence * (2 * trials.choice - 1) >= 0

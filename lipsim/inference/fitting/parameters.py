@@ -1,10 +1,10 @@
-"""The free parameters of a fit, and the coordinates in which they are searched."""
+"""Which parameters a fit frees, and within what limits."""
 
-import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from lipsim._numerics.space import Parameter
 from lipsim._support.messages import suggest
 from lipsim.model import Model
 from lipsim.theory.observer import PRIOR_MECHANISMS
@@ -12,14 +12,8 @@ from lipsim.theory.prediction import check_solvable
 
 DEFAULT_FREE = ("evidence.k", "decision.bound", "decision.non_decision")
 
-# The likelihood depends on a spread through its square, so only there does it have a slope at zero.
-_SPREADS = ("drift_sd", "start_range", "non_decision_range")
-_LEAST_SPREAD = 1e-3
-# The size of a substantial change, where that is not 1.
-_SCALES = {"non_decision": 0.1, "non_decision_range": 0.1, "lapse": 0.1, "start": 0.3, "start_range": 0.3}
-_SCALES |= {"prior_start": 0.1, "prior_drift": 0.3, "prior_growth": 0.3, "criterion": 0.3}
-# Where the search gives up, since no experiment tells larger values apart.
-_SEARCHED = {"k": (0, 500), "bound": (0.01, 30), "height": (0.01, 30), "leak": (-50, 50), "drift_sd": (0, 20)}
+Free = Sequence[str] | str | None
+Limits = Mapping[str, tuple[float, float]]
 
 
 def field_of(name: str) -> str:
@@ -27,8 +21,13 @@ def field_of(name: str) -> str:
     return name.partition("[")[0].rpartition(".")[2]
 
 
-def expand(model: Model, free: Sequence[str] | str | None) -> list[str]:
-    """`free` with each `By` or bound object replaced by the numbers in it. None is the default set."""
+def stands_for(key: str, name: str) -> bool:
+    """Whether `key` is this parameter, or the `By` or bound object that holds it."""
+    return name == key or name.startswith((f"{key}.", f"{key}["))
+
+
+def expand(model: Model, free: Free) -> list[str]:
+    """`free` with each `By` or bound object replaced by the numbers in it. None is the basic set."""
     check_solvable(model.task, model.decision)
     if free is None:  # Without RTs nothing tells the non-decision time.
         free = list(DEFAULT_FREE if model.task.duration is None else DEFAULT_FREE[:2])
@@ -37,7 +36,7 @@ def expand(model: Model, free: Sequence[str] | str | None) -> list[str]:
     known = [name for name in model.parameters() if name.startswith(("decision.", "evidence.k"))]
     names: list[str] = []
     for wanted in [free] if isinstance(free, str) else free:
-        found = [name for name in known if name == wanted or name.startswith((f"{wanted}.", f"{wanted}["))]
+        found = [name for name in known if stands_for(wanted, name)]
         if not found and wanted in model.parameters():
             raise ValueError(f"{wanted} does not enter the likelihood of choices and RTs; drop it from free")
         if not found:
@@ -50,46 +49,26 @@ def expand(model: Model, free: Sequence[str] | str | None) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-class Space:
-    """Search coordinates: logarithms of heights, squares of spreads, and other values as they are."""
+def check_limits(model: Model, names: Sequence[str], limits: Limits) -> None:
+    for key, pair in limits.items():
+        if not set(expand(model, key)) & set(names) or np.shape(pair) != (2,):
+            raise ValueError(f"limits must map a free parameter to (low, high), not {key!r} to {pair!r}")
 
-    def __init__(self, model: Model, names: list[str], limits: Mapping[str, tuple[float, float]]) -> None:
-        allowed = model.limits()
-        asked: dict[str, tuple[float, float]] = {}
-        for key, pair in limits.items():
-            covered = set(expand(model, key)) & set(names)
-            if not covered or np.shape(pair) != (2,):
-                raise ValueError(f"limits must map a free parameter to (low, high), not {key!r} to {pair!r}")
-            asked |= dict.fromkeys(covered, pair)
-        self.names = names
-        self.logged = np.array([allowed[name].open_low for name in names])
-        self.squared = np.array([field_of(name) in _SPREADS for name in names])
-        self.unit = np.array([_SCALES.get(field_of(name), 1.0) for name in names])
-        ends = np.array(
-            [asked.get(name, _SEARCHED.get(field_of(name), (-math.inf, math.inf))) for name in names]
-        )
-        self.lowest = np.maximum(
-            ends[:, 0], [allowed[name].low + 1e-6 * allowed[name].open_low for name in names]
-        )
-        self.highest = np.minimum(ends[:, 1], [allowed[name].high for name in names])
-        for name in np.array(names)[~(self.lowest < self.highest)]:
+
+def searched(model: Model, names: Sequence[str], limits: Limits) -> list[Parameter]:
+    """Each free parameter as the optimiser sees it."""
+    ranges = model.limits()
+    parameters = []
+    for name in names:
+        allowed = ranges[name]
+        hints = allowed.search
+        low, high = [hints.limits, *(pair for key, pair in limits.items() if stands_for(key, name))][-1]
+        low = max(low, allowed.low + 1e-6 * allowed.open_low)
+        high = min(high, allowed.high)
+        if not low < high:
             raise ValueError(f"The limits of {name} leave it no room; give (low, high), or drop it from free")
-        self.low = self._coordinates(
-            np.maximum(self.lowest, np.where(self.squared, _LEAST_SPREAD, -math.inf))
-        )
-        self.high = self._coordinates(self.highest)
-
-    def _coordinates(self, values: np.ndarray) -> np.ndarray:
-        return np.log(values, out=np.where(self.squared, values**2, values), where=self.logged)
-
-    def point(self, values: np.ndarray) -> np.ndarray:
-        """The nearest searched point to these parameter values."""
-        return np.clip(self._coordinates(np.clip(values, self.lowest, self.highest)), self.low, self.high)
-
-    def values(self, point: np.ndarray) -> np.ndarray:
-        values = np.exp(point, out=point.copy(), where=self.logged)
-        return np.sqrt(point, out=values, where=self.squared)
-
-    def scale(self, point: np.ndarray) -> np.ndarray:
-        """The size of a substantial move from `point`."""
-        return np.where(self.logged, 1, np.maximum(np.abs(point), self.unit ** (1 + self.squared)))
+        if allowed.open_low:
+            parameters.append(Parameter(name, low, high, hints.unit, "log"))
+        else:
+            parameters.append(Parameter(name, low, high, hints.unit, "square" if hints.spread else "linear"))
+    return parameters

@@ -1,6 +1,6 @@
 """`compare_priors`: how a prior acts on the decision."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +10,10 @@ from lipsim.model import ExponentialBound, Model
 from lipsim.recording import Recording
 from lipsim.theory.observer import PRIOR_MECHANISMS
 
-from .fitting import fit
-from .observations import observe
+from ..likelihoods.observations import observe
+from .maximum_likelihood import fit, separate_columns
 from .parameters import expand, field_of
-from .results import Fits
+from .results import Fit, Fits
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,7 +23,7 @@ class PriorComparison(Fits):
     @property
     def best(self) -> str:
         """The mechanism with the lowest BIC."""
-        return min(self, key=lambda name: self[name].bic)
+        return str(min(self, key=lambda name: self[name].bic))
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each mechanism, best first: its `weight` ± `error` for each nat of prior, and its scores."""
@@ -72,12 +72,16 @@ def compare_priors(
         names = [*expand(model, None), "decision.non_decision_range"]
     shared = [name for name in names if field_of(name) not in PRIOR_MECHANISMS]
     rec = rec if isinstance(rec, Recording) else Recording(rec)
-    if (observe(model, rec.trials)[0].prior == 0.5).all():
+    if separate_columns(rec.trials, None, options.get("pool", False) or "subject" in model.levels()):
+        raise ValueError(
+            "compare_priors fits one subject; select each in turn, or fit them as one with pool=True (--pool)"
+        )
+    if (observe(model, rec.trials).prior == 0.5).all():
         raise ValueError(
             "Every trial's prior is 0.5; add the column `prior`, the chance that choice 1 is correct"
         )
     plain = model.replace({f"decision.{name}": 0 for name in PRIOR_MECHANISMS})
-    fits = {"none": fit(plain, rec, shared, **options)}
+    fits: dict[Hashable, Fit] = {"none": fit(plain, rec, shared, **options)}
     for name in PRIOR_MECHANISMS:
         start = fits["none"].model.replace({f"decision.{name}": 0.01})
         fits[name.removeprefix("prior_")] = fit(start, rec, [*shared, f"decision.{name}"], **options)

@@ -9,14 +9,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lipsim._support.jobs import ExecutorLike
+from lipsim._support.jobs import ExecutorLike, run_all
 from lipsim._support.messages import plural
 from lipsim._support.seeds import derive_seed, resolve_seed
 from lipsim._support.tables import Result
 from lipsim.model import Model
 from lipsim.simulation import simulate
 
-from .fitting import fit, run_all
+from .maximum_likelihood import fit
 from .parameters import expand
 from .results import behaviour_only
 
@@ -74,7 +74,7 @@ def recover(
     repeats: int = 100,
     seed: int | None = None,
     *,
-    outliers: float = 0.0,
+    outliers: float | None = 0.0,
     dt: float = 0.001,
     executor: ExecutorLike = None,
     **options: Any,
@@ -82,7 +82,7 @@ def recover(
     """Simulate a Model's behaviour and refit it, `repeats` times for each size of experiment.
 
     trials: a number, several numbers, or a table of conditions as for `simulate`.
-    outliers: the share that the fits allow for. Simulations have none; pass 0.02 to see what that costs.
+    outliers: the share that the fits allow for. Simulations have none; None fits the share, as `fit` does.
     executor: runs the repeats, which otherwise use this machine's cores. Results do not depend on it.
     Other options, such as `limits` and `bootstrap`, go to `fit`.
 
@@ -100,7 +100,13 @@ def recover(
     seed = resolve_seed(seed)
     options |= {"free": expand(model, free), "outliers": outliers}
     work = partial(_repeat, behaviour_only(model), options, dt, seed)
-    tables = run_all(work, [(design, repeat) for design in designs for repeat in range(repeats)], executor)
+    tables = run_all(
+        work,
+        [(design, repeat) for design in designs for repeat in range(repeats)],
+        executor,
+        "Refitting",
+        "fits",
+    )
     return Recovery(pd.concat(tables, ignore_index=True), seed)
 
 

@@ -2,18 +2,35 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 from statistics import NormalDist
-from typing import Any
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.curvature import uncertainty
 from lipsim._support.files import PathLike
 from lipsim._support.messages import plural
 from lipsim._support.tables import Result
 from lipsim.model import Gaussian, Model
+
+from ..likelihoods.cuts import Cut
+from ..likelihoods.likelihood import IMPOSSIBLE
+from ..likelihoods.outliers import APART
+from .goodness import Goodness, best_addition, goodness
+from .parameters import stands_for
+from .precision import endless_bounds, refine
+from .problem import Peak
+
+_MAKE_COLLAPSE = (
+    " First make the bound an ExponentialBound(1, 1), "
+    """or use --set 'decision.bound={kind="exponential", height=1, rate=1}'."""
+)
+_MANY_OUTLIERS = 0.2
+_GROSS_MISFIT = 0.3  # The best diffusion models of real subjects leave up to about this much.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -23,16 +40,17 @@ class Fit(Result):
     params, errors: the estimates and their standard errors, from the observed information. An error is
         NaN for a parameter on a limit, and infinite for one that is not identifiable.
     covariance: of the estimates, in the order of `params`.
-    outlier_pull: how far each moves if the share of outliers is the one that the data favour.
-    limits: the range in which each was searched.
+    added: what the fit took in because the data call for it, each with the reason.
+    limits: the range in which each parameter was searched.
     trials: the rows of the trial table that were fitted. `left_out` counts the rest.
+    group: the subject, or level of `by`, that they belong to.
     outliers: the rows more likely to be outliers than to come from the model.
     impossible: how many trials neither the model nor the outliers could have produced.
     converged: whether the search reached a maximum, on a grid fine enough for it.
     at_limit, unidentified, weak: the parameters on a limit, those that the data do not constrain, and
         those with a standard error above half their size or in `no_upper_end`.
     no_upper_end: bounds so seldom reached that far higher ones fit as well. Their intervals end on the limit.
-    lacks_timeouts: RTs run up to the deadline but no trial timed out, which biases the fit.
+    automatic: whether lipsim chose the model's form.
     bootstrap: the estimates from each resampling, made from `seed`; NaN where a refit did not converge.
     """
 
@@ -40,22 +58,67 @@ class Fit(Result):
     params: dict[str, float]
     errors: dict[str, float]
     covariance: np.ndarray
-    outlier_pull: dict[str, float]
+    added: dict[str, str]
     limits: dict[str, tuple[float, float]]
     log_likelihood: float
     trials: np.ndarray
     left_out: int
+    group: dict[str, Hashable]
     outliers: np.ndarray
-    outlier_share: float
     impossible: int
     converged: bool
     at_limit: tuple[str, ...]
     unidentified: tuple[str, ...]
     weak: tuple[str, ...]
-    no_upper_end: tuple[str, ...] = ()
-    lacks_timeouts: bool = False
+    no_upper_end: tuple[str, ...]
+    automatic: bool
+    peak: Peak
+    resolution: float
     bootstrap: pd.DataFrame | None = None
     seed: int | None = None
+
+    @classmethod
+    def at(
+        cls, peak: Peak, offered: int, added: dict[str, str], group: dict[str, Hashable], automatic: bool
+    ) -> Self:
+        """Describe the peak of a search among `offered` trials."""
+        peak, scores, resolution, precise = refine(peak)
+        problem = peak.problem
+        space = problem.space
+        point = peak.optimum.point
+        own = slice(len(problem.free))  # The shares of outliers follow the model's parameters.
+        covariance, errors, limited, unknown, scale = uncertainty(scores, space, peak.optimum)
+        endless = endless_bounds(peak, scores)
+        logs = scores(peak.values)
+        genuine, stray, _ = scores.parts(peak.values)
+        impossible = int((logs == IMPOSSIBLE).sum())
+        values = np.select(
+            [point <= space.low, point >= space.high], [space.lowest, space.highest], peak.values
+        )
+        params = dict(zip(problem.free, values[own].tolist(), strict=True))
+        names = np.array(problem.free)
+        return cls(
+            model=problem.model.replace(params),
+            params=params,
+            errors=dict(zip(params, errors[own].tolist(), strict=True)),
+            covariance=covariance[own, own],
+            added=added,
+            limits={each.name: (each.low, each.high) for each in space.parameters[own]},
+            log_likelihood=-np.inf if impossible else float(logs.sum()),
+            trials=problem.trials.row,
+            left_out=offered - len(logs),
+            group=group,
+            outliers=problem.trials.row[(stray > genuine) & (logs > IMPOSSIBLE)],
+            impossible=impossible,
+            converged=bool(peak.optimum.converged and precise),
+            at_limit=tuple(names[limited[own]].tolist()),
+            unidentified=tuple(names[unknown[own]].tolist()),
+            weak=tuple(names[endless | (~unknown & (errors > scale / 2))[own]].tolist()),
+            no_upper_end=tuple(names[endless].tolist()),
+            automatic=automatic,
+            peak=peak,
+            resolution=resolution,
+        )
 
     @property
     def n(self) -> int:
@@ -63,17 +126,65 @@ class Fit(Result):
 
     @property
     def aic(self) -> float:
-        return 2 * len(self.params) - 2 * self.log_likelihood
+        return 2 * len(self.peak.values) - 2 * self.log_likelihood
 
     @property
     def bic(self) -> float:
-        return math.log(self.n) * len(self.params) - 2 * self.log_likelihood
+        return math.log(self.n) * len(self.peak.values) - 2 * self.log_likelihood
+
+    @property
+    def outlier_share(self) -> float:
+        """The share of trials taken to be outliers, apart from single RTs far beyond the rest."""
+        estimates = self.peak.estimates
+        return sum(
+            estimates.get(each.name, each.share) for each in self.peak.problem.outliers if each.name != APART
+        )
+
+    @property
+    def outlier_range(self) -> tuple[float, float]:
+        usual = self.peak.problem.outliers[0]
+        return usual.low, usual.high
+
+    @property
+    def cuts(self) -> tuple[Cut, ...]:
+        """The cuts in RT that the likelihood is conditioned on."""
+        return self.peak.problem.cuts
+
+    @property
+    def lacks_timeouts(self) -> bool:
+        """Whether the slowest trials are missing from the data."""
+        return any(cut.above for cut in self.cuts)
+
+    @cached_property
+    def goodness(self) -> Goodness:
+        """The absolute goodness of fit."""
+        return goodness(self.peak)
+
+    @cached_property
+    def outlier_pull(self) -> dict[str, float]:
+        """With a fixed share of outliers, how far each estimate moves when that share is fitted."""
+        problem = self.peak.problem
+        usual, *others = problem.outliers
+        if usual.fitted or not usual.share or not problem.trials.timed.any():
+            return dict.fromkeys(self.params, 0.0)
+        before = self.peak.estimates
+        after = replace(problem, outliers=(replace(usual, fitted=True), *others)).improve(before) or self.peak
+        return {name: after.estimates[name] - before[name] for name in self.params}
+
+    @cached_property
+    def _misfit(self) -> str:
+        text = f"The model fits poorly ({self.goodness}), so its estimates may be biased."
+        if best := best_addition(self.peak):
+            name, meaning, gain = best
+            step = "" if any(stands_for(name, known) for known in self.model.parameters()) else _MAKE_COLLAPSE
+            return f"{text} Freeing {name} ({meaning}) helps most, by {gain:.1f} in log likelihood.{step}"
+        return f"{text} No single further parameter helps; look for conditions or sessions that differ."
 
     def intervals(self, level: float = 0.95) -> dict[str, tuple[float, float]]:
         """Bootstrap percentiles if there are any, or else ± z standard errors, kept within the limits.
 
-        The share of outliers is assumed, and a wrong one biases the estimates however many trials there
-        are. So each interval is stretched on one side by its `outlier_pull`.
+        A fixed share of outliers that is wrong biases the estimates however many trials there are. So each
+        interval is then stretched on one side by its `outlier_pull`.
         """
         if not 0 < level < 1:
             raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
@@ -102,17 +213,12 @@ class Fit(Result):
         ):
             if names:
                 found.append(text.format(", ".join(names)))
-        if self.lacks_timeouts:
-            found.append(
-                "Biased: RTs run up to the deadline, but no trial timed out. Put those trials back with the "
-                "outcome 'timeout', or set timeouts_removed=True (--timeouts-removed)."
-            )
+        if self.goodness.poor and (not self.automatic or self.goodness.misfit > _GROSS_MISFIT):
+            found.append(self._misfit)
         if self.impossible:
             found.append(f"The model cannot produce {plural(self.impossible, 'trial')}: allow for outliers.")
-        if len(self.outliers) > 5 + 2.5 * self.outlier_share * self.n:
-            found.append(
-                f"It takes {len(self.outliers) / self.n:.0%} of trials for outliers: the model fits poorly."
-            )
+        if (share := max(self.outlier_share, len(self.outliers) / self.n)) > _MANY_OUTLIERS:
+            found.append(f"It takes {share:.0%} of trials for outliers: check the model and the RTs.")
         if self.bootstrap is not None and (failed := int(self.bootstrap.isna().any(axis=1).sum())):
             found.append(
                 f"The intervals leave out {plural(failed, 'bootstrap refit')} that did not converge."
@@ -126,18 +232,30 @@ class Fit(Result):
         ]
         return pd.DataFrame(rows, columns=["parameter", "estimate", "error", "low", "high"])
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> dict[str, object]:
         """The figures of the fit as a whole."""
-        names = ("n", "left_out", "log_likelihood", "aic", "bic", "converged")
-        return {name: getattr(self, name) for name in names} | {"outliers": len(self.outliers)}
+        names = ("n", "left_out", "log_likelihood", "aic", "bic", "converged", "outlier_share", "added")
+        return {name: getattr(self, name) for name in names} | {
+            "outliers": len(self.outliers),
+            "cuts": [str(cut) for cut in self.cuts],
+            "goodness": vars(self.goodness),
+        }
+
+    def statements(self) -> list[str]:
+        """What was fitted, how well, and what the fit added, as sentences."""
+        left_out = f", {self.left_out:,} left out" if self.left_out else ""
+        share = "a fitted" if self.peak.problem.outliers[0].fitted else "a fixed"
+        return [
+            f"Fit to {plural(self.n, 'trial')}{left_out}: log likelihood {self.log_likelihood:.2f}, "
+            f"AIC {self.aic:.1f}, BIC {self.bic:.1f}.",
+            f"Outliers: {share} share of {self.outlier_share:.1%}, and {plural(len(self.outliers), 'trial')} "
+            "that stand out.",
+            f"Goodness of fit: {self.goodness}.",
+            *(f"Added {reason} ({name})." for name, reason in self.added.items()),
+        ]
 
     def headline(self) -> str:
-        left_out = f", {self.left_out:,} left out" if self.left_out else ""
-        first = (
-            f"Fit to {plural(self.n, 'trial')} ({plural(len(self.outliers), 'outlier')}{left_out}): "
-            f"log likelihood {self.log_likelihood:.2f}, AIC {self.aic:.1f}, BIC {self.bic:.1f}"
-        )
-        return "\n".join([first, *(f"Warning: {problem}" for problem in self.problems)])
+        return "\n".join([*self.statements(), *(f"Warning: {problem}" for problem in self.problems)])
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write the fitted model as TOML that `lipsim simulate` runs.
@@ -170,29 +288,45 @@ def _refusal(model: Model) -> str:
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Fits(Result, Mapping[Any, Fit]):
-    """One `Fit` for each level of the trial column `by`: `fits["AH"].params`."""
+class Fits(Result, Mapping[Hashable, Fit]):
+    """One `Fit` for each subject, or each level of the trial column `by`: `fits["AH"].params`.
+
+    With both, a key is (subject, level).
+    """
 
     by: str
-    fits: dict[Any, Fit]
+    fits: dict[Hashable, Fit]
 
-    def __getitem__(self, level: Any) -> Fit:
+    def __getitem__(self, level: Hashable) -> Fit:
         return self.fits[level]
 
-    def __iter__(self) -> Iterator[Any]:
+    def __iter__(self) -> Iterator[Hashable]:
         return iter(self.fits)
 
     def __len__(self) -> int:
         return len(self.fits)
 
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> object:
+            if name in Fit.__dataclass_fields__ or (name in vars(Fit) and not name.startswith("_")):
+                raise AttributeError(
+                    f"There is a fit for each {self.by}; use fits[{next(iter(self))!r}].{name}, "
+                    "or fit all subjects as one with pool=True"
+                )
+            raise AttributeError(name)
+
+    @property
+    def problems(self) -> list[str]:
+        return [f"{self.by} {level}: {text}" for level, each in self.items() for text in each.problems]
+
     def to_frame(self) -> pd.DataFrame:
         """Every fit's parameters, in one table."""
-        tables = {level: each.to_frame() for level, each in self.items()}
-        return (
-            pd.concat(tables, names=[self.by, None])
-            .reset_index(0, allow_duplicates=True)
-            .reset_index(drop=True)
-        )
+        tables = [
+            pd.concat([pd.DataFrame(each.group, range(len(each.params))), each.to_frame()], axis=1)
+            for each in self.values()
+        ]
+        return pd.concat(tables, ignore_index=True)
 
     def headline(self) -> str:
         return "\n".join(f"{self.by} {level}: {each.headline()}" for level, each in self.items())

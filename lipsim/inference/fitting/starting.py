@@ -1,18 +1,28 @@
 """A model and a starting point drawn from the data, so that a fit does not depend on the user's guess."""
 
+from collections.abc import Iterator, Sequence
+
 import numpy as np
 import pandas as pd
 
 from lipsim.model import By, Diffusion, Dots, Gaussian, Model, Uniform
+from lipsim.model.parts import Rough
 from lipsim.recording import Recording
 from lipsim.theory.observer import SURE
 from lipsim.theory.prediction import check_solvable
 
-from .likelihood import Condition, Likelihood
-from .observations import RESPONSE, TIMEOUT
-from .parameters import field_of
+from ..likelihoods.observations import Observations
+from ..likelihoods.probabilities import slots
+from ..likelihoods.response import Response
+from ..likelihoods.timeout import Timeout
+from ..likelihoods.wager import Wager
 
-_SENSITIVITIES = np.geomspace(0.1, 300, 40)
+_PRODUCTS = np.geomspace(0.1, 300, 30)  # Of k and the bound.
+_FAST_SHARES = np.array([0, 0.005, 0.01, 0.02, 0.04, 0.08, 0.15])
+
+
+class SuggestedModel(Model):
+    """A model that lipsim chose and the user did not, so that a fit may change its form."""
 
 
 def default_model(rec: Recording, by: str | None = None) -> Model:
@@ -26,7 +36,7 @@ def default_model(rec: Recording, by: str | None = None) -> Model:
     criterion = None if task.sure_target is None else 0.6
     decision = Diffusion(bound=0.8, non_decision=0.3, criterion=criterion, prior_growth=0.05 * uneven)
     check_solvable(task, decision)
-    return Model(task, Gaussian(k=10), decision)
+    return SuggestedModel(task, Gaussian(k=10), decision)
 
 
 def _task(rec: Recording, by: str | None) -> Dots:
@@ -61,46 +71,86 @@ def _spread(durations: pd.Series) -> float | Uniform | None:
     return Uniform(durations.min(), durations.max()) if durations.nunique() > 1 else durations.min()
 
 
-def data_start(
-    likelihood: Likelihood, given: np.ndarray, robust: bool, high_bound: bool = False
-) -> np.ndarray:
-    """Each free value as a flat-bound model would have it, averaged over the conditions that share it."""
-    total, count = np.zeros((2, len(given)))
-    for condition in likelihood.conditions:
-        guess = _guess(condition, robust, high_bound)
-        for path, index in condition.slots.items():
-            total[index] += guess.get(field_of(path), given[index])
-            count[index] += 1
-    return np.where(count > 0, total / np.maximum(count, 1), given)
+class Guesses:
+    """Starting values for the parameters in `free`. With `robust`, the fastest RTs may be outliers."""
+
+    def __init__(self, model: Model, free: Sequence[str], trials: Observations, robust: bool) -> None:
+        parameters = model.parameters()
+        ranges = model.limits()
+        self.given = np.array([parameters[name] for name in free])
+        self._hints = [ranges[name].search.start for name in free]
+        self._wagers = trials.of(Wager).any()
+        self._rts = np.sort(trials.time[trials.of(Response)])
+        self._conditions = [
+            (
+                slots(model, free, trials.conditions[index]),
+                _Flat(trials.take(trials.condition == index), robust),
+            )
+            for index in np.flatnonzero(np.bincount(trials.condition))
+        ]
+
+    def values(self, delay: float | None = None, sd: float | None = None, accuracy: float = 1) -> np.ndarray:
+        """Each as a flat-bound model would have it, averaged over the conditions that share it.
+
+        delay, sd: a non-decision time and its spread, in place of the usual guesses.
+        accuracy: a factor on the product of k and the bound.
+        """
+        total, count = np.zeros((2, len(self.given)))
+        for own, flat in self._conditions:
+            rough = flat.rough(delay, sd, accuracy)
+            for index in own.values():
+                hint = self._hints[index]
+                total[index] += hint(rough) if hint else self.given[index]
+                count[index] += 1
+        return np.where(count > 0, total / np.maximum(count, 1), self.given)
+
+    def others(self) -> Iterator[tuple[np.ndarray, float | None]]:
+        """A start near each further peak that such data tend to have, and any share of outliers that goes with it."""
+        if self._wagers:  # The bound may be low, or high.
+            yield self.values(accuracy=2.5), None
+        if len(self._rts):  # Errors may be decisions, or outliers.
+            yield self.values(0.7 * self._rts[len(self._rts) // 25], accuracy=4), 0.15
+        if (
+            len(self._rts) and (self.values(sd=1) != self.values()).any()
+        ):  # RTs may vary with either of their parts.
+            early, third, late = np.quantile(self._rts, [0.25, 0.35, 0.75])
+            yield self.values(third, (late - early) / 2), None
+
+    def delays(self, found: float) -> np.ndarray:
+        """Non-decision times that would leave various shares of the RTs to the outliers."""
+        fast = self._rts[(_FAST_SHARES * len(self._rts)).astype(int)]
+        # The first decisions take a small part of the typical one's time.
+        lead = 0.12 * max(self._rts[len(self._rts) // 2] - found, 0)
+        return np.maximum(np.append(fast - lead, fast[0] - 2 * lead), 0)
 
 
-def _guess(condition: Condition, robust: bool, high_bound: bool) -> dict[str, float]:
+class _Flat:
     """Accuracy gives k·bound, the fastest RTs the non-decision time, and the mean RT then the bound."""
-    trials = condition.trials
-    some = np.arange(0, len(trials), 1 + len(trials) // 500)
-    some = some[(trials.kind[some] != TIMEOUT) & (trials.choice[some] != SURE)]
-    strength = np.abs(trials.coherence[some]) + 1e-9
-    toward = np.sign(trials.coherence[some]) @ (2 * trials.choice[some] - 1)
-    product = float(
-        np.interp(toward, np.tanh(np.outer(_SENSITIVITIES, strength)).sum(axis=1), _SENSITIVITIES)
-    )
-    guess = {"leak": 0, "start": 0, "drift_bias": 0, "lapse": 0.01, "drift_sd": 0.5, "rate": 0.5}
-    # Not a growth of 0, at which the solver changes, and with it the likelihood's last digits.
-    guess |= {"prior_start": 0, "prior_drift": 0, "prior_growth": 0.05, "criterion": 0.6}
-    rts = np.sort(trials.time[trials.kind == RESPONSE])
-    if len(rts):
-        fastest = 0.8 * rts[len(rts) // 25 if robust else 0]
-        typical = np.minimum(rts, rts[len(rts) * 9 // 10]).mean() - fastest
-        bound = np.sqrt(max(typical, 0.01) / np.mean(np.tanh(product * strength) / (product * strength)))
-        guess |= {"non_decision": fastest, "non_decision_range": fastest / 4}
-    else:
-        bound = np.sqrt(np.median(trials.time))
-        if high_bound:
-            product, bound, guess["criterion"] = 2.5 * product, 2.5 * bound, 0.3
-    return guess | {
-        "k": product / bound,
-        "bound": bound,
-        "height": 1.2 * bound,
-        "slope": 0.3 * bound,
-        "start_range": 0.3 * bound,
-    }
+
+    def __init__(self, trials: Observations, robust: bool) -> None:
+        some = trials.take(np.arange(0, len(trials), 1 + len(trials) // 500))
+        some = some.take(~some.of(Timeout) & (some.choice != SURE))
+        strength = np.abs(some.coherence) + 1e-9
+        toward = np.sign(some.coherence) @ (2 * some.choice - 1)
+        self._product = float(
+            np.interp(toward, np.tanh(np.outer(_PRODUCTS, strength)).sum(axis=1), _PRODUCTS)
+        )
+        rts = np.sort(trials.time[trials.of(Response)])
+        self._timed = bool(len(rts) and len(some))
+        if self._timed:
+            self._delay = 0.8 * rts[len(rts) // 25 if robust else 0]
+            self._typical = np.minimum(rts, rts[len(rts) * 9 // 10]).mean()
+            self._strength = strength
+        else:
+            self._delay = 0.3
+            self._typical = np.median(trials.time)
+
+    def rough(self, delay: float | None, sd: float | None, accuracy: float) -> Rough:
+        delay = self._delay if delay is None else delay
+        product = accuracy * self._product
+        if self._timed:
+            speedup = np.mean(np.tanh(product * self._strength) / (product * self._strength))
+            bound = (max(self._typical - delay, 0.01) / speedup) ** 0.5
+        else:
+            bound = accuracy * self._typical**0.5
+        return Rough(product / bound, bound, delay, delay / 12 if sd is None else sd)

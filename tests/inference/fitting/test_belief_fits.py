@@ -10,10 +10,9 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
-from lipsim.inference import default_model, model_against_data
-from lipsim.inference.prior_rivals import compare_priors
+from lipsim.inference import compare_priors, default_model, model_against_data
 
-checks = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "validate_belief.py"))
+checks = SimpleNamespace(**runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "validate_belief.py"))
 WAGER, PRIOR = checks.WAGER, checks.PRIOR
 
 
@@ -41,14 +40,14 @@ def test_k_and_criterion_are_recovered_from_a_bare_table(wagers):
         assert len(z) > 20 and (z**2).mean() < 1 + 4 * np.sqrt(2 / len(z))
 
 
-def test_the_share_of_outliers_follows_the_wagers_up_to_its_ceiling():
+def test_the_share_of_outliers_follows_the_wagers():
     clean = ls.simulate(WAGER.replace({"task.duration": 0.9}), 20_000, seed=1).trials
     stray = clean.copy()
     stray.loc[::10, "choice"] = np.where(stray["choice"][::10] < 0, -1, np.arange(2000) % 2)
     shares = [
         ls.fit(WAGER, trials, ["evidence.k", "decision.criterion"]).outlier_share for trials in (clean, stray)
     ]
-    assert shares[0] < 0.003 and shares[1] == 0.02
+    assert shares[0] < 0.003 and shares[1] == pytest.approx(0.1, abs=0.03)
 
 
 def test_a_bound_that_is_seldom_hit_is_weak():

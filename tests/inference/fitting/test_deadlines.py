@@ -14,7 +14,9 @@ def assert_recovered(fit, model=MODEL):
 
 def test_deleted_timeouts_are_noticed_and_can_be_allowed_for():
     rec = ls.simulate(MODEL, 8000, seed=1).select("outcome == 'choice'")
-    assert "timeouts_removed" in repr(ls.fit(MODEL, rec))
+    noticed = ls.fit(MODEL, rec)
+    assert noticed.lacks_timeouts and "cut off above 0.7 s" in repr(noticed)
+    assert_recovered(noticed)
     fit = ls.fit(MODEL, rec, outliers=0, timeouts_removed=True)
     assert_recovered(fit)
     assert not fit.problems
@@ -33,3 +35,12 @@ def test_each_group_gets_its_own_deadline_and_a_shared_one_is_refused(cli, tmp_p
 def test_the_default_outliers_do_not_raise_k_after_set_durations():
     model = MODEL.replace({"task": ls.Dots([0.064, 0.256, 0.512], duration=0.3)})
     assert_recovered(ls.fit(model, ls.simulate(model, 100_000, seed=3), "evidence.k"))
+
+
+def test_trials_that_were_missed_altogether_do_not_raise_the_bound():
+    trials = ls.simulate(MODEL.replace({"task.deadline": 1.5}), 4000, seed=4).trials
+    trials = trials[["coherence", "choice", "rt", "outcome"]].copy()
+    trials.loc[::12, ["choice", "rt", "outcome"]] = [-1, float("nan"), "timeout"]
+    fit = ls.fit(MODEL.replace({"task.deadline": 1.5}), trials)
+    assert "missed trials" in fit.added
+    assert_recovered(fit)

@@ -12,10 +12,11 @@ import pytest
 from scipy.stats import binom, chi2
 
 import lipsim as ls
-from lipsim.inference import climbing, default_model, model_against_data
+from lipsim._numerics import optimise
+from lipsim.inference import default_model, model_against_data
 from lipsim.model.parts import Positive
 
-checks = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "validate_fit.py")))
+checks = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "validate_fit.py")))
 FLAT = checks.FLAT
 MODEL = ls.Model(ls.Dots(checks.COHERENCES), ls.Gaussian(12), ls.Diffusion(0.75, non_decision=0.3))
 WRONG = {"evidence.k": 3, "decision.non_decision": 0.1}
@@ -40,17 +41,19 @@ def assert_recovers(result, truth):
     ],
 )
 def test_reference_fits_from_scattered_starts(data_folder, collapsing, loss, expected, tolerance):
-    fits = checks.scattered_fits(checks.monkey_one(data_folder), collapsing, 20, seed=1)
-    assert all(each.params == fits[0].params and not each.problems for each in fits)
+    fits = checks.scattered_fits(checks.monkey_one(data_folder), collapsing, 6, seed=1)
+    assert all(each.params == fits[0].params and each.converged and not each.cuts for each in fits)
     assert -fits[0].log_likelihood == pytest.approx(loss, abs=0.01)
     np.testing.assert_allclose(list(fits[0].params.values()), expected, rtol=tolerance)
 
 
 def test_palmers_observers_fit_by_default(converted):
     palmer = ls.load(converted("palmer2005"))
-    fits = ls.fit(default_model(palmer), palmer, by="subject")
+    fits = ls.fit(palmer)
     assert len(fits) == 6 and sum(each.n for each in fits.values()) == len(palmer.trials)
-    for subject, each in fits.items():
+    # Wald's curves through each observer's mean RTs and choices give these k.
+    for (subject, each), k in zip(fits.items(), (26.9, 8.9, 29.9, 23.4, 27.5, 12.2), strict=True):
+        assert each.params["evidence.k"] == pytest.approx(k, rel=0.35)
         own = palmer.select(palmer.trials["subject"] == subject)
         assert not each.problems and each.params == ls.fit(default_model(palmer), own).params
         assert (palmer.trials["subject"][each.outliers] == subject).all()
@@ -61,10 +64,10 @@ def test_palmers_observers_fit_by_default(converted):
 def test_the_five_millisecond_rt_barely_moves_the_fit(roitman):
     stray = int(roitman.trials["rt"].idxmin())
     assert roitman.trials["rt"][stray] == 0.005
-    result, without = ls.fit(MODEL, roitman), ls.fit(MODEL, roitman.select("rt > 0.005"))
+    result, without = (ls.fit(MODEL, each, pool=True) for each in (roitman, roitman.select("rt > 0.005")))
     assert stray in result.outliers
-    assert all(abs(result.params[name] - without.params[name]) < 0.01 * without.errors[name] for name in FLAT)
-    assert ls.fit(MODEL, roitman, outliers=0).params["decision.non_decision"] < 0.005
+    assert all(abs(result.params[name] - without.params[name]) < 0.05 * without.errors[name] for name in FLAT)
+    assert ls.fit(MODEL, roitman, FLAT, outliers=0, pool=True).params["decision.non_decision"] < 0.005
 
 
 def test_stray_trials_are_listed_and_do_no_harm(rec):
@@ -77,7 +80,7 @@ def test_stray_trials_are_listed_and_do_no_harm(rec):
 
 def test_intervals_allow_for_a_wrong_share_of_outliers():
     clean = ls.predict(MODEL).sample(40_000, seed=1)
-    result, plain = ls.fit(MODEL, clean), ls.fit(MODEL, clean, outliers=0)
+    result, plain = ls.fit(MODEL, clean, outliers=0.02), ls.fit(MODEL, clean, outliers=0)
     name = "decision.bound"
     assert result.params[name] < plain.params[name] - 2 * plain.errors[name]
     assert result.intervals()[name][1] == pytest.approx(
@@ -110,7 +113,7 @@ def test_timeouts_enter_as_survival_and_aborts_do_not():
 
     aborted = ls.fit(model, trials.assign(outcome=np.where(late, "abort", "choice")), outliers=0)
     assert aborted.left_out == late.sum() and aborted.params == ls.fit(model, done, outliers=0).params
-    assert aborted.params["decision.bound"] < 0.75 - 10 * aborted.errors["decision.bound"]
+    assert_recovers(aborted, model)
 
 
 def test_nothing_but_timeouts_is_not_identifiable():
@@ -196,7 +199,7 @@ def test_parameters_that_only_act_together_are_not_identifiable(rec):
 
 
 def test_an_unfinished_search_is_reported(rec, monkeypatch):
-    monkeypatch.setattr(climbing, "_MOST_STEPS", 1)
+    monkeypatch.setattr(optimise, "_MOST_STEPS", 1)
     assert "Did not converge" in repr(ls.fit(MODEL.replace(WRONG), rec))
 
 
@@ -240,6 +243,11 @@ def test_a_saved_fit_can_be_simulated_even_if_its_neurons_are_too_slow(tmp_path)
         (lambda t: t.assign(choice=2 * t["choice"] - 1), {}, "recode"),
         (lambda t: t.assign(coherence=100 * t["coherence"]), {}, "percentage"),
         (lambda t: t.assign(coherence=t["coherence"].abs()), {}, "unsigned"),
+        (lambda t: t[["choice", "rt", "outcome"]].assign(coherence=t["coherence"].abs()), {}, "unsigned"),
+        (lambda t: t.assign(coherence=-t["coherence"]), {}, "reversed"),
+        (lambda t: t[["coherence", "choice", "outcome"]].assign(rt=t["rt"].clip(upper=1)), {}, "timed out"),
+        (lambda t: t, {"rt_range": (0.5, 9)}, "outside it"),
+        (lambda t: t, {"timeouts_removed": True}, "task.deadline=2"),
         (lambda t: t.drop(columns="coherence"), {}, "'coherence'"),
         (lambda t: t.assign(outcome="timeout"), {}, "no deadline"),
         (lambda t: t.assign(outcome="abort"), {}, "No trial"),

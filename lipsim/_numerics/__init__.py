@@ -1,0 +1,1 @@
+"""Numerical methods that several layers share. They know nothing of models or recordings."""

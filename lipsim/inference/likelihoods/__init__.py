@@ -1,0 +1,1 @@
+"""The probability of what a subject did on each trial, under a Model."""

@@ -1,0 +1,21 @@
+"""A trial that offers the sure target."""
+
+import numpy as np
+
+from lipsim.theory.observer import SURE
+
+from .term import Columns, Solved, Term
+
+
+class Wager(Term):
+    """The probability of opting out, or of waiving with that choice. Those who waive are the more certain."""
+
+    outcomes = (0, 1, SURE)
+
+    def times(self, columns: Columns) -> np.ndarray:
+        return np.where(columns.sure_offered, columns.duration, np.nan)
+
+    def probability(
+        self, solved: Solved, which: np.ndarray, choice: np.ndarray, time: np.ndarray
+    ) -> np.ndarray:
+        return solved.observer.wagered(solved.passage, which, choice, time)
