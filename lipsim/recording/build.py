@@ -10,23 +10,27 @@ from numpy.typing import ArrayLike
 
 from lipsim._support.messages import plural
 
+from . import clock_checks
 from . import trials as rules
 from .clock import CLOCK_LIMIT, to_microseconds
-from .errors import LooksWrong
 from .presence import Presence
 from .ragged import Spikes
 from .recording import Recording, Table
+from .repeats import without_repeats
 
 LONG_TRIAL = 100.0
 """Seconds. Trials that seem longer than this are more likely to be timed in milliseconds."""
+_NEVER = 1e12
+"""Seconds. Stray times beyond this lie in no trial, and would overflow as microseconds."""
 
 
 class Cut(NamedTuple):
-    """Trains, and the numbers of spikes that lay outside the trials or in trains that were not recorded."""
+    """Trains, and the numbers of spikes outside the trials, in unrecorded trains, or listed twice."""
 
     spikes: Spikes
     outside: int
     unrecorded: int
+    repeated: int
 
 
 def from_spikes(
@@ -72,7 +76,9 @@ def from_spikes(
             if cut.outside:
                 message = f"Left out {plural(cut.outside, 'spike')} outside their trial's start and stop"
                 warnings.warn(message, stacklevel=3)
-    attrs = {**attrs, "spikes_left_out": cut.outside + cut.unrecorded}
+    if cut.repeated:
+        warnings.warn(f"Counted once {plural(cut.repeated, 'spike')} listed twice", stacklevel=3)
+    attrs = {**attrs, "spikes_left_out": cut.outside + cut.unrecorded + cut.repeated}
     rules.check_targets(table, unit_table)
     return Recording.assemble(table, unit_table, cut.spikes, tables, attrs=attrs)
 
@@ -111,6 +117,8 @@ def _number_units(unit: ArrayLike, units: Table | None) -> tuple[np.ndarray, pd.
         table = rules.standard_units(units)
         return _row_numbers(unit, len(table), "unit"), table
     labels = np.asarray(unit)
+    if labels.dtype.kind in "OU":
+        labels = rules.plain_labels(pd.Series(labels)).to_numpy()
     numbers, distinct = pd.factorize(labels.astype(labels.dtype.newbyteorder("="), copy=False), sort=True)
     if (numbers < 0).any():
         raise ValueError(
@@ -134,17 +142,19 @@ def cut_trials(
     recorded: str | ArrayLike | None,
     events: dict[str, pd.DataFrame],
     observed: np.ndarray | None = None,
+    declared: bool = False,
 ) -> Cut:
-    """Sort spikes whose trials are known. Only the [trial, unit] pairs in `observed` can become trains."""
+    """Sort spikes whose trials are known. Only the [trial, unit] pairs in `observed` can become trains.
+
+    `declared` vouches that the spike times are seconds.
+    """
     start, stop = limits = spans_or_empty(trials)
-    times, reach = to_microseconds(seconds), np.abs(limits).max(initial=0)
+    times = to_microseconds(np.clip(seconds, -_NEVER, _NEVER))
+    reach = np.abs(limits).max(initial=0)
     inside = (times >= start[trial]) & (times <= stop[trial])
     outside = int((~inside).sum())
     if outside:
-        # Not the maximum: a trial can carry the spikes of a long pause before it.
-        _check_scale(outside > len(times) / 2, np.quantile(np.abs(times), 0.9, method="higher"), reach)
-        if np.count_nonzero(np.bincount(trial[inside])) <= np.count_nonzero(np.bincount(trial)) / 10:
-            raise _no_overlap(seconds.min(), seconds.max(), trials)
+        clock_checks.check_trial_clocks(trials, seconds, trial, inside, len(units), declared)
     if reach > CLOCK_LIMIT * 1e6 and np.median(stop - start) < LONG_TRIAL * 1e6:
         times -= _move_to_trial_clocks(trials, events)[trial]  # These were times of a whole session.
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
@@ -165,7 +175,8 @@ def cut_trials(
     kept = presence.allows(*np.divmod(spiking, len(units)))
     times = times if kept.all() else times[np.repeat(kept, count)]
     spikes = _spikes(presence, len(units), spiking[kept], count[kept], times)
-    return Cut(spikes, outside, len(packed) - len(times))
+    once = without_repeats(spikes, len(units))
+    return Cut(once, outside, len(packed) - len(times), spikes.total - once.total)
 
 
 def cut_session(
@@ -176,31 +187,33 @@ def cut_session(
     events: dict[str, pd.DataFrame],
     observed: np.ndarray | None = None,
     zero: np.ndarray | None = None,
+    declared: bool = False,
 ) -> Cut:
     """Cut each unit's spikes into trials, and move `trials` and `events` onto trial clocks in place.
 
-    `zero` gives those clocks' zeros in seconds, and vouches that all times are on one clock.
+    `zero` gives those clocks' zeros in seconds, and vouches that the trains were a recording's already.
     """
     from .spike_runs import find_runs  # Numba is loaded only once there are spikes to cut.
 
     start, stop = spans_or_empty(trials)
-    _check_order(trains)
+    clock_checks.check_order(trials, trains)
     presence, order = Presence(recorded, trials, units, start <= stop, observed), np.argsort(start)
     begun, reached = start[order], np.maximum.accumulate(stop[order])
     runs, in_trials, used = [], 0, 0  # Each unit's trials with spikes, and where those lie in its train.
     for unit, train in enumerate(trains):
-        earliest, latest = to_microseconds(train[[0, -1]]) if len(train) else (0, 0)
+        earliest, latest = to_microseconds(train[[0, -1]].clip(-_NEVER, _NEVER)) if len(train) else (0, 0)
         trial = order[np.searchsorted(reached, earliest) : np.searchsorted(begun, latest, "right")]
         first, count = find_runs(np.ascontiguousarray(train, float), start[trial], stop[trial])
         kept = (count > 0) & presence.allows(trial, unit)
         runs.append((trial[kept], first[kept], count[kept]))
         in_trials, used = in_trials + _distinct(first, count), used + _distinct(first[kept], count[kept])
     if zero is None:
-        _check_one_clock(trials, units, trains, in_trials)
+        clock_checks.check_one_clock(trials, units, trains, in_trials, declared)
     origin = _move_to_trial_clocks(trials, events, zero)
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
     spikes = _spikes(presence, len(units), *_gather(trains, runs, origin))
-    return Cut(spikes, sum(map(len, trains)) - in_trials, in_trials - used)
+    once = without_repeats(spikes, len(units)) if zero is None else spikes
+    return Cut(once, sum(map(len, trains)) - in_trials, in_trials - used, spikes.total - once.total)
 
 
 def _gather(
@@ -225,54 +238,6 @@ def _distinct(first: np.ndarray, count: np.ndarray) -> int:
     """The spikes in ascending runs. Overlapping trials share some."""
     reached = np.maximum.accumulate(first + count)
     return int(count[:1].sum() + (reached[1:] - np.maximum(first[1:], reached[:-1])).sum())
-
-
-def _check_order(trains: Sequence[np.ndarray]) -> None:
-    if falls := sum(int(np.count_nonzero(train[1:] < train[:-1])) for train in trains):
-        problem = (
-            f"A unit's spike times run backwards in {plural(falls, 'place')}, so they look trial-relative"
-        )
-        remedy = "give each spike's `trial`, or sort them if they do share one continuous clock"
-        raise LooksWrong("order", problem, remedy)
-
-
-def _check_one_clock(
-    trials: pd.DataFrame, units: pd.DataFrame, trains: Sequence[np.ndarray], n_inside: int
-) -> None:
-    start, stop = trials["start"], trials["stop"]
-    if start.count() > 1 and start.max() < stop.min():
-        problem = "All trials overlap, so their times look trial-relative"
-        raise LooksWrong("clock", problem, "give each spike's `trial`")
-    if "session" in trials and "session" not in units:
-        days = trials.groupby("session", observed=True).agg({"start": ["min", "max"]})["start"]
-        days = days.sort_values("min").to_numpy()
-        if (days[1:, 0] <= days[:-1, 1]).any():
-            raise ValueError(
-                "The sessions overlap in time, so each has its own clock; give units a `session`"
-            )
-    if len(trials) and (filled := [train for train in trains if len(train)]):
-        earliest, latest = min(train[0] for train in filled), max(train[-1] for train in filled)
-        extent = latest - earliest if len(trials) > 1 else latest
-        _check_scale(n_inside < 0.01 * sum(map(len, trains)), extent * 1e6, (stop.max() - start.min()) * 1e6)
-        if not n_inside:
-            raise _no_overlap(earliest, latest, trials)
-
-
-def _check_scale(suspect: bool, spike_extent: float, trial_extent: float) -> None:
-    if suspect and spike_extent > 100 * trial_extent:
-        problem = (
-            f"Spike times reach {spike_extent / 1e6:g} while trials reach {trial_extent / 1e6:g} s, "
-            "so they look like milliseconds or samples"
-        )
-        raise LooksWrong("spike_time", problem, "give spike times in seconds")
-
-
-def _no_overlap(earliest: float, latest: float, trials: pd.DataFrame) -> LooksWrong:
-    problem = (
-        f"The spikes miss their trials: spikes run from {earliest:g} to {latest:g}, "
-        f"and trials from {trials['start'].min():g} to {trials['stop'].max():g}"
-    )
-    return LooksWrong("spike_clock", problem, "give both in seconds, on the same clock")
 
 
 def _move_to_trial_clocks(

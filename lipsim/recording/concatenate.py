@@ -33,7 +33,10 @@ def concat(
     parts = [part if isinstance(part, Recording) else load(part) for part in given]
     if not parts:
         raise ValueError("There are no recordings to join; give at least one")
-    if len({part.path.resolve() if part.path else id(part) for part in parts}) < len(parts):
+    files = pd.Index([part.path.resolve() for part in set(parts) if part.path])
+    if files.has_duplicates:
+        raise ValueError(f"{files[files.duplicated()][0]} is listed twice; list each file once")
+    if len(set(parts)) < len(parts):
         warnings.warn("A recording is listed twice, so its trials count twice", stacklevel=2)
     names = [str(name) for name in recordings] if isinstance(recordings, Mapping) else _names(parts)
     first_trial = np.cumsum([0, *(len(part.trials) for part in parts)])

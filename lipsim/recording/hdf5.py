@@ -16,6 +16,7 @@ from .errors import FormatError
 
 FORMAT, VERSION = "lipsim", 1
 LAYOUT = ("v110", "v110")  # HDF5 1.10's has checksums on the file's own structure too.
+IMPORT_REMEDY = "`lipsim import` converts tables, and MATLAB, NWB and phy files"
 _CHUNK_BYTES = 1 << 18
 _HEADER_BYTES = 96
 
@@ -121,7 +122,24 @@ def _read_column(dataset: h5py.Dataset) -> Any:
         return pd.Series(labels, dtype=None if labels else str).array.take(codes)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{dataset.name} must hold numbers or text")
-    return values.astype(values.dtype.newbyteorder("="), copy=False)
+    return decoded(values.astype(values.dtype.newbyteorder("="), copy=False), dataset)
+
+
+def decoded(values: np.ndarray, dataset: h5py.Dataset) -> np.ndarray:
+    """A dataset's numbers, with an enum's codes as their labels and R's NA as NaN."""
+    if values.dtype.kind not in "iu":
+        return values
+    if enum := h5py.check_enum_dtype(dataset.dtype):
+        if {"FALSE", "TRUE"} <= enum.keys() <= {"FALSE", "TRUE", "NA"}:
+            labels = {enum["FALSE"]: False, enum["TRUE"]: True}
+            truth = pd.Series(values).map(labels)
+            return truth.to_numpy(float if truth.isna().any() else bool)
+        return pd.Series(values).map({code: label for label, code in enum.items()}).to_numpy(object)
+    # R's NA is the lowest integer, which rhdf5 narrows to 8 bits in a logical vector.
+    if values.dtype.kind == "i" and (values.itemsize >= 4 or "storage.mode" in dataset.attrs):
+        missing = values == np.iinfo(values.dtype).min
+        return np.where(missing, np.nan, values) if missing.any() else values
+    return values
 
 
 def inconsistent(path: Path, problem: object) -> FormatError:
@@ -150,7 +168,7 @@ def open_file(path: Path) -> Iterator[h5py.File]:
         if "truncated file" in detail or cut_in_header:
             raise FormatError(f"{path} is truncated; copy or write it again") from None
         if "signature not found" in detail:
-            raise FormatError(f"{path} is not an HDF5 file; convert it with `lipsim import`") from None
+            raise FormatError(f"{path} is not an HDF5 file; {IMPORT_REMEDY}") from None
         raise FormatError(f"{path} is corrupt; restore it from a copy (HDF5 says: {detail})") from None
     except ValueError as error:
         raise inconsistent(path, error) from None

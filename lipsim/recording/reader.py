@@ -65,7 +65,7 @@ def _check_version(path: Path, name: object, version: object) -> None:
     if name != hdf5.FORMAT:
         raise FormatError(
             f'{path} is not a lipsim recording, as it lacks the attribute format = "lipsim"; '
-            "convert it with `lipsim import`"
+            f"{hdf5.IMPORT_REMEDY}"
         )
     if isinstance(version, int | float) and version > hdf5.VERSION:
         raise FormatError(

@@ -107,11 +107,11 @@ class Recording:
         trial: each spike's row in `trials`, when every trial has its own clock. Without it, all times
             are on one continuous clock, and each trial gets its zero at `stim_on` (or else `start`).
         recorded: which units were recorded on which trials: "all"; "active", from a unit's first trial
-            with a spike to its last; "spiking", only trials with a spike; or booleans [trial, unit].
+            with a spike to its last, less any gaps; "spiking", only trials with a spike; or booleans [trial, unit].
             The default is all trials (of the unit's `session`, if both tables have that column), but
-            it refuses to guess when a busy unit is silent on many trials.
+            it refuses to guess when a unit is silent on too many trials for chance.
 
-        Spikes outside every recorded span are left out, and counted in `attrs["spikes_left_out"]`.
+        Spikes outside every span, or listed twice, are left out and counted in `attrs["spikes_left_out"]`.
         """
         from .build import from_spikes  # That module, like the writer, builds on this one.
 

@@ -1,5 +1,7 @@
 """The rules that trial, unit and event tables obey."""
 
+import re
+import unicodedata
 from collections.abc import Mapping
 from typing import Any
 
@@ -58,10 +60,28 @@ def _native(values: Any) -> Any:
     return values.astype(values.dtype.newbyteorder()) if swapped else values
 
 
+def plain_text(text: str) -> str:
+    """One spelling for texts that look the same, whatever their kind of space or Unicode normal form."""
+    spaced = re.sub(r"[^\S\t\n\r]", " ", re.sub("[\u200b\ufeff]", "", text))
+    return unicodedata.normalize("NFC", spaced).strip()
+
+
+def plain_labels(column: pd.Series) -> pd.Series:
+    """A column with any text as `plain_text`."""
+    if column.dtype.kind != "O" or pd.api.types.infer_dtype(column) not in ("string", "categorical"):
+        return column
+    plain = {label: plain_text(label) for label in column.unique() if isinstance(label, str)}
+    if all(label == text for label, text in plain.items()):
+        return column
+    return column.astype(object).map(lambda label: plain.get(label, label))
+
+
 def _floats(table: pd.DataFrame, name: str) -> np.ndarray:
     try:
         if table[name].dtype.kind in "mM":
             raise TypeError("it holds dates or time spans")
+        if table[name].dtype.kind == "b" and name in TIME_COLUMNS:
+            raise TypeError("it is a time, but holds true and false")
         values = table[name].to_numpy(np.float64, na_value=np.nan)
     except (TypeError, ValueError) as error:
         if name == "choice":

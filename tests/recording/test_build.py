@@ -58,3 +58,37 @@ def test_sessions_with_their_own_clocks_are_not_mixed():
         from_spikes(trials, [[0.5], [2.5]])
     rec = from_spikes(trials, [[0.5], [2.5]], units={"session": [1, 2]})
     assert (rec.spikes.unit.tolist(), rec.spikes.count.tolist()) == ([0, 0, 1, 1], [1, 0, 0, 1])
+
+
+@pytest.mark.parametrize("time_unit", [None, "s"])
+def test_a_long_pause_before_one_trial_is_not_taken_for_milliseconds(time_unit):
+    rng = np.random.default_rng(0)
+    inside = pd.DataFrame({"trial": np.repeat(np.arange(17), 40), "time": rng.random(17 * 40)})
+    pause = pd.DataFrame({"trial": 0, "time": rng.uniform(-1000, 0, 40_000)})
+    trials = {"trial": range(17), "start": 0, "stop": 1}
+    rec = ls.io.read(trials, pd.concat([pause, inside]), time_unit=time_unit)
+    assert rec.spikes.count.tolist() == [40] * 17
+    one_clock = ls.io.read(
+        {"start": [1000], "stop": [1001]}, {"time": np.arange(40_040) / 40 + 0.01}, time_unit=time_unit
+    )
+    assert one_clock.spikes.total == 40
+
+
+@pytest.mark.parametrize("layout", ["sorted", "as written", "by trial"])
+def test_sample_numbers_that_wrapped_are_refused(layout):
+    start = 2**31 / 30_000 - 20 + np.arange(40)
+    samples = ((start + 0.25) * 30_000).astype(np.int64)
+    trials = {"start": start, "stop": start + 0.5}
+    trial = np.arange(40) if layout == "by trial" else None
+    wrapped = samples.astype(np.int32).astype(np.int64)
+    with pytest.raises(ValueError, match="add 2³² to the sample numbers"):
+        from_spikes(trials, (np.sort(wrapped) if layout == "sorted" else wrapped) / 30_000, trial=trial)
+    mended = np.where(wrapped < 0, wrapped + 2**32, wrapped)
+    assert from_spikes(trials, mended / 30_000, trial=trial).spikes.count.tolist() == [1] * 40
+
+
+def test_a_flag_is_not_a_time():
+    trials = pd.DataFrame({"rt": [0.5, 0.6], "go": [True, False]})
+    with pytest.raises(ValueError, match=r"true and false.*rename it"):
+        ls.Recording(trials)
+    assert ls.Recording(trials.rename(columns={"go": "is_go"})).trials.is_go.tolist() == [True, False]

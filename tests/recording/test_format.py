@@ -241,3 +241,26 @@ def test_a_file_open_for_writing_elsewhere(saved):
         with pytest.raises(OSError, match="open for writing in another process"):
             ls.load(saved[1])
         writer.communicate(b"\n")
+
+
+def test_the_factors_and_missing_values_that_r_writes(tmp_path):
+    """These are hdf5r's types and codes, and rhdf5's for `rewarded`."""
+    with h5py.File(tmp_path / "r.h5", "w") as file:
+        file.attrs.update(format="lipsim", version=1)
+        logical = h5py.enum_dtype({"FALSE": 0, "TRUE": 1, "NA": 2})
+        file["trials/correct"] = np.array([1, 0, 2], logical)
+        file["trials/cued"] = np.array([1, 0, 1], logical)
+        file["trials/cue"] = np.array([2, 1, 3], h5py.enum_dtype({"high": 1, "low": 2}))
+        file["trials/choice"] = np.array([0, 1, -(2**31)], np.int32)
+        file["trials/block"] = np.array([1, -(2**31), 3], np.int32)
+        file["trials/rewarded"] = np.array([1, 0, -128], np.int8)
+        file["trials/rewarded"].attrs["storage.mode"] = "logical"
+    expected = {
+        "correct": [1, 0, np.nan],
+        "cued": [True, False, True],
+        "cue": ["low", "high", np.nan],
+        "choice": [0, 1, -1],
+        "block": [1, np.nan, 3],
+        "rewarded": [1, 0, np.nan],
+    }
+    pd.testing.assert_frame_equal(ls.load(tmp_path / "r.h5").trials[list(expected)], pd.DataFrame(expected))
