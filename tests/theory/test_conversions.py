@@ -1,5 +1,8 @@
 """The conversions in docs/conversions.md, against the packages themselves."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -77,6 +80,34 @@ def test_hddm_has_the_same_densities():
     for choice in (0, 1):
         peer = wfpt.pdf_array(rt * (2 * choice - 1), **theirs, err=1e-10, n_st=10, n_sz=10, simps_err=1e-9)
         np.testing.assert_allclose(ours.density(COHERENCE, choice, rt), peer, atol=1e-4)
+
+
+def from_the_manual(package, **theirs):
+    """lipsim's parameters, by the formulas in this package's column of the table "To lipsim"."""
+    text = (Path(__file__).parents[2] / "docs/conversions.md").read_text(encoding="utf-8")
+    lines = re.findall(r"^\|(.*)\|$", text.split("## To lipsim")[1], re.MULTILINE)
+    header, *rows = [[cell.strip(" `") for cell in line.split("|")] for line in lines]
+    (column,) = [place for place, name in enumerate(header) if name.endswith(package)]
+    formulas = {
+        row[0]: row[column].translate(str.maketrans({"·": "*", "−": "-", "½": "0.5"})) for row in rows
+    }
+    names = ("bound", "start", "start_range", "non_decision_range")
+    return {name: eval(re.sub(r"2(?=[az])", "2*", formulas[name]), dict(theirs)) for name in names}
+
+
+def test_hssm_is_hddm_with_half_the_separation():
+    shared = {"z": 0.6, "sz": 0.25, "st": 0.2}
+    assert from_the_manual("HSSM", a=0.8, **shared) == pytest.approx(from_the_manual("HDDM", a=1.6, **shared))
+
+
+def test_hssm_has_the_same_densities():
+    logp = pytest.importorskip("hssm.likelihoods.blackbox").logp_full_ddm
+    theirs = {"a": 0.8, "z": 0.6, "sz": 0.25, "st": 0.2}
+    ours = predict(non_decision=0.3, drift_sd=0.9, **from_the_manual("HSSM", **theirs))
+    rt = np.linspace(0.45, 2, 30)
+    data = np.column_stack([rt, np.ones(30)])
+    peer = logp(data, K * COHERENCE, theirs["a"], theirs["z"], 0.3, theirs["sz"], 0.9, theirs["st"])
+    np.testing.assert_allclose(ours.density(COHERENCE, 1, rt), np.exp(peer), rtol=0.01)
 
 
 @pytest.mark.parametrize(
