@@ -41,7 +41,7 @@ def _named(flag: str, name: str, metavar: str, text: str) -> Any:
 
 @click.command("import")
 @click.argument("source")
-@click.option("--spikes", metavar="SOURCE", help="A table of spikes, a MATLAB or NWB file, or a phy folder.")
+@click.option("--spikes", metavar="SOURCE", help="A table, MATLAB or NWB file, or phy folder; or none.")
 @click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="The HDF5 file to write.")
 @_named("--column", "columns", "OURS=THEIRS", "Read a column under our name, as in rt=RT or 'choice=x(:,5)'.")
 @_named("--constant", "constants", "NAME=VALUE", "Add a column with one value, as in stim_on=0 or area=LIP.")
@@ -56,6 +56,9 @@ def _named(flag: str, name: str, metavar: str, text: str) -> Any:
 @click.option("--choices", metavar="A,B", help="Codes of targets 0, 1, …. Positive coherence favours B.")
 @click.option("--no-choice", metavar="CODES", help="Codes that mean no choice, besides a blank.")
 @click.option("--directions", metavar="A,B", help="Codes of the stimulus direction, if unlike --choices.")
+@click.option("--correct", metavar="A,B", help="Codes of an error and of a correct trial.  [default: 0,1]")
+@_named("--missing", "missing", "NAME=CODES", "A column's codes for a missing value, as in rt=-1.")
+@click.option("--prior-of", type=click.IntRange(0, 1), help="The choice whose probability `prior` gives.")
 @click.option("--sign-from", type=click.Choice(["direction", "correct", "none"]), help="Sign of coherence.")
 @click.option("--reaction-time", is_flag=True, default=None, help="Compute rt as response - stim_on.")
 @click.option("--pad", nargs=2, type=float, metavar="BEFORE AFTER", help="Seconds to add around each trial.")
@@ -67,7 +70,7 @@ def _named(flag: str, name: str, metavar: str, text: str) -> Any:
 @click.option("--first-trial", type=click.IntRange(0, 1), help="The number of the trial table's first row.")
 @click.option("--recorded", metavar="all|active|spiking|TABLE", help="The trials on which units were held.")
 @click.option("--units", metavar="TABLE", help="A table with a row for each unit, such as its area.")
-@_named("--events", "events", "NAME=TABLE", "A table of events, with trial and time.")
+@_named("--events", "events", "NAME=TABLE", "A table with trial and time, or MATLAB cells of times.")
 @click.option(
     "--cells", type=click.Choice(["trial", "unit", "trial,unit", "unit,trial"]), help="MATLAB axes."
 )

@@ -1,8 +1,8 @@
-from .in_memory import from_neo as from_neo
 from .in_memory import from_pynapple as from_pynapple
-from .in_memory import to_neo as to_neo
 from .in_memory import to_pynapple as to_pynapple
 from .in_memory import to_xarray as to_xarray
+from .neo_objects import from_neo as from_neo
+from .neo_objects import to_neo as to_neo
 from .nwb_writer import write_nwb as write_nwb
 from .options import Options as Options
 from .readers import read as read

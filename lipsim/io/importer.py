@@ -3,7 +3,8 @@
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,43 +14,12 @@ from lipsim._support.messages import plural, suggest
 from lipsim.recording import LooksWrong, Recording, build
 from lipsim.recording import trials as rules
 
-from . import coding
+from . import cells, coding, cutting
+from .cutting import RawSpikes
 from .options import GROUPS, SPIKE_NAMES, TIME_ALIASES, TRIAL_NAMES, UNIT_NAMES, Options, Source, option
-from .session import coverage, touched
-from .sheets import read_sheet
+from .sheets import read_sheet, split_sheet
 
 _SITE = re.compile(r"chan|tetrode|electrode|shank|probe|^(ch|tt)$", re.IGNORECASE)
-_REMEDIES = {
-    "time": f"set {option('time_unit', 'ms')}",
-    "spike_time": f"set {option('time_unit', {'spikes': 'ms'})}, or a sampling rate like spikes=30000Hz",
-    "spike_clock": f"check {option('time_unit', {'spikes': 'ms'})}, or if spikes are measured from an event "
-    f"of their trial, set {option('spikes_from', 'stim_on')}",
-    "clock": f"name the spikes' trial column with {option('columns', {'trial': 'NAME'})}",
-    "order": f"name the spikes' trial column with {option('columns', {'trial': 'NAME'})}, or if they do share "
-    f"one continuous clock, set {option('sort_spikes', True)}",
-    "recorded": f"set {option('recorded', 'all')} if that is true silence, or {option('recorded', 'active')} "
-    "to keep each unit from its first trial with a spike to its last",
-}
-
-
-@dataclass
-class RawSpikes:
-    """Spikes in the file's own unit: `trains` on one continuous clock, or `times` with `unit` and `trial`.
-
-    `unit` and `trial` are row numbers. `observed` is booleans [trial, unit], and `intervals` each unit's
-    observed [start, stop] pairs in seconds. `per_second` is given where the format fixes the unit.
-    """
-
-    units: pd.DataFrame
-    trains: Sequence[np.ndarray] | None = None
-    times: np.ndarray = field(default_factory=lambda: np.empty(0))
-    unit: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    trial: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    observed: np.ndarray | None = None
-    intervals: Sequence[np.ndarray] | None = None
-    invalid: np.ndarray | None = None
-    per_second: float | None = None
-    if_outside: str | None = None  # The likely mistake, should many spikes lie outside their trials.
 
 
 class Import:
@@ -60,18 +30,55 @@ class Import:
         self.notes: list[str] = []
         self.left_out: Counter[str] = Counter()
         self.offered: list[str] = []  # Every column seen, against which `columns` is checked.
-        self.events: dict[str, pd.DataFrame] = {}  # In seconds, with trials as row numbers.
+        self.events: dict[str, pd.DataFrame] = {}  # In seconds, with any trials as row numbers.
+        self.cells: dict[str, np.ndarray] = {}  # Columns with an array for each trial.
+        self.cells_read: set[str] = set()
 
     def name_trials(self, table: pd.DataFrame) -> pd.DataFrame:
         """The trial table under our names, with its constants."""
         self.offered += list(table)
+        ragged = cells.ragged_columns(table)
+        self.cells |= {name: table[name].to_numpy() for name in ragged}
+        table = table.drop(columns=ragged)
         spikes_own = ("time", "unit", "area", "spike_trial")
         mapping = {ours: name for ours, name in self.options.columns.items() if ours not in spikes_own}
         trials = coding.rename(table, TRIAL_NAMES, mapping)
         trials = _with_constants(trials, self.options, lambda name: name not in ("area", "target"))
         if not len(trials):
             raise ValueError("The trial table has no rows")
+        coding.check_trials_once(trials)
         return trials
+
+    def wants_spikes(self, trials: pd.DataFrame, name: str) -> bool:
+        """Whether to read the spikes that lie beside the trials, as `name`. Without a span they have no use."""
+        options = self.options
+        about_spikes = (options.recorded, options.units, options.cells, options.spikes_from)
+        asked = (
+            "time" in options.columns or any(options.pad) or any(some is not None for some in about_spikes)
+        )
+        if asked or "start" in trials or "stop" in trials:
+            return True
+        self.notes.append(f"the spikes in {name} are not read, as {cutting.NEEDS_SPAN}")
+        return False
+
+    def spike_columns(self, trials: pd.DataFrame) -> RawSpikes | None:
+        """Spikes from the trial table itself, if it has a column of arrays for each unit."""
+        pattern = self.options.columns.get("time")
+        names = cells.unit_columns(list(self.cells), pattern)
+        self.cells_read.update(names)
+        if not names or not self.wants_spikes(trials, ", ".join(names)):
+            return None
+        self.offered += [pattern] if pattern else []
+        grid = np.column_stack([self.cells[name] for name in names])
+        return self.spike_grid(names[0], grid, pd.DataFrame({"unit_id": names}))
+
+    def spike_grid(self, name: str, grid: np.ndarray, units: pd.DataFrame) -> RawSpikes:
+        """Spikes from an array for each [trial, unit]. None or NaN in place of one was not recorded."""
+        times, count = cells.joined(name, grid.ravel())
+        trial, unit = np.divmod(np.repeat(np.arange(grid.size), count), grid.shape[1])
+        kept = self.leave_out(~np.isfinite(times), "with no time")
+        absent = pd.isna(grid)
+        return RawSpikes(units, None, times[kept], unit[kept], trial[kept], ~absent if absent.any() else None)
 
     def table(self, source: Source, names: Sequence[str]) -> pd.DataFrame:
         """A table other than the trials, under our names."""
@@ -89,6 +96,8 @@ class Import:
     def spike_table(self, source: Source, trials: pd.DataFrame) -> RawSpikes:
         """Spikes from a table with a row for each."""
         table = self.table(source, SPIKE_NAMES)
+        if ragged := cells.ragged_columns(table):
+            return self._spike_arrays(table, ragged, trials)
         if "unit" not in table and table.columns.isin(SPIKE_NAMES).all():
             table["unit"] = 0  # No other column could tell units apart.
         _need(table, "spike", "time", "unit")
@@ -113,6 +122,34 @@ class Import:
         trial = self.trial_rows(table, trials)
         kept &= self.leave_out(kept & (trial < 0), "of trials that are not in the trial table")
         return RawSpikes(units, None, times[kept], unit[kept], trial[kept])
+
+    def _spike_arrays(self, table: pd.DataFrame, ragged: list[str], trials: pd.DataFrame) -> RawSpikes:
+        """Spikes from a table with an array for each unit, or for each train."""
+        if "time" not in ragged:  # A column for each unit.
+            pattern = self.options.columns.get("time")
+            names = cells.unit_columns(ragged, pattern or "*")
+            self.offered += [pattern] if pattern else []
+            if "trial" not in table and len(table) != len(trials):
+                raise ValueError(
+                    f"The spike table has {len(table):,} rows for {len(trials):,} trials; give it a column `trial`"
+                )
+            rows = self.trial_rows(table, trials) if "trial" in table else np.arange(len(trials))
+            if pd.Index(rows[rows >= 0]).has_duplicates:
+                raise ValueError("The spike table lists a trial twice; give each trial one row")
+            grid = np.full((len(trials), len(names)), None)
+            grid[rows[rows >= 0]] = table[names].to_numpy()[rows >= 0]
+            return self.spike_grid(names[0], grid, pd.DataFrame({"unit_id": names}))
+        times, count = cells.joined("The column of spike times", table["time"].to_numpy())
+        table = table.drop(columns=ragged)
+        if "trial" in table or ("unit" in table and table.filter([*GROUPS, "unit"]).duplicated().any()):
+            return self.spike_table(
+                table.take(np.repeat(np.arange(len(table)), count)).assign(time=times), trials
+            )
+        units = table.rename(columns={"unit": "unit_id"})
+        units["unit_id"] = units.get("unit_id", units.get("id", units.index))
+        kept = self.leave_out(~np.isfinite(times), "with no time")
+        unit = np.repeat(np.arange(len(units)), count)
+        return RawSpikes(units, build.split_by_unit(times[kept], unit[kept], len(units)))
 
     def _unit_prefix(self, table: pd.DataFrame, keys: list[str]) -> list[str]:
         """The column within which units are numbered, as they are by channel in many sorters' tables."""
@@ -153,34 +190,46 @@ class Import:
         return pd.Index(np.arange(len(trials)) + (first or 0)).get_indexer(number)
 
     def finish(
-        self, trials: pd.DataFrame, raw: RawSpikes | None, source: str, zero: np.ndarray | None = None
+        self,
+        trials: pd.DataFrame,
+        raw: RawSpikes | None,
+        source: str,
+        zero: np.ndarray | None = None,
+        coded: bool = False,
     ) -> Recording:
-        """The recording. `zero`, each trial clock's zero, marks a table that is in our coding already."""
-        options, attrs = self.options, {}
+        """The recording. `zero` gives each trial clock's zero, and `coded` marks a table in our coding already."""
+        options = self.options
+        attrs = {}
         for name, events in options.events.items():
             self.events[name] = self._events(name, events, trials)
         if raw is not None:
             self._add_units(raw)
         coding.check_mapping(options, list(dict.fromkeys(self.offered)))
-        if zero is None:
-            if not trials.columns.difference(["trial", "trial_id", *GROUPS]).isin(TRIAL_NAMES).any():
-                raise ValueError(
-                    f"None of the columns {', '.join(trials.columns[:40])} is one that lipsim analyses; "
-                    f"map them, as in {option('columns', {'rt': trials.columns[-1]})}"
-                )
-            trials = coding.recode(trials, options, raw is not None, self.notes)
+        if not coded:
+            trials = coding.recode(trials, replace(options, events=self.events), raw is not None, self.notes)
+        if unread := [name for name in self.cells if name not in self.cells_read]:
+            remedy = option("events", {"clicks": "NAME"})
+            self.notes.append(f"not read: {', '.join(unread)}; read times of events with {remedy}")
+        spikes = None
         try:
             table = rules.standard_trials(trials)
             events = {
-                name: rules.standard_events(name, rows, len(table)) for name, rows in self.events.items()
+                name: rules.standard_events(name, _in_trials(rows, table), len(table))
+                for name, rows in self.events.items()
             }
-            spikes = None if raw is None else self._cut(table, raw, events, zero)
+            for name in options.events:
+                coding.check_event_times(name, events[name], table)
             if raw is not None:
+                recorded = self._recorded(table, raw)
+                cut = cutting.cut(table, raw, events, recorded, zero, options, self.notes)
+                spikes = cut.spikes
+                self.left_out["outside the trials"] += cut.outside
+                self.left_out["in trains that were not wholly recorded"] += cut.unrecorded
+                self.left_out["listed twice"] += cut.repeated
                 rules.check_targets(table, raw.units)
         except LooksWrong as wrong:
-            raise LooksWrong(
-                wrong.subject, wrong.problem, _REMEDIES.get(wrong.subject, wrong.remedy)
-            ) from None
+            remedy = cutting.REMEDIES.get(wrong.subject, wrong.remedy)
+            raise LooksWrong(wrong.subject, wrong.problem, remedy) from None
         if "trial" in table and "trial_id" not in table:
             table = table.rename(columns={"trial": "trial_id"})
         summary: dict[str, Any] = {"source": source, "left_out": "no trials"}
@@ -193,12 +242,18 @@ class Import:
         return Recording.assemble(table, raw and raw.units, spikes, events, attrs=summary | attrs)
 
     def _events(self, name: str, source: Source, trials: pd.DataFrame) -> pd.DataFrame:
+        # A column that never has two times on a trial is a plain one.
+        held = {column: trials[column].to_numpy() for column in trials} | self.cells
+        if isinstance(source, str) and not Path(split_sheet(source)[0]).expanduser().is_file():
+            names = [cells.named(part.strip(), held) for part in source.split(",")]
+            self.cells_read.update(names)
+            table = cells.events([(column, held[column]) for column in names])
+            return table.assign(time=table["time"] / self.options.per_second(name))
         table = self.table(source, (*GROUPS, "trial", "time"))
         _need(table, name, "trial", "time")
-        rows, seconds = (
-            self.trial_rows(table, trials),
-            coding.numbers(table, "time") / self.options.per_second("all"),
-        )
+        coding.check_events_once(name, table)
+        rows = self.trial_rows(table, trials)
+        seconds = coding.numbers(table, "time") / self.options.per_second(name)
         if unknown := int((rows < 0).sum()):
             self.notes.append(
                 f"left out {unknown:,} of the events {name!r}, whose trials are not in the table"
@@ -242,81 +297,13 @@ class Import:
             units = units.assign(target=coding.targets(units["target"], self.options, self.notes))
         raw.units = rules.standard_units(units)
 
-    def _cut(
-        self, trials: pd.DataFrame, raw: RawSpikes, events: dict[str, pd.DataFrame], zero: np.ndarray | None
-    ) -> Any:
-        options = self.options
-        if "start" not in trials or "stop" not in trials:
-            raise ValueError(
-                "Spikes need each trial's `start` and `stop`, the span that was recorded; map them with "
-                f"{option('columns', {'start': 'NAME', 'stop': 'NAME'})} and --pad, or set them with --constant"
-            )
-        per_second = raw.per_second or options.per_second("spikes")
-        origin = self._spike_origin(trials, raw)
-        first = trials["start"]
-        # A continuous clock has no recording before its zero.
-        floor = -np.inf if raw.trains is None or first.min() < 0 else 0
-        trials["start"] = np.maximum(first - options.pad[0], floor)
-        trials["stop"] += options.pad[1]
-        observed, recorded = self._observed(trials, raw), self._recorded(trials, raw)
-        if raw.trains is None:
-            seconds = raw.times / per_second
-            _check_not_too_small([seconds], (trials["stop"] - trials["start"]).median(), per_second)
-            seconds += origin[raw.trial]
-            cut = build.cut_trials(
-                trials, raw.units, seconds, raw.unit, raw.trial, recorded, events, observed
-            )
-            if raw.if_outside and cut.outside > len(seconds) / 3 and (first.diff() > 0)[1:].all():
-                raise ValueError(raw.if_outside)
-        else:
-            trains = raw.trains if per_second == 1 else [train / per_second for train in raw.trains]
-            trains = [np.sort(train) for train in trains] if options.sort_spikes else trains
-            if raw.per_second is None:
-                _check_not_too_small(trains, trials["stop"].max() - first.min(), per_second)
-            cut = build.cut_session(trials, raw.units, trains, recorded, events, observed, zero)
-            for name in options.own_events if zero is None else ():
-                trials[name] = (trials[name] - trials["clock_zero"]).round(6)
-        self.left_out["outside the trials"] += cut.outside
-        self.left_out["in trains that were not wholly recorded"] += cut.unrecorded
-        return cut.spikes
-
-    def _spike_origin(self, trials: pd.DataFrame, raw: RawSpikes) -> np.ndarray:
-        name = self.options.spikes_from
-        if name is None:
-            return np.zeros(len(trials))
-        if name not in (timed := trials.columns.intersection(rules.TIME_COLUMNS)):
-            raise ValueError(f"Spikes cannot be measured from {name!r}; {suggest(name, timed)}")
-        if raw.trains is not None:
-            raise ValueError(f"Spikes that are measured from {name} need a trial each; {_REMEDIES['clock']}")
-        unplaced = trials[name].isna().to_numpy()
-        raw.observed = (True if raw.observed is None else raw.observed) & ~unplaced[:, None]
-        return trials[name].fillna(trials["start"]).fillna(0).to_numpy()
-
-    def _observed(self, trials: pd.DataFrame, raw: RawSpikes) -> np.ndarray | None:
-        """Booleans [trial, unit], or None if the file rules out no pair."""
-        spans, shape = build.spans_or_empty(trials), (len(trials), len(raw.units))
-        observed = raw.observed
-        if no_span := int((spans[0] > spans[1]).sum()):
-            self.notes.append(f"no start or stop, and so no trains, on {plural(no_span, 'trial')}")
-        if raw.intervals is not None:
-            observed = coverage(raw.intervals, spans)
-            if observed.size and not observed.any():
-                raise ValueError("No trial lies wholly inside a unit's observed intervals; use less --pad")
-            if missed := observed.size - np.count_nonzero(observed):
-                self.notes.append(
-                    f"{plural(int(missed), 'train')} outside the observed intervals count as unrecorded"
-                )
-        if raw.invalid is not None and (invalid := touched(raw.invalid, spans)).any():
-            observed = (True if observed is None else observed) & ~invalid[:, None]
-            self.notes.append(f"invalid times, and so no trains, on {plural(int(invalid.sum()), 'trial')}")
-        return None if observed is None else np.broadcast_to(observed, shape)
-
-    def _recorded(self, trials: pd.DataFrame, raw: RawSpikes) -> Any:
+    def _recorded(self, trials: pd.DataFrame, raw: RawSpikes) -> str | np.ndarray | None:
         recorded = self.options.recorded
         if recorded is None:
-            stated = raw.intervals is not None or (raw.observed is not None and raw.observed.shape[1] > 1)
-            return np.broadcast_to(True, (len(trials), len(raw.units))) if stated else None
-        if isinstance(recorded, np.ndarray | list) or (isinstance(recorded, str) and "." not in recorded):
+            return np.broadcast_to(True, (len(trials), len(raw.units))) if raw.silence_is_true else None
+        if isinstance(recorded, np.ndarray | list):
+            return np.asarray(recorded)
+        if isinstance(recorded, str) and "." not in recorded:
             return recorded
         pairs = self.table(recorded, (*GROUPS, "trial", "unit"))
         _need(pairs, "recorded", "trial", "unit")
@@ -343,6 +330,18 @@ def _need(table: pd.DataFrame, noun: str, *names: str) -> None:
             )
 
 
+def _in_trials(events: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
+    """Events that lack a trial get the last one to start before them, if they lie inside it."""
+    if "trial" in events:
+        return events
+    spans = trials.reindex(columns=["start", "stop"]).dropna().sort_values("start")
+    if not len(spans):
+        return events[:0].assign(trial=0)
+    last = np.searchsorted(spans["start"], events["time"], "right") - 1
+    inside = (last >= 0) & (events["time"] <= spans["stop"].to_numpy()[last])
+    return events.assign(trial=spans.index[last])[inside]
+
+
 def _with_constants(table: pd.DataFrame, options: Options, wanted: Callable[[str], bool]) -> pd.DataFrame:
     return table.assign(**{name: value for name, value in options.constants.items() if wanted(name)})
 
@@ -367,21 +366,11 @@ def _rows(table: pd.DataFrame, listing: pd.DataFrame, noun: str) -> np.ndarray:
     return rows
 
 
-def _check_not_too_small(trains: Sequence[np.ndarray], extent: float, per_second: float) -> None:
-    if per_second > 1 and (filled := [train for train in trains if len(train) > 1]):
-        spread = max(train.max() for train in filled) - min(train.min() for train in filled)
-        if spread < extent / 200 and sum(map(len, filled)) >= 5:
-            raise ValueError(
-                f"The spikes would all lie within {spread:g} s, so they look like seconds already; "
-                f"set {option('time_unit', {'spikes': 's'})}"
-            )
-
-
 def _check_numbering(theirs: pd.Series, listed: pd.Series) -> None:
     """Refuse two tables of which one counts trials from 0 and the other from 1."""
-    if len(theirs) and theirs.dtype.kind in "fiu" and listed.dtype.kind in "fiu":
-        shift = theirs.min() - listed.min()
-        if abs(shift) == 1 and theirs.max() - listed.max() == shift:
+    if all(some.count() and some.dtype.kind in "fiu" for some in (theirs, listed)):
+        shift = int(theirs.min()) - int(listed.min())  # Unsigned numbers would wrap.
+        if abs(shift) == 1 and int(theirs.max()) - int(listed.max()) == shift:
             raise ValueError(
                 f"Trials are numbered {theirs.min():g} to {theirs.max():g} in one table, but {listed.min():g} to "
                 f"{listed.max():g} in the trial table; number them alike"

@@ -1,4 +1,4 @@
-"""To and from the objects of pynapple, Neo and xarray."""
+"""To and from the objects of pynapple and xarray."""
 
 import math
 from collections.abc import Mapping
@@ -9,10 +9,10 @@ import pandas as pd
 
 from lipsim._support.resources import check_memory
 from lipsim.recording import Recording
-from lipsim.recording import trials as rules
 
-from .importer import Import, RawSpikes
-from .options import TRIAL_NAMES, Options, Source, library
+from .cutting import RawSpikes
+from .importer import Import
+from .options import TRIAL_NAMES, Options, library
 from .session import on_one_clock
 from .sheets import read_sheet
 
@@ -67,117 +67,8 @@ def from_pynapple(
         supports = [(spikes.time_support if observed is None else observed[key]).values for key in keys]
         units["unit_id"] = units.get("unit_id", keys)
         raw = RawSpikes(units, [np.asarray(spikes[key].t) for key in keys], intervals=supports, per_second=1)
+        raw.silence_is_true = observed is not None
     return job.finish(table, raw, "pynapple")
-
-
-def to_neo(rec: Recording) -> Any:
-    """A Block with a Segment for each trial and a Group for each unit, annotated with their table rows.
-
-    Each recorded train is a SpikeTrain on its trial's clock, and each table of events gives an Event.
-    """
-    neo = library("neo", "neo")
-    block = neo.Block()
-    block.segments.extend([neo.Segment(index=trial) for trial in range(len(rec.trials))])
-    block.groups.extend([neo.Group(name=f"unit {unit}") for unit in range(len(rec.units))])
-    segments, groups = list(block.segments), list(block.groups)
-    for items, table in ((segments, rec.trials), (groups, rec.units)):
-        for item, row in zip(items, table.to_dict("records"), strict=True):
-            item.annotations.update(row)
-    if len(rec.units):
-        start, stop = rules.trial_spans(rec.trials, rec.spikes.trial) / 1e6
-        trains = np.split(rec.spikes.times / 1e6, rec.spikes.offsets[1:])
-        for trial, unit, times in zip(rec.spikes.trial, rec.spikes.unit, trains, strict=False):
-            train = neo.SpikeTrain(times, units="s", t_start=start[trial], t_stop=stop[trial], unit=int(unit))
-            segments[trial].spiketrains.append(train)
-            groups[unit].spiketrains.append(train)
-    for name, table in rec.events.items():
-        for trial, rows in table.groupby("trial"):
-            others = {column: rows[column].tolist() for column in rows.columns.drop(["trial", "time"])}
-            event = neo.Event(rows["time"].to_numpy(), units="s", name=name, array_annotations=others)
-            segments[trial].events.append(event)
-    return block
-
-
-def from_neo(data: Any, trials: Source | None = None, **options: Any) -> Recording:
-    """A recording from a Block whose Segments are trials, or from continuous SpikeTrains and `trials`.
-
-    In a Block, annotations become columns. Units are its Groups, or else the trains' places in each Segment.
-    """
-    job = Import(Options.of(options))
-    if trials is not None:
-        trains = [
-            train
-            for part in getattr(data, "segments", [data])
-            for train in getattr(part, "spiketrains", part)
-        ]
-        units = _annotations(trains)
-        spans = [np.array([_seconds(train.t_start), _seconds(train.t_stop)]) for train in trains]
-        raw = RawSpikes(units, [_seconds(train) for train in trains], intervals=spans, per_second=1)
-        return job.finish(job.name_trials(read_sheet(trials, TRIAL_NAMES, job.options)), raw, "Neo")
-    if not hasattr(data, "segments"):
-        raise ValueError("Give a Block with a Segment for each trial, or spike trains and a table of trials")
-    table = job.name_trials(_annotations(data.segments, "trial_id"))
-    events: dict[str, list[pd.DataFrame]] = {}
-    for trial, segment in enumerate(data.segments):
-        for event in segment.events:
-            labels = {"label": event.labels} if len(event.labels) else {}
-            rows = pd.DataFrame(
-                {"trial": trial, "time": _seconds(event), **labels, **event.array_annotations}
-            )
-            events.setdefault(event.name or "events", []).append(rows)
-    job.events = {name: pd.concat(tables) for name, tables in events.items()}
-    return job.finish(table, _neo_trains(data, table, job), "Neo")
-
-
-def _neo_trains(block: Any, trials: pd.DataFrame, job: Import) -> RawSpikes | None:
-    """The spikes of a Block. `trials` gains any missing start and stop, from the span that its trains share."""
-    found = [
-        (row, place, train)
-        for row, part in enumerate(block.segments)
-        for place, train in enumerate(part.spiketrains)
-    ]
-    if not found:
-        return None
-    trial, unit, trains = (list(items) for items in zip(*found, strict=True))
-    group_of = {id(train): row for row, group in enumerate(block.groups) for train in group.spiketrains}
-    if len(group_of) >= len(trains) and len(
-        {(row, group_of.get(id(train))) for row, _, train in found}
-    ) == len(found):
-        unit, units = [group_of[id(train)] for train in trains], _annotations(block.groups)
-    elif len({len(segment.spiketrains) for segment in block.segments}) == 1:
-        units = _annotations(block.segments[0].spiketrains)
-    else:
-        raise ValueError("The Segments differ in their number of trains; put each unit's trains in a Group")
-    for name, ends, shared in (("start", "t_start", "max"), ("stop", "t_stop", "min")):
-        if name not in trials:
-            limit = (
-                pd.Series([float(_seconds(getattr(train, ends))) for train in trains])
-                .groupby(trial)
-                .agg(shared)
-            )
-            trials[name] = limit * job.options.per_second(name)
-    observed = np.zeros((len(trials), len(units)), bool)
-    observed[trial, unit] = True
-    count, times = [len(train) for train in trains], np.concatenate([_seconds(train) for train in trains])
-    return RawSpikes(
-        units, None, times, np.repeat(unit, count), np.repeat(trial, count), observed, per_second=1
-    )
-
-
-def _seconds(quantity: Any) -> np.ndarray:
-    return np.asarray(quantity.magnitude, float) * float(quantity.units.rescale("s"))
-
-
-def _annotations(items: Any, identity: str = "unit_id") -> pd.DataFrame:
-    rows = []
-    for number, item in enumerate(items):
-        values = {name: value for name, value in item.annotations.items() if np.ndim(value) == 0}
-        for name, value in values.items():
-            if hasattr(value, "rescale"):
-                is_time = value.simplified.dimensionality.string == "s"
-                values[name] = float(_seconds(value) if is_time else value)
-        rows.append({identity: number} | values)
-    return pd.DataFrame(rows)
 
 
 def to_xarray(counts: Any) -> Any:

@@ -13,7 +13,9 @@ import numpy as np
 import pandas as pd
 import scipy.io
 
-from .importer import Import, RawSpikes
+from . import cells
+from .cutting import RawSpikes
+from .importer import Import
 from .options import TIME_ALIASES, TRIAL_NAMES, option
 from .sheets import plain_name
 
@@ -52,14 +54,18 @@ class MatFile:
         listed = [f"{name} ({_kind(value)})" for name, value in self.variables.items()]
         return f"{self.path.name} holds {', '.join(listed[:60]) or 'nothing'}{', …' * (len(listed) > 60)}"
 
-    def _named(self, *names: str) -> str | None:
-        """The variable with one of these names, or with one as its last part."""
+    def _matches(self, *names: str) -> list[str]:
+        """The variables with one of these names, or else with one as their last part."""
         wanted = set(map(plain_name, names))
-        found = [name for name in self.variables if name in names] or [
+        return [name for name in self.variables if name in names] or [
             name for name in self.variables if {plain_name(name), plain_name(name.split(".")[-1])} & wanted
         ]
+
+    def _named(self, *names: str) -> str | None:
+        found = self._matches(*names)
         if len(found) > 1:
-            raise ValueError(f"{' and '.join(found)} could both be {names[0]!r}; pick one with --column")
+            remedy = option("columns", {names[0].split(".")[-1]: found[0]})
+            raise ValueError(f"{' and '.join(found)} could both be {names[0]!r}; pick one, as in {remedy}")
         return found[0] if found else None
 
     def _get(self, expression: str) -> Any:
@@ -104,7 +110,14 @@ class MatFile:
             lengths = ", ".join(f"{name} has {size:,}" for size, name in sizes.items())
             raise ValueError(f"The trials' vectors differ in length: {lengths}; pick others with --column")
         size, parents = max(sizes), {name.rpartition(".")[0] for name in chosen}
-        taken = {self._named(mapping.get(ours, ours)) for ours in (*mapping, "time", "unit", *TIME_ALIASES)}
+        ours_too = (*mapping, "time", "unit", *TIME_ALIASES)
+        taken = {name for ours in ours_too for name in self._matches(mapping.get(ours, ours))}
+        for name, value in self.variables.items():
+            is_cell = isinstance(value, np.ndarray) and value.dtype == object
+            if is_cell and value.size == max(value.shape) == size and name not in (*taken, *chosen):
+                self.job.cells[name] = value.ravel()
+                if _vector(value) is not None:  # It is a plain column, unless events are asked of it.
+                    self.job.cells_read.add(name)
         beside = [name for name in self.variables if name.rpartition(".")[0] in parents]
         for name in [
             *(name for name in beside if name not in taken),
@@ -124,6 +137,9 @@ class MatFile:
     def spikes(self, trials: pd.DataFrame, required: bool) -> RawSpikes | None:
         """Spikes from a cell array, or from vectors with an element for each spike."""
         mapping = self.job.options.columns
+        found = self._matches(*TIME_ALIASES)
+        if found and not required and not self.job.wants_spikes(trials, found[0]):
+            return None
         name = mapping.get("time") or self._named(*TIME_ALIASES, *["time"] * required)
         times = None if name is None else self._get(name)
         if name is None or times is None:
@@ -133,6 +149,8 @@ class MatFile:
             return None
         unit = _vector(self._get(mapping.get("unit", "unit")))
         if np.asarray(times).dtype == object:
+            if any(cell is None for cell in times.ravel()):
+                raise ValueError(f"A cell of {name} holds {_kind(None)}")
             grid, held = _grid(name, times)
             raw = self._from_cells(name, grid, len(trials), unit)
             if not held.all() and len(held) == len(trials):
@@ -142,7 +160,13 @@ class MatFile:
                     & (True if raw.observed is None else raw.observed)
                 )
             return self._describe_units(raw, unit, len(trials))
-        table = {"time": _times(name, times)}
+        if isinstance(times, str) or times.size not in (0, max(times.shape)):
+            raise ValueError(
+                f"{name} is {_kind(times)}, and no vector of spike times; if it has a row for each spike, pick "
+                f"its column, as in {option('columns', {'spikes': f'{name}:1'})}, and if it is a raster or has "
+                "a row for each trial, put each trial's times in a cell"
+            )
+        table = {"time": cells.joined(name, [times])[0]}
         trial_name = mapping.get("spike_trial") or mapping.get("trial")
         trial = _vector(self._get(trial_name or "trial"))
         for ours, values, declared in (("unit", unit, True), ("trial", trial, "spike_trial" in mapping)):
@@ -192,7 +216,8 @@ class MatFile:
                 )
             by_trial = axes == "trial" or doubt is not None or (axes != "unit" and grid.size == n_trials)
             if not by_trial and (axes == "unit" or n_trials > 1):
-                trains = [_times(name, cell) for cell in grid.ravel()]
+                times, count = cells.joined(name, grid.ravel())
+                trains = np.split(times, np.cumsum(count))[:-1]
                 trains = [train[self.job.leave_out(~np.isfinite(train), "with no time")] for train in trains]
                 labels = unit if unit is not None and len(unit) == len(trains) else np.arange(len(trains)) + 1
                 return RawSpikes(pd.DataFrame({"unit_id": labels}), trains)
@@ -207,18 +232,16 @@ class MatFile:
             raise ValueError(
                 f"{name} has {grid.shape[0]}×{grid.shape[1]} cells, but there are {n_trials:,} trials"
             )
-        cells = [_times(name, cell) for cell in grid.ravel()]
-        times = np.concatenate(cells)
-        trial, column = np.divmod(np.repeat(np.arange(grid.size), list(map(len, cells))), grid.shape[1])
-        labels, observed = np.arange(grid.shape[1]) + 1, None
+        raw = self.job.spike_grid(name, grid, pd.DataFrame({"unit_id": np.arange(grid.shape[1]) + 1}))
+        raw.if_outside = doubt
         if unit is not None and grid.shape[1] == 1 and len(unit) == n_trials:  # One unit at a time.
             numbers, labels = pd.factorize(unit, sort=True, use_na_sentinel=False)
-            column, observed = numbers[trial], numbers[:, None] == np.arange(len(labels))
-        elif unit is not None and len(unit) == len(labels):
-            labels = unit
-        kept = self.job.leave_out(~np.isfinite(times), "with no time")
-        units = pd.DataFrame({"unit_id": labels})
-        return RawSpikes(units, None, times[kept], column[kept], trial[kept], observed, if_outside=doubt)
+            raw.units = pd.DataFrame({"unit_id": labels})
+            raw.unit = numbers[raw.trial]
+            raw.observed = numbers[:, None] == np.arange(len(labels))
+        elif unit is not None and len(unit) == len(raw.units):
+            raw.units = pd.DataFrame({"unit_id": unit})
+        return raw
 
 
 def _cell(values: list[Any], shape: tuple[int, ...]) -> np.ndarray:
@@ -286,7 +309,7 @@ def _vector(value: Any) -> Any:
     if value is None or not value.size or value.size != max(value.shape):
         return None
     if value.dtype != object:
-        return value.ravel()
+        return _doubles(value.ravel())
     items = []
     for item in value.ravel():
         if not isinstance(item, str) and not (
@@ -294,7 +317,13 @@ def _vector(value: Any) -> Any:
         ):
             return None
         items.append((item or np.nan) if isinstance(item, str) else item.item() if item.size else np.nan)
-    return pd.Series(items).to_numpy()
+    return _doubles(pd.Series(items).to_numpy())
+
+
+def _doubles(values: np.ndarray) -> np.ndarray:
+    """MATLAB stores doubles that are whole numbers in the narrowest integers that hold them."""
+    exact = values.dtype.kind in "iu" and -(2**53) < int(values.min()) <= int(values.max()) < 2**53
+    return values.astype(float) if exact else values
 
 
 def _grid(name: str, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -317,9 +346,3 @@ def _grid(name: str, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     grid = _cell([np.empty(0)] * (shape[0] * shape[1]), shape)
     grid[held] = np.stack(inner)
     return grid, held
-
-
-def _times(name: str, value: Any) -> np.ndarray:
-    if not isinstance(value, np.ndarray) or value.dtype == object or value.size not in (0, max(value.shape)):
-        raise ValueError(f"{name} must hold vectors of spike times; pick a matrix's column as {name}(:,1)")
-    return value.ravel().astype(float)  # Unsigned times would wrap when an onset is subtracted.

@@ -14,12 +14,13 @@ import pandas as pd
 from lipsim._support.files import PathLike, atomic_output, check_output
 from lipsim.recording import TIME_COLUMNS, Recording, to_microseconds
 
-from .options import library
+from .options import library, option
 from .session import Session, on_one_clock
 
 NOTE = "lipsim"
 """The scratch entry, in JSON, with what NWB has no place for: true column names, order and attributes."""
 ZERO = "lipsim_zero_time"
+_EVENT_TIMES = "event_times"  # pynapple takes a column of times by this ending.
 
 _DESCRIPTIONS = {
     **{name: f"Time of {name}, in seconds on this file's clock." for name in TIME_COLUMNS},
@@ -29,6 +30,7 @@ _DESCRIPTIONS = {
     "choice": "Index of the chosen target, or -1 for none.",
     "target": "The choice in the unit's response field, or -1 if unknown.",
     "trial": "Row of the trial table, from 0.",
+    _EVENT_TIMES: "Time of the event, in seconds on this file's clock.",
     ZERO: "Zero of the trial's own clock, in seconds on this file's clock.",
 }
 
@@ -46,9 +48,10 @@ def write_nwb(
     NWB has one continuous clock. Trials lie at their `clock_zero` if they have one, and otherwise end to
     end. Each unit's `obs_intervals` are its recorded trials. A simulation's latent paths are not written.
 
-    session_start: when the recording began. The default, 1970-01-01, stands for unknown.
+    session_start: when the recording began.
     subject: fields of pynwb's Subject, such as {"species": "Macaca mulatta", "age": "P6Y", "sex": "F"}.
-        By default sex is "U" and age "P0D/", which both mean unknown.
+
+    NWB needs a start and an age. Any that is not given gets a placeholder, and the file says so.
     """
     pynwb = library("pynwb", "lipsim[nwb]")
     check_output(path, overwrite)
@@ -58,9 +61,13 @@ def write_nwb(
         warnings.warn("NWB has no place for latent paths, so they are left out", stacklevel=2)
     session = on_one_clock(rec)
     start = session_start or datetime(1970, 1, 1, tzinfo=UTC)
+    description = ["Trials exported by lipsim."]
+    if not session.kept_clock:
+        description.append("They are laid end to end, so the gaps between them are not real.")
+    placeholders = _placeholders(session_start, subject or {})
+    description += [f"{what}." for what in placeholders]
     file = pynwb.NWBFile(
-        session_description="Trials exported by lipsim."
-        + ("" if session.kept_clock else " They are laid end to end, so the gaps between them are not real."),
+        session_description=" ".join(description),
         identifier=str(uuid.uuid4()),
         session_start_time=start if start.tzinfo else start.astimezone(),
         subject=_subject(pynwb, rec, subject or {}),
@@ -77,18 +84,36 @@ def write_nwb(
     for number, (name, events) in enumerate(rec.events.items()):
         time = (to_microseconds(events["time"]) + to_microseconds(session.zero)[events["trial"]]) / 1e6
         stored = f"{_safe(name)}_events_{number}"
-        table, names = _table(pynwb, stored, events.assign(time=time), {"time": "start_time"})
-        file.add_time_intervals(table)
+        in_order = events.assign(time=time).sort_values("time", kind="stable")
+        table, names = _table(pynwb, stored, in_order, {"time": _EVENT_TIMES})
+        if not number:
+            file.create_processing_module("behavior", "The events of the trials.")
+        file.processing["behavior"].add(table)
         note["events"][name] = stored, names
     text = json.dumps(note, default=lambda value: np.asarray(value).tolist())
     file.add_scratch(text, name=NOTE, description="What lipsim needs to restore the recording, as JSON.")
     with atomic_output(path, overwrite) as scratch, pynwb.NWBHDF5IO(scratch, "w") as writer:
         writer.write(file)
+    for what, remedy in placeholders.items():
+        warnings.warn(f"{what}; before you share the file, set {remedy}", stacklevel=2)
+
+
+def _placeholders(session_start: datetime | None, subject: Mapping[str, object]) -> dict[str, str]:
+    """What NWB needs and was not given, and the option for each."""
+    missing = {}
+    if session_start is None:
+        remedy = "--session-start 2024-05-17T09:30Z (session_start=datetime(…))"
+        missing["The session's start, 1970-01-01, is a placeholder"] = remedy
+    if not subject.keys() & {"age", "date_of_birth"}:
+        missing["The subject's age, P0D/, is a placeholder"] = option("subject", {"age": "P6Y"})
+    return missing
 
 
 def _subject(pynwb: Any, rec: Recording, given: Mapping[str, Any]) -> Any:
     names = rec.trials["subject"].dropna().unique() if "subject" in rec.trials else []
     unknown = {"subject_id": _safe("+".join(map(str, names)), "+") or "unknown", "sex": "U", "age": "P0D/"}
+    if "date_of_birth" in given:
+        del unknown["age"]
     try:
         return pynwb.file.Subject(**unknown | dict(given))
     except TypeError as error:
@@ -110,20 +135,19 @@ def _values(column: pd.Series) -> np.ndarray:
 def _table(
     pynwb: Any, name: str, table: pd.DataFrame, fixed: Mapping[str, str], spikes: Session | None = None
 ) -> tuple[Any, dict[str, str]]:
-    """An NWB table of units or intervals, and {stored name: true name} for its columns."""
-    from hdmf.common import ElementIdentifiers, VectorData, VectorIndex
+    """An NWB table of units, trials or events, and {stored name: true name} for its columns."""
+    from hdmf.common import DynamicTable, ElementIdentifiers, VectorData, VectorIndex
 
-    kind = pynwb.epoch.TimeIntervals if spikes is None else pynwb.misc.Units
+    kind = {"trials": pynwb.epoch.TimeIntervals, "units": pynwb.misc.Units}.get(name, DynamicTable)
     taken = {*dir(kind), *(column["name"] for column in kind.__columns__), "namespace", "neurodata_type"}
+    taken.update(fixed.values())
     names, data = {}, {}
     for true, column in table.items():
         stored = fixed.get(true, _safe(true))
         while true not in fixed and (stored in taken or stored in names or stored.endswith("_index")):
             stored += "_"
         names[stored], data[stored] = true, _values(column)
-    if spikes is None:
-        begin = data.pop("start_time")
-        data = {"start_time": begin, "stop_time": data.pop("stop_time", begin), **data}
+    data = {stored: data[stored] for stored in fixed.values()} | data
     columns = [
         VectorData(name=stored, description=_DESCRIPTIONS.get(stored, names.get(stored, stored)), data=values)
         for stored, values in data.items()

@@ -3,7 +3,7 @@
 import dataclasses
 import importlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, TypeAlias
@@ -32,6 +32,7 @@ TRIAL_NAMES = (
 )
 UNIT_NAMES = (*GROUPS, "unit", "unit_id", "area", "target")
 SPIKE_NAMES = (*GROUPS, "unit", "area", "target", "trial", "time")
+LABELS = (*GROUPS, "unit", "unit_id", "trial", "trial_id", "spike_trial")
 TIME_ALIASES = ("spikes", "spike_time", "spike_times")
 COHERENCE_UNITS = {"fraction": 1, "percent": 100, "permille": 1000}
 
@@ -40,7 +41,8 @@ COHERENCE_UNITS = {"fraction": 1, "percent": 100, "permille": 1000}
 class Options:
     """The keywords that every reader takes. `lipsim import` has an option for each.
 
-    columns: {our name: theirs}. Columns with our names need no entry, in any letter case.
+    columns: {our name: theirs}. Columns with our names need no entry, in any letter case. Where the trial
+        table has a column of spike arrays for each unit, "spikes" takes a pattern like "neuron_*".
     constants: {name: value} for a column that the file lacks, such as {"stim_on": 0, "area": "LIP"}.
     time_unit: "s", "ms", "us" or a sampling rate like "30000Hz"; or a dict of those by column, in which
         "spikes" stands for the spike times and "all" for the rest. Naming a column of your own, such as a
@@ -49,6 +51,9 @@ class Options:
     choices: the file's codes for targets 0, 1, …, where positive coherence favours target 1.
     no_choice: its codes for no choice, besides a blank.
     directions: its codes for the direction of the stimulus, if they differ from `choices`.
+    correct: its two codes for an error and for a correct trial, if they are not 0 and 1.
+    missing: {column: its codes for a missing value}, such as {"rt": -1}.
+    prior_of: 0 or 1, the choice whose probability the column `prior` gives.
     sign_from: where unsigned coherence gets its sign: "direction", "correct" (with the choice), or
         "none" to keep it as it is. By default the first of those that the file has.
     reaction_time: the subject ended the stimulus, so compute rt as response − stim_on.
@@ -60,7 +65,8 @@ class Options:
     recorded: "all", "active", "spiking" or booleans, as in `Recording.from_spikes`; or a table of the
         `trial` and `unit` pairs that were recorded.
     units: a table with a row for each `unit`, and columns such as `area` and `target`.
-    events: {name: table with `trial` and `time`}.
+    events: {name: table with `trial` and `time`}. In place of a table, name a column or MATLAB cell with
+        each trial's times; or two, like "left,right", whose events get the `value` −1 and 1.
     cells: what the axes of a MATLAB cell array run over: "trial", "unit", "trial,unit" or "unit,trial".
     labels: the phy labels to keep. By default, all but "noise".
     encoding, decimal: a text file's encoding, and its decimal mark if that is ambiguous.
@@ -73,6 +79,9 @@ class Options:
     choices: Sequence[Any] | None = None
     no_choice: Sequence[Any] = ()
     directions: Sequence[Any] | None = None
+    correct: Sequence[str | float] | None = None
+    missing: Mapping[str, Sequence[str | float]] = field(default_factory=dict)
+    prior_of: int | None = None
     sign_from: str | None = None
     reaction_time: bool = False
     pad: tuple[float, float] = (0.0, 0.0)
@@ -95,9 +104,11 @@ class Options:
         for name in keywords.keys() - names:
             raise ValueError(f"There is no import option {name!r}; {suggest(name, names)}")
         given = {name: value for name, value in keywords.items() if value is not None}
-        for name in given.keys() & {"choices", "no_choice", "directions", "labels"}:
-            if pd.api.types.is_scalar(given[name]):
-                given[name] = [code.strip() for code in str(given[name]).split(",")]
+        for name in given.keys() & {"choices", "no_choice", "directions", "correct", "labels"}:
+            given[name] = _listed(given[name])
+        if not isinstance(missing := given.get("missing", {}), Mapping):
+            raise ValueError(f"Missing values need their column, as in {option('missing', {'rt': missing})}")
+        given["missing"] = {name: _listed(codes) for name, codes in missing.items()}
         given["columns"] = {
             "time" if ours in TIME_ALIASES else ours: theirs
             for ours, theirs in given.get("columns", {}).items()
@@ -121,7 +132,25 @@ class Options:
     @property
     def own_events(self) -> list[str]:
         """The user's own trial columns that are declared to be times."""
-        return [name for name in self.time_units if name not in ("all", "spikes", *TIMED)]
+        return [name for name in self.time_units if name not in ("all", "spikes", *TIMED, *self.events)]
+
+    @property
+    def recodes_trials(self) -> bool:
+        """Whether any option bears on the values in the trial columns that lipsim analyses."""
+        named = {*self.columns, *self.constants}.intersection(TRIAL_NAMES).difference(GROUPS)
+        codes = (self.choices, self.directions, self.correct, self.prior_of, self.sign_from)
+        flags = (
+            self.own_events,
+            self.no_choice,
+            self.missing,
+            self.reaction_time,
+            self.coherence_unit != "fraction",
+        )
+        return bool(named) or any(flags) or any(some is not None for some in codes)
+
+    def in_seconds(self, names: Iterable[str]) -> "Options":
+        """These options for a format that holds the named columns in seconds, whatever the unit of the rest."""
+        return dataclasses.replace(self, time_unit=dict.fromkeys(names, "s") | dict(self.time_units))
 
     def unit_of(self, name: str) -> str | None:
         """The declared unit of a time column, or of "spikes"."""
@@ -137,10 +166,17 @@ class Options:
         return units[unit]
 
 
+def _listed(codes: str | float | Sequence[str | float]) -> list[str | float]:
+    if isinstance(codes, Iterable) and not isinstance(codes, str):
+        return list(codes)
+    return [code.strip() for code in str(codes).split(",")]
+
+
 _ALLOWED: dict[str, Any] = {
     "coherence_unit": tuple(COHERENCE_UNITS),
     "sign_from": ("direction", "correct", "none"),
     "first_trial": (0, 1),
+    "prior_of": (0, 1),
     "cells": ("trial", "unit", "trial,unit", "unit,trial"),
     "decimal": (".", ","),
 }

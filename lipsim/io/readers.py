@@ -1,6 +1,5 @@
 """The readers: one for each format, and `read`, which picks by the file's name."""
 
-from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -10,18 +9,20 @@ from lipsim._support.files import PathLike
 from lipsim.recording import Recording
 
 from . import nwb_reader, phy
-from .importer import Import, RawSpikes
+from .cutting import RawSpikes
+from .importer import Import
 from .matlab import MatFile
-from .options import TRIAL_NAMES, Options, Source
+from .nwb_writer import ZERO
+from .options import TIMED, TRIAL_NAMES, Options, Source
 from .sheets import existing, read_sheet, split_sheet
 
 
 def read(source: Source, spikes: Source | None = None, **options: Any) -> Recording:
     """Import trials from a table, MATLAB or NWB file, with its own spikes or those of `spikes`.
 
-    `spikes` is a table, a MATLAB or NWB file, or a phy folder. `Options` lists the keywords. The source is
-    never changed, and values that look like an undeclared unit or coding are refused. Printing the result
-    shows what was read and what was left out.
+    `spikes` is a table, a MATLAB or NWB file, a phy folder, or "none" for behaviour alone. `Options`
+    lists the keywords. The source is never changed, and values that look like an undeclared unit or coding
+    are refused. Printing the result shows what was read and what was left out.
 
     >>> ls.io.read("trials.csv", "spikes.csv", columns={"rt": "RT_ms"}, time_unit="ms", choices=["L", "R"])
     """
@@ -68,8 +69,10 @@ def _read_either(path: PathLike, kind: str, trials: Source | None, options: dict
 def _format(source: Source | None) -> str:
     if source is None or isinstance(source, pd.DataFrame | dict):
         return "table"
-    path = Path(source).expanduser()
-    return "phy" if path.is_dir() else {".nwb": "nwb", ".mat": "matlab"}.get(path.suffix.lower(), "table")
+    path = Path(split_sheet(source)[0]).expanduser()
+    if path.is_dir() and path.suffix != ".zarr":
+        return "phy"
+    return {".nwb": "nwb", ".mat": "matlab"}.get(path.suffix.lower(), "table")
 
 
 def _name(source: Source) -> str:
@@ -82,25 +85,30 @@ def _name(source: Source) -> str:
 
 def _read(source: Any, kind: str, spikes: Any, spike_kind: str, options: dict[str, Any]) -> Recording:
     job = Import(Options.of(options))
-    if kind == "phy":
-        raise ValueError(f"{source} is a folder; give the trial table first, and a phy folder as --spikes")
+    own_spikes = spikes is None
+    if isinstance(spikes, str) and spikes == "none":
+        spikes = None
     name = " and ".join(_name(some) for some in (source, spikes) if some is not None)
     raw: RawSpikes | None = None
-    with ExitStack() as files:
-        if kind == "nwb":
-            file = files.enter_context(nwb_reader.open_nwb(existing(source)))
-            # Any declaration means that the user wants the file read afresh.
-            plain = spikes is None and not any(value is not None for value in options.values())
-            if plain and (rec := nwb_reader.restore(file, job, name)):
-                return rec
-            trials = nwb_reader.read_trials(file, job)
-            raw = nwb_reader.read_spikes(file, job) if spikes is None else None
-        elif kind == "matlab":
-            mat = MatFile(existing(source), job)
-            trials = job.name_trials(mat.trials())
-            raw = mat.spikes(trials, required=False) if spikes is None else None
-        else:
-            trials = job.name_trials(read_sheet(source, TRIAL_NAMES, job.options))
+    if kind == "nwb":
+        path, table = split_sheet(source)
+        with nwb_reader.open_nwb(existing(path)) as file:
+            if table is not None or not nwb_reader.is_export(file):
+                trials = nwb_reader.read_trials(file, job, table)
+                raw = nwb_reader.read_spikes(file, job) if own_spikes else None
+            elif spikes is None:
+                return nwb_reader.restore(file, job, name, own_spikes)
+            else:
+                job.events = nwb_reader.exported_events(file)
+                job.options = job.options.in_seconds(TIMED)
+                trials = job.name_trials(nwb_reader.exported_trials(file).drop(columns=ZERO))
+    elif kind == "matlab":
+        mat = MatFile(existing(source), job)
+        trials = job.name_trials(mat.trials())
+        raw = mat.spikes(trials, required=False) if own_spikes else None
+    else:
+        trials = job.name_trials(read_sheet(source, TRIAL_NAMES, job.options))
+        raw = job.spike_columns(trials) if own_spikes else None
     if spikes is not None:
         raw = _read_spikes(spikes, spike_kind, job, trials)
     return job.finish(trials, raw, name)
@@ -113,7 +121,11 @@ def _read_spikes(source: Any, kind: str, job: Import, trials: pd.DataFrame) -> R
         return MatFile(existing(source), job).spikes(trials, required=True)
     if kind == "table":
         return job.spike_table(source, trials)
-    with nwb_reader.open_nwb(existing(source)) as file:
-        if raw := nwb_reader.read_spikes(file, job):
+    path, table = split_sheet(source)
+    with nwb_reader.open_nwb(existing(path)) as file:
+        if nwb_reader.is_export(file):  # Its events are placed in the new trials by their times.
+            exported = nwb_reader.exported_events(file)
+            job.events = {name: rows.drop(columns="trial") for name, rows in exported.items()} | job.events
+        if raw := nwb_reader.read_spikes(file, job, table):
             return raw
     raise ValueError(f"{source} has no units with spike times")

@@ -14,12 +14,18 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import plural, suggest
-from lipsim.recording.trials import as_table
+from lipsim.recording.trials import as_table, plain_text
 
-from .options import Options, Source, library, option
+from .options import LABELS, Options, Source, library, option
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "none", "<na>"})
-_LABELS = ("subject", "session", "unit", "unit_id", "trial", "trial_id", "spike_trial")
+_NOT_READ = {
+    (".rda", ".rdata", ".rds"): "is R's own format; in R, save the table with write.csv",
+    (".zip", ".gz", ".tar", ".tgz", ".7z", ".rar", ".bz2", ".xz"): "is an archive; unpack it first",
+    (".zarr",): "is Zarr; export it as an HDF5 .nwb file with hdmf-zarr",
+    (".h5", ".hdf5"): "is HDF5; if it is a lipsim recording it needs no import, and if NWB, name it .nwb",
+}
+_TEXT = ("", ".csv", ".tsv", ".txt", ".dat", ".tab")
 _NUMBER = r"[+-]?(\d+{0}?\d*|{0}\d+)([eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+"
 _SAMPLE = 1000
@@ -28,7 +34,7 @@ _SAMPLE = 1000
 
 def plain_name(name: object) -> str:
     """A column's name without the differences that do not matter: 'Stim On' is 'stim_on'."""
-    return re.sub(r"[\s-]+", "_", str(name).strip().casefold())
+    return re.sub(r"[\s-]+", "_", plain_text(str(name)).casefold())
 
 
 def existing(source: Any) -> Path:
@@ -39,8 +45,8 @@ def existing(source: Any) -> Path:
 
 
 def split_sheet(source: Any) -> tuple[str, str | None]:
-    """The file and sheet of 'book.xlsx:Sheet'."""
-    match = re.fullmatch(r"(.+\.xls[xm]):(.+)", str(source), re.IGNORECASE)
+    """The file and sheet of 'book.xlsx:Sheet', or the file and table of 'day.nwb:table'."""
+    match = re.fullmatch(r"(.+\.(?:xls[xm]|nwb)):(.+)", str(source), re.IGNORECASE)
     return (match[1], match[2]) if match else (str(source), None)
 
 
@@ -50,13 +56,15 @@ def read_sheet(source: Source, names: Collection[str], options: Options) -> pd.D
         return as_table(source, "table's rows")
     file, sheet = split_sheet(source)
     path, suffix = existing(file), Path(file).suffix.lower()
-    if (
-        suffix in (".pkl", ".pickle", ".npy", ".npz", ".xls", ".ods", ".h5", ".hdf5", ".json")
-        or path.is_dir()
-    ):
+    for suffixes, reason in _NOT_READ.items():
+        if suffix in suffixes:
+            raise ValueError(f"lipsim does not import {path.name}, which {reason}")
+    if path.is_dir():
+        raise ValueError(f"{path} is a folder; name the table, and give any phy folder as --spikes")
+    if suffix in (".pkl", ".pickle", ".npy", ".npz", ".xls", ".ods", ".json", ".mat", ".nwb"):
         raise ValueError(f"{path} is not a table that lipsim reads; save it as CSV, xlsx or Parquet")
     wanted = {plain_name(name) for name in (*names, *options.columns.values())}
-    labels = {plain_name(options.columns.get(name, name)) for name in _LABELS}
+    labels = {plain_name(options.columns.get(name, name)) for name in LABELS}
     try:
         if suffix in (".parquet", ".pq"):
             library("pyarrow", "lipsim[tables]")
@@ -93,13 +101,19 @@ def _read_workbook(
 def _read_text(
     path: Path, wanted: set[str], labels: set[str], options: Options
 ) -> tuple[list[str], pd.DataFrame, str]:
+    unknown = f"lipsim does not read {path.suffix} files; save it as CSV, xlsx or Parquet, or if it is text, as .txt"
+    is_text = path.suffix.lower() in _TEXT
     try:
         text = path.read_text(options.encoding).removeprefix("\ufeff")
     except (UnicodeError, LookupError) as error:
+        if not is_text:
+            raise ValueError(unknown) from None
         raise ValueError(
             f"it is not {options.encoding} text ({error}); give its encoding, such as "
             f"{option('encoding', 'cp1252')} for Excel on Windows or utf-16 for Excel's Unicode text"
         ) from None
+    if "\0" in text and not is_text:
+        raise ValueError(unknown)
     if "\0" in text:
         raise ValueError(f"it holds zero bytes; if it is text, try {option('encoding', 'utf-16-le')}")
     lines = text.rstrip("\n\x1a").split("\n")

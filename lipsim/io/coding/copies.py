@@ -1,0 +1,71 @@
+"""Refuse rows that were copied, as when a file is joined to itself. Honest rows can be alike too."""
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import plural
+
+from ..options import GROUPS
+
+_MEASURED = ("rt", "response", "stop", "stim_on", "start", "duration")
+_CONDITIONS = (*GROUPS, "coherence", "direction", "choice", "correct", "prior")
+
+
+def check_trials_once(trials: pd.DataFrame) -> None:
+    """Identical rows are copies if they share a trial number, or if chance cannot make so many agree."""
+    row = _row_kinds(trials)
+    later = row.duplicated()
+    if not later.any():
+        return
+    identity = trials[~later].filter([*GROUPS, "trial", "trial_id"])
+    numbered = not identity.columns.isin(GROUPS).all() and not identity.duplicated().any()
+    if (numbered and len(identity) > 1) or _beyond_chance(trials, row):
+        raise _listed_twice("trial", later)
+
+
+def _beyond_chance(trials: pd.DataFrame, row: pd.Series) -> bool:
+    variety = trials.filter(_MEASURED).select_dtypes("number").nunique()
+    if not (variety >= 20).any():
+        return "choice" in trials and _repeats_a_stretch(row, 50)
+    if _repeats_a_stretch(row, 10) or (row.value_counts() % 2 == 0).all():
+        return True
+    # Trials that share a time by chance are no more alike than trials with neighbouring times.
+    time = trials[variety.idxmax()]
+    sharing = row.groupby(time).agg(["size", "nunique"]).query("2 <= size <= 3")
+    identical = (sharing["nunique"] == 1).to_numpy()
+    conditions = _row_kinds(trials.filter(_CONDITIONS)).groupby(time).first().to_numpy()
+    alike = conditions[1:] == conditions[:-1]
+    if len(identical) < 10:
+        return False
+    variance = np.append(identical, alike).var() * (1 / len(identical) + 1 / len(alike))
+    return identical.mean() - alike.mean() > 5 * np.sqrt(variance)
+
+
+def _repeats_a_stretch(row: pd.Series, length: int) -> bool:
+    """Whether many different stretches of rows occur again. A short cycle of conditions has only a few."""
+    stretches = pd.Series(np.convolve(row, np.uint64(3) ** np.arange(length, dtype=np.uint64), "valid"))
+    return len(row) > length and stretches[stretches.duplicated()].nunique() >= 20
+
+
+def check_events_once(name: str, events: pd.DataFrame) -> None:
+    """Identical rows are copies if there are many, and if events that differ seldom share a time."""
+    later = _row_kinds(events).duplicated()
+    instants = events[~later].filter([*GROUPS, "trial", "time"])
+    if later.sum() >= max(20, len(events) / 10) and instants.duplicated().sum() < later.sum() / 2:
+        raise _listed_twice(f"{name} event", later)
+
+
+def _row_kinds(table: pd.DataFrame) -> pd.Series:
+    """A number for each row, which identical rows share."""
+    if not len(table.columns):
+        return pd.Series(0, table.index)
+    return pd.util.hash_pandas_object(
+        table.astype(dict.fromkeys(table.columns[table.dtypes == np.dtype(object)], str)), index=False
+    )
+
+
+def _listed_twice(noun: str, later: pd.Series) -> ValueError:
+    return ValueError(
+        f"Found {plural(int(later.sum()), noun)} listed twice, first in row {later.idxmax()}; delete the "
+        "copies, or if they are not copies, add a column that numbers the rows"
+    )
