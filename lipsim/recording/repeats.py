@@ -9,7 +9,9 @@ import numpy as np
 from .ragged import Spikes
 
 _BEYOND_CHANCE = 20
-"""Repeats beyond the number of neighbours. Chance gives so many in fewer than one unit in a million."""
+"""Repeats beyond those that the neighbours account for."""
+_FINE = 100
+"""Microseconds. The tick of a clock that samples at over 10 kHz."""
 _BIN = 2000
 """Microseconds. Times on a grid this coarse are bins, and a bin can hold a whole burst."""
 
@@ -27,7 +29,9 @@ def without_repeats(spikes: Spikes, n_units: int) -> Spikes:
     )
     # Where the shortest interval is no tick of the clock, the unit never fires on neighbouring ticks.
     is_tick = off_grid <= neighbours / 10
-    excess = np.where(is_tick & (shortest >= _BIN), 0, repeats - is_tick * neighbours)
+    # Simulated intervals can pile up at zero. A fine clock has so few neighbours that it can allow for more.
+    chance = is_tick * neighbours * np.where(shortest < _FINE, 20, 2)
+    excess = np.where(is_tick & (shortest >= _BIN), 0, repeats - chance)
     excess[unpaired == 0] = repeats[unpaired == 0]  # Every spike has a twin, which no rounding explains.
     if max(excess.max(), excess.sum()) < _BEYOND_CHANCE:
         return spikes

@@ -26,6 +26,13 @@ def test_spikes_that_share_a_tick_by_chance_are_kept(seed, rate, tick):
     assert build(spikes).spikes.total == len(spikes)
 
 
+@pytest.mark.parametrize(("shape", "tick"), [(0.5, 1e-3), (0.5, 1e-6), (0.2, 1e-6)])
+def test_simulated_intervals_that_pile_up_at_zero_are_kept(shape, tick):
+    times = np.random.default_rng(0).gamma(shape, 0.01 / shape, (200, 100)).cumsum(axis=1) // tick * tick
+    spikes = np.column_stack([np.nonzero(times < 1)[0], times[times < 1]])
+    assert build(spikes).spikes.total == len(spikes)
+
+
 @pytest.mark.parametrize("share", [1, 0.2, 0.01])
 @pytest.mark.parametrize("intervals", ["regular", "dead time", "bursts"])
 def test_copies_count_once_and_other_units_keep_theirs(intervals, share):
