@@ -110,7 +110,10 @@ class Import:
         groups = table.groupby(keys, dropna=False, observed=True)
         described = table.columns.intersection(["area", "target"])
         for name in described[(groups[described].nunique() > 1).any()] if len(described) else ():
-            raise ValueError(f"A unit has more than one {name} in the spike table; give each its own label")
+            raise ValueError(
+                f"A unit has more than one {name} in the spike table; spell it one way, "
+                "or if they are different units, give each its own label"
+            )
         units = groups.size().to_frame("n").join(groups[described].first()).drop(columns="n").reset_index()
         units, unit = units.rename(columns={"unit": "unit_id"}), groups.ngroup().to_numpy()
         times = coding.numbers(table, "time").to_numpy()

@@ -16,12 +16,14 @@ from .sheets import read_sheet
 
 if TYPE_CHECKING:
     import neo
+    from neo.core.baseneo import BaseNeo
+    from quantities import Quantity
 
 _IDENTITIES = ("unit_id", "cluster_id", "unit", "id", "name")
 _SITES = ("channel_id", "channel", "electrode_id", "tetrode", "shank", "probe")
 
 
-def to_neo(rec: Recording) -> Any:
+def to_neo(rec: Recording) -> "neo.Block":
     """A Block with a Segment for each trial and a Group for each unit, annotated with their table rows.
 
     Each recorded train is a SpikeTrain on its trial's clock, and each table of events gives an Event.
@@ -49,7 +51,9 @@ def to_neo(rec: Recording) -> Any:
     return block
 
 
-def from_neo(data: Any, trials: Source | None = None, **options: Any) -> Recording:
+def from_neo(
+    data: "neo.Block | Sequence[neo.SpikeTrain]", trials: Source | None = None, **options: Any
+) -> Recording:
     """A recording from a Block whose Segments are trials, or from continuous SpikeTrains and `trials`.
 
     In a Block, annotations become columns. Units are its Groups of trains; or else the trains that share
@@ -60,7 +64,8 @@ def from_neo(data: Any, trials: Source | None = None, **options: Any) -> Recordi
         raise ValueError("Give a Block with a Segment for each trial, or spike trains and a table of trials")
     parts = [list(getattr(part, "spiketrains", part)) for part in getattr(data, "segments", [data])]
     groups = [group for top in getattr(data, "groups", []) for group in top.walk()]
-    job.events = _events(getattr(data, "segments", []))
+    segments = getattr(data, "segments", [])
+    job.events = _events(segments)
     if trials is not None:
         table = job.name_trials(read_sheet(trials, TRIAL_NAMES, job.options))
         spans = np.sort([[_seconds(part[0].t_start), _seconds(part[0].t_stop)] for part in parts if part], 0)
@@ -72,7 +77,7 @@ def from_neo(data: Any, trials: Source | None = None, **options: Any) -> Recordi
                 f"The Segments overlap in time, so they are trials; give the table {len(parts)} rows, one for each"
             )
     else:
-        table = job.name_trials(_annotations(data.segments, "trial_id"))
+        table = job.name_trials(_annotations(segments, "trial_id"))
     return job.finish(table, _by_trial(parts, groups, table, job), "Neo")
 
 
@@ -174,11 +179,11 @@ def _by_trial(
     )
 
 
-def _seconds(quantity: Any) -> np.ndarray:
+def _seconds(quantity: "Quantity") -> np.ndarray:
     return np.asarray(quantity.magnitude, float) * float(quantity.units.rescale("s"))
 
 
-def _annotations(items: Any, identity: str = "unit_id") -> pd.DataFrame:
+def _annotations(items: Sequence["BaseNeo"], identity: str = "unit_id") -> pd.DataFrame:
     rows = []
     for number, item in enumerate(items):
         values = {name: value for name, value in item.annotations.items() if np.ndim(value) == 0}

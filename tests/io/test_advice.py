@@ -276,7 +276,7 @@ EDIT_ADVICE = [
     ),
     (
         lambda t, s: {"spikes": s.assign(unit=1, area=s.unit.map({1: "LIP", 2: "MT"}))},
-        "give each its own label",
+        "different units, give each its own label",
         lambda given: {"spikes": given["spikes"].assign(unit=lambda s: s.area)},
     ),
     (

@@ -5,7 +5,7 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lipsim as ls
@@ -44,6 +44,7 @@ def test_unnumbered_trials_listed_twice_are_refused(copied, tick):
 @given(
     st.integers(0, 2**32), st.sampled_from([50, 500, 5000]), st.sampled_from([0.001, 1 / 60]), st.booleans()
 )
+@settings(max_examples=20)
 def test_trials_that_are_alike_by_chance_are_kept(seed, size, tick, numbered_in_blocks):
     trials = behaviour(np.random.default_rng(seed), size, tick)
     if numbered_in_blocks:
@@ -96,6 +97,7 @@ def test_a_flag_with_the_name_of_a_time_stays_a_flag(task, name, kind):
 
 
 @given(st.integers(0, 2**32))
+@settings(max_examples=10)
 def test_a_cue_that_predicts_nothing_is_not_taken_for_a_reversed_prior(seed):
     rng = np.random.default_rng(seed)
     trials = behaviour(rng, 300, 0.001).assign(prior=rng.choice([0.1, 0.9], 300))

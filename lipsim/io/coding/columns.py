@@ -2,7 +2,7 @@
 
 import difflib
 from collections.abc import Collection, Mapping
-from typing import Any
+from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -68,10 +68,10 @@ def numbers(table: pd.DataFrame, name: str) -> pd.Series:
     values = pd.to_numeric(column.astype(object), errors="coerce")
     bad = column[values.isna() & column.notna() & ~column.astype(str).str.lower().isin(MISSING)]
     if len(bad):
-        remedy = "correct it"
+        remedy = "correct it or delete the row"
         if name in TRIAL_NAMES:
             remedy = (
-                f"correct it, declare it missing with {option('missing', {name: str(bad.iloc[0])})}, or if "
+                f"{remedy}, declare it missing with {option('missing', {name: str(bad.iloc[0])})}, or if "
                 f"the column means something else, rename it with {option('columns', {f'my_{name}': name})}"
             )
         if "," in str(bad.iloc[0]):
@@ -86,10 +86,10 @@ def numbers(table: pd.DataFrame, name: str) -> pd.Series:
     return values.astype(float)
 
 
-def code_of(value: Any) -> str:
+def code_of(value: object) -> str:
     """One spelling for codes that mean the same: 1, 1.0 and '1', or 'L' and 'l'."""
     try:
-        return f"{float(value) + 0.0:.15g}"
+        return f"{float(cast(float, value)) + 0.0:.15g}"
     except (TypeError, ValueError):
         return plain_text(str(value)).casefold()
 
