@@ -1,14 +1,14 @@
 """Run independent jobs on this machine's cores, on any executor, or on a Dask cluster."""
 
 import itertools
-import threading
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Executor, Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Executor, Future
 from contextlib import contextmanager
 from typing import TypeVar
 
+from .interrupts import first_finished
 from .resources import progress_bar
-from .threads import cancel_with, thread_count
+from .threads import stoppable_pool, thread_count
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
@@ -22,12 +22,8 @@ _MOST_QUEUED = 2000
 def _opened(executor: ExecutorLike) -> Iterator[tuple[Executor, int]]:
     """The executor, and how many jobs to hand it at a time. One that the user gave is left open."""
     if executor is None:
-        stopped = threading.Event()
-        with ThreadPoolExecutor(thread_count(None), initializer=cancel_with, initargs=(stopped,)) as pool:
-            try:
-                yield pool, 2 * thread_count(None)
-            finally:
-                stopped.set()
+        with stoppable_pool(None) as pool:
+            yield pool, 2 * thread_count(None)
     elif isinstance(executor, Executor):
         yield executor, _MOST_QUEUED
     elif isinstance(executor, str):
@@ -46,7 +42,7 @@ def _opened(executor: ExecutorLike) -> Iterator[tuple[Executor, int]]:
 
 def finish_jobs(
     work: Callable[[Job], Result], jobs: Iterable[Job], executor: ExecutorLike
-) -> Iterator[tuple[int, Result]]:
+) -> Generator[tuple[int, Result], None, None]:
     """Yield (the job's number, its result) as each finishes. Stopping early cancels those not yet begun."""
     waiting = enumerate(jobs)
     with _opened(executor) as (pool, most):
@@ -58,9 +54,7 @@ def finish_jobs(
                 if not running:
                     return
                 # Hand over what succeeded before raising for what did not.
-                for future in sorted(
-                    wait(running, return_when=FIRST_COMPLETED).done, key=lambda f: bool(f.exception())
-                ):
+                for future in sorted(first_finished(running), key=lambda each: bool(each.exception())):
                     yield running.pop(future), future.result()
         finally:
             for future in running:

@@ -2,6 +2,7 @@
 
 import difflib
 import html
+import math
 from collections.abc import Iterable, Mapping
 
 
@@ -17,6 +18,11 @@ def suggest(name: object, known: Iterable[object]) -> str:
 def plural(count: int, noun: str) -> str:
     """'1 trial', '2,000 trials'."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def at_most(limit: float, step: float) -> str:
+    """A limit rounded down to a multiple of `step`, so that the value which a message advises is allowed."""
+    return f"{math.floor(limit / step) * step:g}"
 
 
 def html_facts(title: str, facts: Mapping[str, str]) -> str:

@@ -1,18 +1,56 @@
 """Refuse what cannot fit, and show how long work is going."""
 
+import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import psutil
 from tqdm import tqdm
 
+from .files import DiskFull, PathLike
+
+_OWN_GROUPS = Path("/proc/self/cgroup")
+_GROUPS = Path("/sys/fs/cgroup")
+
 
 def check_memory(size: float, what: str, remedy: str) -> None:
-    """Refuse at once a request for `size` bytes that the machine does not have."""
-    if size > 1e8 and size > (free := psutil.virtual_memory().available):
-        raise MemoryError(
-            f"{what} would take about {size / 1e9:.3g} GB, and {free / 1e9:.3g} GB is free; {remedy}"
+    """Refuse at once a request for `size` bytes that this process cannot have."""
+    if size <= 1e8:
+        return
+    used = psutil.Process().memory_info().rss
+    free = min([psutil.virtual_memory().available, *(max(limit - used, 0) for limit in _memory_limits())])
+    if size > free:
+        raise MemoryError(f"{what} would take about {_bytes(size)}, and {_bytes(free)} is free; {remedy}")
+
+
+def _memory_limits() -> Iterator[int]:
+    """The limits of a container or a cluster job, which Linux keeps in nested control groups."""
+    for line in _OWN_GROUPS.read_text().splitlines() if _OWN_GROUPS.exists() else ():
+        _, controllers, name = line.split(":", 2)
+        group = PurePosixPath(name.lstrip("/"))
+        file = "memory.limit_in_bytes" if controllers else "memory.max"  # Versions 1 and 2.
+        for each in (group, *group.parents):
+            with suppress(OSError, ValueError):  # No such file, or the limit "max".
+                yield int((_GROUPS / controllers / each / file).read_text())
+
+
+def check_disk(size: float, path: PathLike, remedy: str) -> None:
+    """Refuse at once a file of `size` bytes for which its disk has no room."""
+    folder = next(each for each in Path(path).expanduser().resolve().parents if each.exists())
+    free = shutil.disk_usage(folder).free
+    if size > free:
+        raise DiskFull(
+            f"The disk is full or too small: {path} would take about {_bytes(size)}, and it has {_bytes(free)} free; "
+            + remedy
         )
+
+
+def _bytes(size: float) -> str:
+    scale, unit = (1e9, "GB") if size >= 1e9 else (1e6, "MB")
+    return f"{float(f'{size / scale:.3g}'):,g} {unit}"
 
 
 def progress_bar(total: int, label: str, unit: str, show: bool | None) -> Any:

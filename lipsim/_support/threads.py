@@ -6,12 +6,15 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
+
+from .interrupts import first_finished
 
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-
+_MOST_THREADS = 4096
 _job = threading.local()
 
 
@@ -19,17 +22,26 @@ class Cancelled(BaseException):
     """Ends a job whose result nobody is waiting for any more."""
 
 
-def cancel_with(event: threading.Event) -> None:
-    """Let `event` stop whatever this thread runs through `ordered_map`, as Ctrl-C reaches only the main one."""
-    _job.cancelled = event
+@contextmanager
+def stoppable_pool(threads: int | None) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose jobs stop at their next `ordered_map` step when the block ends, as Ctrl-C cannot reach them."""
+    stopped = threading.Event()
+    pool = ThreadPoolExecutor(
+        thread_count(threads), initializer=setattr, initargs=(_job, "cancelled", stopped)
+    )
+    try:
+        yield pool
+    finally:
+        stopped.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def thread_count(threads: int | None) -> int:
     """The number of threads to use; None means every core that this process may run on."""
     if threads is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not isinstance(threads, numbers.Integral) or threads < 1:
-        raise ValueError(f"threads must be a whole number of at least 1, not {threads!r}")
+    if not isinstance(threads, numbers.Integral) or not 1 <= int(threads) <= _MOST_THREADS:
+        raise ValueError(f"threads must be a whole number from 1 to {_MOST_THREADS:,}, not {threads!r}")
     return int(threads)
 
 
@@ -42,11 +54,15 @@ def ordered_map(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
                 raise Cancelled
             yield work(job)
         return
-    with ThreadPoolExecutor(workers) as pool:
+    with stoppable_pool(workers) as pool:
         running: deque[Future[Result]] = deque()
         for job in jobs:
             running.append(pool.submit(work, job))
             if len(running) > workers + 1:
-                yield running.popleft().result()
+                yield _result(running.popleft())
         while running:
-            yield running.popleft().result()
+            yield _result(running.popleft())
+
+
+def _result(future: Future[Result]) -> Result:
+    return first_finished([future]).pop().result()

@@ -22,6 +22,7 @@ from . import options
 @click.option(
     "--by", multiple=True, metavar="COLUMN", help="Fit behaviour to each level.  [default: subject, prior]"
 )
+@click.option("--pool", is_flag=True, help="Fit one behaviour to all trials, in place of --by.")
 @click.option("--trials", metavar="QUERY", help="Use only these trials, such as \"subject == 'N'\".")
 @click.option("--units", metavar="QUERY", help="Use only these units, such as \"area == 'LIP'\".")
 @click.option("--twins", default=200, show_default=True, help="How many to simulate for each mechanism.")
@@ -33,6 +34,7 @@ def command(
     out: Path | None,
     mechanisms: str,
     by: tuple[str, ...],
+    pool: bool,
     trials: str | None,
     units: str | None,
     twins: int,
@@ -41,18 +43,20 @@ def command(
     force: bool,
 ) -> None:
     """Ask which mechanism made a recording's spikes, and write the answer as a report."""
-    from concurrent.futures import ThreadPoolExecutor
-
     import lipsim as ls
-    from lipsim._support.threads import thread_count
-    from lipsim.report.compare_report import write_compare_report
+    from lipsim._support.threads import stoppable_pool
+    from lipsim.report.compare_report import TABLE_FILES, write_compare_report
     from lipsim.report.inputs import read_inputs
     from lipsim.report.page import check_folder
 
-    out = check_folder(out or f"{files[0].stem}-compare", force)
+    if pool and by:
+        raise click.UsageError("--pool and --by contradict each other; give one")
+    groups = [] if pool else list(by) or None
+    out = out or Path(f"{files[0].stem}-compare")
+    check_folder(out, force, TABLE_FILES)
     rec, inputs = read_inputs(files, trials, units)
     names = [name.strip() for name in mechanisms.split(",")]
-    with ThreadPoolExecutor(thread_count(threads)) as pool:
-        result = ls.compare(rec, names, by=by or None, twins=twins, seed=seed, executor=pool)
-    used = {"mechanisms": names, "by": by or None, "trials": trials, "units": units, "twins": twins}
+    with stoppable_pool(threads) as executor:
+        result = ls.compare(rec, names, by=groups, twins=twins, seed=seed, executor=executor)
+    used = {"mechanisms": names, "by": groups, "trials": trials, "units": units, "twins": twins}
     click.echo(f"{result!r}\nWrote {write_compare_report(result, rec, out, force, inputs, used)}")

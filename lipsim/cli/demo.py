@@ -6,6 +6,8 @@ import click
 
 from . import options
 
+_TRIALS = 6000
+
 
 @click.command("demo")
 @click.argument("folder", metavar="[DIR]", default="lipsim-demo", type=click.Path(path_type=Path))
@@ -16,21 +18,37 @@ def command(folder: Path, seed: int | None, force: bool) -> None:
 
     DIR, by default lipsim-demo, gets the model, the recording and the report.
     """
-    from lipsim._support.files import check_output
     from lipsim.model import preset
     from lipsim.report import analyze
     from lipsim.report.page import check_folder
     from lipsim.simulation import simulate
 
-    model, recording = preset("dots"), folder / "dots.h5"
-    check_folder(folder, force)
-    check_output(recording, force)
-    model.save(folder / "dots.toml", force)
+    target = check_folder(folder, force, ["dots.toml", "dots.h5"], recognise=_earlier_demo)
+    model = preset("dots")
     click.echo(
-        "Simulating 6,000 trials of MT and LIP. The first run also compiles, which takes a little longer."
+        f"Simulating {_TRIALS:,} trials of MT and LIP. The first run also compiles, which takes a little longer."
     )
-    rec = simulate(model, 6000, seed=seed, out=recording, overwrite=force)
-    click.echo(f"Wrote {recording}. Analysing it.")
+    with target.replacing() as new:
+        model.save(new / "dots.toml")
+        rec = simulate(model, _TRIALS, seed=seed, out=new / "dots.h5")
+        click.echo("Analysing them.")
+        analyze(rec, new, seed=rec.attrs["seed"])
     click.echo(
-        f"Wrote {analyze(rec, folder, seed=rec.attrs['seed'], overwrite=force)}. Open it in a browser."
+        f"Wrote {target.path / 'dots.h5'} and {target.path / 'report.html'}. Open the report in a browser."
     )
+
+
+def _earlier_demo(folder: Path) -> dict[str, bool]:
+    """A report's files, and the model and recording if they are the demo's own."""
+    from lipsim.model import Model, preset
+    from lipsim.recording import load
+    from lipsim.report.page import earlier_report
+
+    try:
+        text = (folder / "dots.toml").read_text(encoding="utf-8")
+        rec = load(folder / "dots.h5")
+        simulated = rec.attrs.get("model") == text and len(rec.trials) == _TRIALS
+        own = simulated and Model.from_toml(text) == preset("dots")
+    except (OSError, ValueError):
+        own = False
+    return earlier_report(folder) | {"dots.toml": own, "dots.h5": own}

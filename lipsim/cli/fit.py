@@ -61,7 +61,7 @@ def command(
 
     if out.suffix == ".toml":
         raise ValueError(f"-o names a folder, which will hold model.toml and the report; try -o {out.stem}")
-    check_folder(out, force)
+    check_folder(out, force, inputs=[*files, model] if model else files)
     rec, inputs = read_inputs(files, trials)
     start = options.read_model(model) if model else None
     if settings or compare_priors:

@@ -23,6 +23,9 @@ def command(model: str, out: Path, settings: tuple[str, ...], force: bool, **oth
     """Simulate a preset, such as dots, or a model file."""
     from lipsim.simulation import simulate
 
+    source = Path(model).expanduser()
+    if source.is_file() and out.expanduser().exists() and source.samefile(out.expanduser()):
+        raise FileExistsError(f"{out} is an input, which is never replaced; choose another name")
     built = options.apply_settings(options.read_model(model), settings)
     rec = simulate(built, out=out, overwrite=force, **others)
     click.echo(f"Wrote {out}: {len(rec.trials):,} trials, {len(rec.units):,} units, seed {rec.attrs['seed']}")

@@ -38,7 +38,7 @@ def command(
 
     Run the same command again to resume an interrupted sweep.
     """
-    from lipsim._support.tables import write_csv
+    from lipsim._support.tables import escaped, write_csv
     from lipsim.inference import sweep
 
     built = options.apply_settings(options.read_model(model), settings)
@@ -47,7 +47,12 @@ def command(
         options.parse_pairs(sample, "--sample", lists=True),
     )
     table = sweep(built, axes, sample=ranges, out=out, executor=scheduler, **others)
-    write_csv(
-        table, out / "sweep.csv", overwrite=True
-    )  # The folder is this sweep's, so the table is the same.
-    click.echo(f"Wrote {out / 'sweep.csv'}: {table['run'].nunique():,} runs, seed {table.attrs['seed']}")
+    file = out.expanduser() / "sweep.csv"
+    if not file.exists():
+        write_csv(table, file)
+    elif file.read_bytes() != escaped(table).to_csv(index=False).encode("utf-8-sig"):
+        # A sweep always gives the same table, so this one is the user's.
+        raise FileExistsError(
+            f"{file} is not as lipsim wrote it, so it is not replaced; move it, and run this again"
+        )
+    click.echo(f"Wrote {file}: {table['run'].nunique():,} runs, seed {table.attrs['seed']}")

@@ -1,23 +1,24 @@
 """The folder in which a sweep keeps its finished runs, so that it can resume."""
 
-import functools
-import hashlib
 import json
-import re
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from types import CodeType, FunctionType, ModuleType
-from typing import Any
 
-import h5py
-import numpy as np
 import pandas as pd
 
 from lipsim import __version__
-from lipsim._support.files import PathLike, atomic_output, write_text
+from lipsim._support.files import PathLike, write_text
+from lipsim._support.fingerprints import fingerprint
+from lipsim._support.interrupts import tidy_exit
 from lipsim.model import Model
-from lipsim.recording import FormatError, hdf5
+from lipsim.recording import FormatError, Recording, hdf5
+from lipsim.recording.outputs import hdf5_output
+
+
+def is_refusal(table: pd.DataFrame) -> bool:
+    """Whether a run gave only the reason why it could not be done."""
+    return list(table) == ["problem"]
 
 
 class SweepFolder:
@@ -25,57 +26,82 @@ class SweepFolder:
 
     def __init__(self, path: PathLike) -> None:
         self.path = Path(path).expanduser().absolute()
-        self.recordings, self._manifest = self.path / "recordings", self.path / "sweep.json"
-        self._stored: dict[str, Any] | None = None
-        if self._manifest.exists():
-            self._stored = json.loads(self._manifest.read_text(encoding="utf-8"))
-        elif self.path.exists() and any(self.path.glob("[!.]*")):
+        self.recordings = self.path / "recordings"
+        self._manifest = self.path / "sweep.json"
+        self._stored: dict[str, object] = {}
+        if self.path.is_file():
+            raise NotADirectoryError(f"{self.path} is a file; give the name of a folder")
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            self._stored = dict(json.loads(self._manifest.read_text(encoding="utf-8")))
+        if "lipsim_version" not in self._stored and any(self.path.glob("[!.]*")):
             raise FileExistsError(f"{self.path} holds other files; give the sweep a folder of its own")
 
     @property
     def seed(self) -> str | None:
-        return None if self._stored is None else self._stored["seed"]
+        return str(self._stored["seed"]) if "seed" in self._stored else None
 
-    def resume(
+    @contextmanager
+    def resuming(
         self,
         seed: int,
         model: Model,
-        design: list[dict[str, Any]],
+        design: list[dict[str, object]],
         trials: int | pd.DataFrame,
         dt: float,
-        summary: Callable[..., Any],
+        summary: Callable[[Recording], object],
         keep: bool,
-    ) -> dict[int, pd.DataFrame]:
-        """The summaries of the finished runs. A folder that another sweep began is refused."""
+    ) -> Iterator[dict[int, pd.DataFrame]]:
+        """Yield the summaries of the finished runs, to be added to. Another sweep's folder is refused.
+
+        A new sweep that fails before it has any result leaves nothing, so that the corrected one can follow.
+        """
         wanted = {
             "lipsim_version": __version__,
             "seed": str(seed),
-            "model": model.to_toml(),
-            "points": _digest(repr(design)),
-            "trials": _digest(trials.to_csv()) if isinstance(trials, pd.DataFrame) else str(trials),
+            "model": f"{model.to_toml()}# {fingerprint(model)}",  # The code of the user's own parts counts too.
+            "points": fingerprint(repr(design)),
+            "trials": fingerprint(trials) if isinstance(trials, pd.DataFrame) else str(trials),
             "dt": dt,
-            "summary": _digest(_describe(summary)),
+            "summary": fingerprint(summary),
             "keep": keep,
         }
-        if self._stored is None:
-            write_text(self._manifest, json.dumps(wanted, indent=1), overwrite=False)
-        elif changed := [name for name, value in wanted.items() if self._stored.get(name) != value]:
+        if self._stored:
+            self._check_same(wanted)
+        finished = {}
+        for run in range(len(design) if self._stored else 0):
+            with suppress(FileNotFoundError, FormatError):  # A damaged run is simply done again.
+                finished[run] = self._read(run)
+        folders = [self.path / "runs", *([self.recordings] if keep else [])]
+        made = [each for each in (*folders, self.path, *self.path.parents) if not each.exists()]
+        with tidy_exit():
+            if not self._stored:
+                write_text(self._manifest, json.dumps(wanted, indent=1), overwrite=False)
+            try:
+                for folder in folders:
+                    folder.mkdir(exist_ok=True)
+                yield finished
+            except BaseException:
+                if not self._stored and all(map(is_refusal, finished.values())):
+                    self._discard(made)
+                raise
+
+    def _check_same(self, wanted: Mapping[str, object]) -> None:
+        if changed := [name for name, value in wanted.items() if self._stored.get(name) != value]:
             raise ValueError(
                 f"{self.path} holds a sweep that differs in its {' and '.join(changed)}; "
                 "repeat that sweep to resume it, or choose another folder"
             )
-        finished = {}
-        for run in range(len(design)):
-            with suppress(FileNotFoundError, FormatError):  # A damaged run is simply done again.
-                finished[run] = self._read(run)
-        return finished
+
+    def _discard(self, made: list[Path]) -> None:
+        for file in (*self.path.glob("runs/[0-9]*.h5"), *self.recordings.glob("[0-9]*.h5"), self._manifest):
+            file.unlink(missing_ok=True)
+        with suppress(OSError):
+            for folder in made:
+                folder.rmdir()
 
     def store(self, run: int, table: pd.DataFrame) -> pd.DataFrame:
         """Save a summary, and return it as a resumed sweep would read it."""
-        with (
-            atomic_output(self._file(run), overwrite=True) as scratch,
-            h5py.File(scratch, "x", libver=hdf5.LAYOUT) as file,
-        ):
+        with hdf5_output(self._file(run), overwrite=True, libver=hdf5.LAYOUT) as file:
             hdf5.write_table(file, table.rename(columns=str))
         return self._read(run)
 
@@ -85,40 +111,3 @@ class SweepFolder:
     def _read(self, run: int) -> pd.DataFrame:
         with hdf5.open_file(self._file(run)) as file:
             return hdf5.read_table(file)
-
-
-def _digest(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()
-
-
-def _describe(value: Any, seen: tuple[int, ...] = ()) -> str:
-    """A function's code, and the values and neighbouring functions that it uses, as text that any process repeats."""
-    if id(value) in seen:
-        return "itself"
-    seen = (*seen, id(value))
-    if isinstance(value, functools.partial):
-        return _describe((value.func, value.args, value.keywords), seen)
-    if isinstance(value, CodeType):
-        return _describe((value.co_code, value.co_names, value.co_consts), seen)
-    if isinstance(value, FunctionType):
-        used = {name: value.__globals__[name] for name in _names(value.__code__) if name in value.__globals__}
-        # What was imported is taken to stay as it is.
-        own = {
-            name: item
-            for name, item in used.items()
-            if not callable(item) or getattr(item, "__module__", None) == value.__module__
-        }
-        captured = [cell.cell_contents for cell in value.__closure__ or ()]
-        return _describe((value.__code__, value.__defaults__, value.__kwdefaults__, captured, own), seen)
-    if isinstance(value, tuple | list | dict | set | frozenset):
-        parts = [_describe(item, seen) for item in (value.items() if isinstance(value, dict) else value)]
-        return repr(parts if isinstance(value, tuple | list) else sorted(parts))
-    if isinstance(value, np.ndarray | pd.Series | pd.DataFrame):
-        return _digest(repr(np.asarray(value).tolist()))
-    return value.__name__ if isinstance(value, ModuleType) else re.sub(r" at 0x\w+", "", repr(value))
-
-
-def _names(code: CodeType) -> set[str]:
-    return set(code.co_names).union(
-        *(_names(inner) for inner in code.co_consts if isinstance(inner, CodeType))
-    )

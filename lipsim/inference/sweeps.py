@@ -5,6 +5,7 @@ import math
 import numbers
 import warnings
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -23,7 +24,7 @@ from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.simulation import simulate
 
-from .sweep_folder import SweepFolder
+from .sweep_folder import SweepFolder, is_refusal
 
 MOST_RUNS = 1_000_000
 Summary = Callable[[Recording], Any]
@@ -73,14 +74,18 @@ def sweep(
     runner = _Runner(
         model, trials, dt, seed, summary or summarise, folder.recordings if folder and keep else None
     )
-    tables = folder.resume(seed, model, design, trials, dt, runner.summary, keep) if folder else {}
-    jobs = [(run, changes) for run, changes in enumerate(design) if run not in tables]
-    with progress_bar(len(jobs), "Sweep", "runs", None) as bar:
-        for number, table in finish_jobs(runner, jobs, executor):
-            run = jobs[number][0]
-            tables[run] = folder.store(run, table) if folder else table
-            bar.update()
-    return _tidy([tables[run] for run in range(len(design))], design, repeats, seed)
+    opened: AbstractContextManager[dict[int, pd.DataFrame]] = (
+        folder.resuming(seed, model, design, trials, dt, runner.summary, keep) if folder else nullcontext({})
+    )
+    with opened as tables:
+        jobs = [(run, changes) for run, changes in enumerate(design) if run not in tables]
+        finishing = finish_jobs(runner, jobs, executor)
+        with progress_bar(len(jobs), "Sweep", "runs", None) as bar, closing(finishing):
+            for number, table in finishing:
+                run = jobs[number][0]
+                tables[run] = folder.store(run, table) if folder else table
+                bar.update()
+        return _tidy([tables[run] for run in range(len(design))], design, repeats, seed)
 
 
 def summarise(rec: Recording) -> pd.DataFrame:
@@ -152,7 +157,9 @@ def _design(
 ) -> list[dict[str, Any]]:
     """Each run's changes to the model."""
     if not grid and not sample:
-        raise ValueError('There is nothing to sweep; give a grid, such as {"decision.bound": [0.5, 0.9]}')
+        raise ValueError(
+            'There is nothing to sweep; give a grid, such as {"decision.leak": [0, 2]} (--grid decision.leak=0,2)'
+        )
     if bool(sample) != (points is not None):
         raise ValueError("A random sweep needs both `sample` and `points` (--sample and --points)")
     if both := set(grid) & set(sample):
@@ -191,7 +198,7 @@ def _draw(name: str, law: Any, points: int, seed: int) -> list[float]:
 
 
 def _tidy(tables: list[pd.DataFrame], design: list[dict[str, Any]], repeats: int, seed: int) -> pd.DataFrame:
-    refused = [table["problem"].iloc[0] for table in tables if list(table) == ["problem"]]
+    refused = [table["problem"].iloc[0] for table in tables if is_refusal(table)]
     if len(refused) == len(tables):
         raise ValueError(f"Every run was refused: {refused[0]}")
     if refused:

@@ -13,6 +13,8 @@ import numpy as np
 import pandas as pd
 import scipy.io
 
+from lipsim.recording.hdf5 import explain_lock
+
 from . import cells
 from .cutting import RawSpikes
 from .importer import Import
@@ -47,6 +49,7 @@ class MatFile:
             OSError,
             zlib.error,
         ) as error:
+            explain_lock(path, error)
             raise ValueError(f"{path} is damaged, or is not a MATLAB file ({error})") from None
         self.variables = _flatten(variables, "")
 

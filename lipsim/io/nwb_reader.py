@@ -1,7 +1,6 @@
 """Read the trials and units of an NWB file with pynwb."""
 
 import dataclasses
-import errno
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ import pandas as pd
 
 from lipsim.recording import TIME_COLUMNS, Recording, hdf5, to_microseconds
 from lipsim.recording import trials as rules
+from lipsim.recording.hdf5 import explain_lock
 
 from .coding import find_column
 from .coding.times import FAR_OUTSIDE, LONG_DECISION
@@ -38,10 +38,7 @@ def open_nwb(path: Path) -> Iterator[Any]:
         except PermissionError:
             raise
         except Exception as error:  # pynwb raises many kinds.
-            if getattr(error, "errno", None) == errno.EAGAIN or "lock file" in str(error):
-                raise OSError(
-                    f"{path} is open for writing in another process; close it there and retry"
-                ) from None
+            explain_lock(path, error)
             raise ValueError(f"{path} is damaged, or is not an NWB 2 file ({str(error)[-200:]})") from None
         yield file
     finally:

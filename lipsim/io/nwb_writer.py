@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lipsim._support.files import PathLike, atomic_output, check_output
+from lipsim._support.files import PathLike
 from lipsim.recording import TIME_COLUMNS, Recording, to_microseconds
+from lipsim.recording.outputs import check_own_output, hdf5_output
 
 from .options import library, option
 from .session import Session, on_one_clock
@@ -54,7 +55,7 @@ def write_nwb(
     NWB needs a start and an age. Any that is not given gets a placeholder, and the file says so.
     """
     pynwb = library("pynwb", "lipsim[nwb]")
-    check_output(path, overwrite)
+    check_own_output(path, overwrite, (".nwb",), lambda file: f"scratch/{NOTE}" in file)
     if not len(rec.trials):
         raise ValueError("The recording has no trials to export")
     if rec.truth:
@@ -92,7 +93,7 @@ def write_nwb(
         note["events"][name] = stored, names
     text = json.dumps(note, default=lambda value: np.asarray(value).tolist())
     file.add_scratch(text, name=NOTE, description="What lipsim needs to restore the recording, as JSON.")
-    with atomic_output(path, overwrite) as scratch, pynwb.NWBHDF5IO(scratch, "w") as writer:
+    with hdf5_output(path, overwrite) as image, pynwb.NWBHDF5IO(file=image, mode="w") as writer:
         writer.write(file)
     for what, remedy in placeholders.items():
         warnings.warn(f"{what}; before you share the file, set {remedy}", stacklevel=2)

@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import plural, suggest
+from lipsim._support.tables import unescape
 from lipsim.recording.trials import as_table, plain_text
 
 from .options import LABELS, Options, Source, library, option
@@ -213,7 +214,7 @@ def _tidy(
 ) -> pd.DataFrame:
     columns = {}
     for place, cell in enumerate(header):
-        name = cell.strip() or f"column_{place + 1}"
+        name = unescape(cell.strip()) or f"column_{place + 1}"
         values = _typed(body[place], plain_name(name) in labels, decimal, grouped)
         if name in columns:
             raise ValueError(f"it has two columns named {name!r}; rename one")
@@ -236,6 +237,7 @@ def _typed(column: pd.Series, is_label: bool, decimal: str, grouped: bool) -> pd
         return column
     codes, distinct = pd.factorize(column)
     text = pd.Series([*(str(cell).strip() for cell in distinct), ""], dtype=object)  # Code −1 is the last.
+    text = text.map(unescape).astype(object)
     values = text.where(text != "")
     numbers = text.str.replace("−", "-")
     if is_label:  # The labels 007 and 7 differ, and so do 1.1 and 1.10.

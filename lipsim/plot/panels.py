@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 from PIL import Image
 
-from lipsim._support.files import PathLike
+from lipsim._support.files import PathLike, atomic_output
 from lipsim._support.messages import suggest
 
 from . import style
@@ -64,15 +64,25 @@ def theory_line(ax: Axes, x: ArrayLike, y: ArrayLike, **line: Any) -> None:
 
 
 def save(fig: Figure, stem: PathLike, dpi: int = 110) -> None:
-    """Write or replace `stem`.png, kept small by a palette, and `stem`.pdf, whose text can be edited."""
-    Path(stem).parent.mkdir(parents=True, exist_ok=True)
+    """Write or replace `stem`.png, kept small by a palette, and `stem`.pdf, whose text can be edited.
+
+    A name that ends in a format, such as "x.pdf" or "x.svg", gives that one file.
+    """
     fig.set_dpi(dpi)
+    named = Path(stem).suffix[1:].lower() in FigureCanvasAgg.get_supported_filetypes()
+    for path in [stem] if named else [f"{stem}.png", f"{stem}.pdf"]:
+        with atomic_output(path, overwrite=True) as scratch, matplotlib.rc_context({"pdf.fonttype": 42}):
+            if scratch.suffix.lower() == ".png":
+                _with_palette(fig).save(scratch, optimize=True)
+            else:
+                fig.savefig(scratch, dpi=200)
+
+
+def _with_palette(fig: Figure) -> Image.Image:
     pixels, _ = (canvas := FigureCanvasAgg(fig)).print_to_buffer()
     image = Image.frombytes("RGBA", canvas.get_width_height(), pixels).convert("RGB")
     image = image.quantize(256, Image.Quantize.FASTOCTREE)
     palette = np.reshape(np.array(image.getpalette(), np.uint8), (-1, 3))
     palette[palette.min(axis=1) > 247] = 255  # Averaging with near-whites would tint the page.
     image.putpalette(palette.tobytes())
-    image.save(f"{stem}.png", optimize=True)
-    with matplotlib.rc_context({"pdf.fonttype": 42}):
-        fig.savefig(f"{stem}.pdf", dpi=200)
+    return image

@@ -146,6 +146,17 @@ def inconsistent(path: Path, problem: object) -> FormatError:
     return FormatError(f"{path} is inconsistent: {problem}")
 
 
+def explain_lock(path: Path, error: Exception) -> None:
+    """If HDF5 failed to open a file for want of a lock, say why."""
+    if getattr(error, "errno", None) == errno.EAGAIN or "already open" in str(error):
+        raise OSError(f"{path} is open for writing in another process; close it there and retry") from None
+    if "lock file" in str(error):
+        raise OSError(
+            f"{path} cannot be locked; close any program that is writing it, or if its file system has no "
+            "locks, set the environment variable HDF5_USE_FILE_LOCKING=FALSE"
+        ) from None
+
+
 @contextmanager
 def open_file(path: Path) -> Iterator[h5py.File]:
     """Open a file for reading, and turn HDF5's failures into messages that name their cause."""
@@ -159,10 +170,7 @@ def open_file(path: Path) -> Iterator[h5py.File]:
         raise
     except (OSError, KeyError, RuntimeError) as error:
         detail = str(error)
-        if getattr(error, "errno", None) == errno.EAGAIN or "already open" in detail or "lock file" in detail:
-            raise OSError(
-                f"{path} is open for writing in another process; close it there and retry"
-            ) from None
+        explain_lock(path, error)
         size = path.stat().st_size
         cut_in_header = size < _HEADER_BYTES and b"\x89HDF".startswith(path.read_bytes()[:4])
         if "truncated file" in detail or cut_in_header:

@@ -1,7 +1,5 @@
 """Write format version 1, a block at a time."""
 
-import errno
-import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,9 +8,11 @@ import h5py
 import numpy as np
 
 from lipsim._support.files import PathLike, atomic_output
+from lipsim._support.resources import check_disk
 
 from . import hdf5
 from . import trials as rules
+from .outputs import check_recording_output
 from .ragged import SpikeBlock, Trace
 from .reader import open_unchecked
 from .recording import Recording
@@ -60,31 +60,28 @@ class Writer:
             hdf5.append(group["values"], values)
 
 
+def stored_size(trains: float, values: float) -> float:
+    """The bytes that so many trains, and spikes or latent values, take in memory or in a file."""
+    return 12 * trains + 4 * values
+
+
 @contextmanager
 def writing(rec: Recording, path: PathLike, overwrite: bool, trains: int, spikes: int) -> Iterator[Writer]:
     """Write the tables of `rec`, and yield a Writer for about this many trains and spikes."""
+    check_recording_output(path, overwrite)
+    check_disk(stored_size(trains, spikes), path, "free some space, or choose another disk")
     with atomic_output(path, overwrite) as scratch:
-        needed, free = 12 * trains + 4 * spikes, shutil.disk_usage(scratch.parent).free
-        if needed > free:
-            raise OSError(
-                f"{path} would take about {needed / 1e9:.3g} GB, and the disk has {free / 1e9:.3g} GB free; "
-                "free some space, or ask for fewer trials or units"
-            )
+        # Nobody else knows the scratch file, and some file systems have no locks.
+        file = h5py.File(scratch, "x", libver=hdf5.LAYOUT, rdcc_nbytes=0, locking=False)
         try:
-            file = h5py.File(scratch, "x", libver=hdf5.LAYOUT, rdcc_nbytes=0)
-            try:
-                writer = Writer(file, rec, trains, spikes)
-                yield writer
-                writer.finish()
-            except BaseException:
-                with suppress(Exception):  # Closing fails again on a full disk, and would hide the cause.
-                    file.close()
-                raise
-            file.close()
-        except (OSError, RuntimeError) as error:
-            if any(f"errno = {code}," in str(error) for code in (errno.ENOSPC, errno.EFBIG, errno.EDQUOT)):
-                raise OSError(f"The disk is full, so {path} was not written; free some space") from None
+            writer = Writer(file, rec, trains, spikes)
+            yield writer
+            writer.finish()
+        except BaseException:
+            with suppress(Exception):  # Closing fails again on a full disk, and would hide the cause.
+                file.close()
             raise
+        file.close()
 
 
 def save(rec: Recording, path: PathLike, overwrite: bool) -> None:

@@ -12,6 +12,9 @@ from lipsim.recording import Recording
 
 from .page import Section, write_report
 
+TABLE_FILES = [f"{name}.csv" for name in ("ranking", "confusion", "statistics", "behaviour", "units")]
+"""Known beforehand, so that a folder with such a file of the user's is refused before the long work."""
+
 
 def write_compare_report(
     result: Comparison,

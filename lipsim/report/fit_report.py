@@ -8,13 +8,13 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from lipsim._support.files import PathLike, check_output
+from lipsim._support.files import PathLike
 from lipsim.inference import Fit, Fits, ModelAgainstData, PriorComparison, model_against_data
 from lipsim.plot import fits as plots
 from lipsim.plot import style
 from lipsim.recording import Recording
 
-from .page import Section, check_folder, write_report
+from .page import Section, write_report
 
 _MOST_DRAWN = 24  # Fits with figures. The others are in the tables.
 
@@ -31,7 +31,6 @@ def write_fit_report(
 
     With one fit per subject, each has its own model-<subject>.toml. `inputs` is as `read_inputs` gives it.
     """
-    folder = check_folder(folder, overwrite)
     if isinstance(result, Fit):
         named = {"": ("", result)}
     else:
@@ -39,7 +38,6 @@ def write_fit_report(
             suffix: (f"{result.by} {level}: ", result[level])
             for suffix, level in zip(_suffixes(list(result)), result, strict=True)
         }
-    models = {suffix: check_output(folder / f"model{suffix}.toml", overwrite) for suffix in named}
     sections, left_out = [], {}
     if isinstance(result, PriorComparison):
         caption, tables = f"{result.headline().splitlines()[0]}.", {"mechanisms": result.to_frame()}
@@ -57,8 +55,6 @@ def write_fit_report(
             left_out["Further figures"] = (
                 f"Only the first {_MOST_DRAWN} fits are drawn; fit the others alone."
             )
-    for suffix, (_, fit) in named.items():
-        fit.save(models[suffix], overwrite)
     return write_report(
         folder,
         "Model fit",
@@ -69,6 +65,7 @@ def write_fit_report(
         options=options or {},
         seed=fit.seed,
         overwrite=overwrite,
+        extras={f"model{suffix}.toml": fit.save for suffix, (_, fit) in named.items()},
     )
 
 

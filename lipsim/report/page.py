@@ -1,11 +1,11 @@
 """Write sections as a folder: one self-contained page, results.json and a CSV for each table."""
 
 import base64
-import hashlib
 import io
 import json
 import math
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -16,7 +16,8 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from lipsim import __version__
-from lipsim._support.files import PathLike, write_text
+from lipsim._support.files import PathLike, sha256
+from lipsim._support.folders import Recogniser, ResultsFolder, untouched_since
 from lipsim._support.tables import write_csv
 
 _ROWS_SHOWN = 40
@@ -35,25 +36,32 @@ class Section:
     notes: list[str] = field(default_factory=list)
 
 
-def check_folder(folder: PathLike, overwrite: bool) -> Path:
-    """Refuse a folder that already holds a report. Call it before any long computation."""
-    folder = Path(folder).expanduser()
-    if folder.exists() and not folder.is_dir():
-        raise NotADirectoryError(f"{folder} is a file; give the name of a folder for the report")
-    if not overwrite and any((folder / name).exists() for name in ("report.html", "results.json")):
-        raise FileExistsError(
-            f"{folder} holds a report; choose another folder, or use overwrite=True (--force)"
-        )
-    return folder
+def earlier_report(folder: Path) -> dict[str, bool]:
+    """The files that a results.json of lipsim's names, and whether each is untouched."""
+    record = folder / "results.json"
+    try:
+        run = json.loads(record.read_text(encoding="utf-8"))
+        models = [values["model"] for key, values in run["results"].items() if re.fullmatch("fit(-.*)?", key)]
+        names = [record.name, "report.html", *run["tables"], *models] if run["lipsim_version"] else []
+        return {name: untouched_since(folder / name, record) for name in names}
+    except (OSError, ValueError, KeyError, TypeError, AttributeError):
+        return {}
+
+
+def check_folder(
+    folder: PathLike,
+    overwrite: bool,
+    names: Collection[str] = (),
+    inputs: Collection[PathLike] = (),
+    recognise: Recogniser = earlier_report,
+) -> ResultsFolder:
+    """Refuse a folder that cannot take a report, and the further files `names`, before any long computation."""
+    return ResultsFolder(folder, overwrite, recognise, ["report.html", "results.json", *names], inputs)
 
 
 def describe_inputs(paths: Sequence[PathLike]) -> list[dict[str, str]]:
     """Each input's name and SHA-256. Folders are left out, as reports get shared."""
-    inputs = []
-    for path in map(Path, paths):
-        with path.open("rb") as file:
-            inputs.append({"name": path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()})
-    return inputs
+    return [{"name": path.name, "sha256": sha256(path)} for path in map(Path, paths)]
 
 
 def write_report(
@@ -67,16 +75,15 @@ def write_report(
     options: Mapping[str, Any],
     seed: int | None,
     overwrite: bool,
+    extras: Mapping[str, Callable[[Path], None]] | None = None,
 ) -> Path:
-    """Write the folder and return the page's path. `left_out` maps each missing analysis to the reason."""
-    folder = check_folder(folder, overwrite)
+    """Write the folder and return the page's path.
+
+    left_out: each missing analysis, with the reason.
+    extras: the name of each further file, with the function that writes it.
+    """
     tables = {f"{name}.csv": table for section in sections for name, table in section.tables.items()}
-    earlier = _earlier_tables(folder)
-    for name in tables:
-        if (folder / name).exists() and not overwrite:
-            raise FileExistsError(
-                f"{folder / name} exists; choose another folder, or use overwrite=True (--force)"
-            )
+    target = check_folder(folder, overwrite, [*tables, *(extras or {})])
     results = {
         "lipsim_version": __version__,
         "inputs": inputs,
@@ -93,22 +100,14 @@ def write_report(
         title=title, sections=sections, facts=facts, run=results
     )
     text = json.dumps(_plain(results), indent=1, ensure_ascii=False, allow_nan=False)
-    for name, table in tables.items():
-        write_csv(table, folder / name, overwrite)
-    write_text(folder / "results.json", text, overwrite)
-    write_text(folder / "report.html", page, overwrite)
-    for stale in earlier - set(tables):  # They would pass for this report's.
-        (folder / stale).unlink()
-    return folder / "report.html"
-
-
-def _earlier_tables(folder: Path) -> set[str]:
-    """The CSV files that the report being replaced wrote here."""
-    try:
-        listed = json.loads((folder / "results.json").read_text(encoding="utf-8"))["tables"]
-        return {path.name for path in folder.glob("*.csv") if path.name in listed}
-    except (OSError, ValueError, KeyError, TypeError):
-        return set()
+    with target.replacing() as new:
+        for name, write in (extras or {}).items():
+            write(new / name)
+        for name, table in tables.items():
+            write_csv(table, new / name)
+        (new / "results.json").write_text(text, encoding="utf-8")
+        (new / "report.html").write_text(page, encoding="utf-8")
+    return target.path / "report.html"
 
 
 def _png(figure: Figure) -> str:

@@ -1,6 +1,9 @@
+import functools
 import multiprocessing
 import os
 import signal
+import subprocess
+import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -84,6 +87,78 @@ def test_a_changed_global_is_another_sweep(tmp_path):
     names["SHARE"] = 0.9
     with pytest.raises(ValueError, match="differs in its summary"):
         ls.sweep(MODEL, GRID, trials=10, summary=summary, out=tmp_path)
+
+
+class Quantile:
+    def __init__(self, share):
+        self.share = share
+
+    def __call__(self, rec):
+        return rec.trials.rt.quantile(self.share)
+
+
+def defined(source):
+    names = {"__name__": "__main__"}
+    exec(source, names)
+    return names["summary"]
+
+
+def from_own_module(share):
+    helpers = type(os)("helpers")
+    exec(f"def measure(rec): return rec.trials.rt.quantile({share})", vars(helpers))
+    return eval("lambda rec: helpers.measure(rec)", {"helpers": helpers})
+
+
+SUMMARIES = {
+    "an object": Quantile,
+    "a method": lambda share: Quantile(share).__call__,
+    "a partial's object": lambda share: functools.partial(Quantile.__call__, Quantile(share)),
+    "a distribution": lambda share: lambda rec, law=stats.norm(share): law.mean(),  # noqa: B008
+    "a table's labels": lambda share: lambda rec, row=pd.Series([1], [share]): row.index[0],  # noqa: B008
+    "a class's code": lambda share: defined(
+        f"class S:\n def __call__(self, rec): return {share}\nsummary = S()"
+    ),
+    "a class of settings": lambda share: defined(f"class S: share = {share}\nsummary = lambda rec: S.share"),
+    "the user's module": from_own_module,
+}
+
+
+@pytest.mark.parametrize("make", SUMMARIES.values(), ids=SUMMARIES)
+def test_a_sweep_resumes_only_with_the_same_summary(tmp_path, make):
+    run = functools.partial(ls.sweep, MODEL, {"evidence.k": [5]}, trials=10, out=tmp_path)
+    pd.testing.assert_frame_equal(run(summary=make(0.1)), run(summary=make(0.1)))
+    with pytest.raises(ValueError, match="differs in its summary"):
+        run(summary=make(0.9))
+
+
+def test_another_process_knows_the_same_summary():
+    script = """
+import dataclasses, functools, threading, numpy as np
+from lipsim._support.fingerprints import fingerprint
+@dataclasses.dataclass
+class Summary:
+    names: frozenset = frozenset("abcdef")
+    tools: tuple = (threading.Lock(), np.random.default_rng(), np.mean, np.add, object())
+    @functools.cached_property
+    def size(self): return len({"x", "y", "z"})
+    def __call__(self, rec): return rec in {"p", "q", "r"}
+print(fingerprint(Summary()))
+"""
+    found = {
+        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed})
+        for seed in "12"
+    }
+    assert len(found) == 1
+
+
+def test_the_advice_of_a_refused_sweep_works_in_the_same_folder(tmp_path):
+    run = functools.partial(
+        ls.sweep, MODEL, {"decision.bound": [0.0519]}, trials=5, out=tmp_path / "s", keep=True
+    )
+    with pytest.raises(ValueError, match="set dt to at most") as refusal:
+        run()
+    assert not os.listdir(tmp_path)
+    assert run(dt=float(str(refusal.value).split()[-1]))["n"].sum() == 5
 
 
 def test_summaries_with_nested_columns():
@@ -200,3 +275,6 @@ def test_the_command(cli, tmp_path):
         MODEL, {"decision.bound": [0.5, 0.8]}, sample={"evidence.k": (5, 20)}, points=3, trials=50, seed=8
     )
     np.testing.assert_allclose(pd.read_csv(tmp_path / "s/sweep.csv").mean_rt, expected.mean_rt)
+    (tmp_path / "s/sweep.csv").write_text("my notes")
+    assert "not replaced" in cli(*arguments, tmp_path / "s")[2]
+    assert (tmp_path / "s/sweep.csv").read_text() == "my notes"

@@ -172,4 +172,13 @@ def test_exported_tables_come_back(files, cli, tmp_path, format):
     back = ls.io.read(trials, spikes, units=units, recorded=trains)
     for name in ("trial", "unit", "count", "times"):
         np.testing.assert_array_equal(getattr(back.spikes, name), getattr(rec.spikes, name))
-    assert back.trials["a/b"][0] == {"csv": "'=1+1", "parquet": "=1+1"}[format]
+    assert back.trials["a/b"][0] == "=1+1"
+
+
+def test_labels_that_a_spreadsheet_would_run_are_guarded_and_come_back(tmp_path):
+    labels = ["-1", "-0.5", "01", "-", "+45", "=A1", "'=A1", "@home", "-1+A1", "'twas"]
+    ls.io.write_tables(ls.Recording({"rt": 0.5, "subject": labels, "-side": labels}), tmp_path)
+    cells = pd.read_csv(tmp_path / "trials.csv", dtype=str)["'-side"].tolist()
+    assert cells == ["-1", "-0.5", "01", "'-", "'+45", "'=A1", "''=A1", "'@home", "'-1+A1", "'twas"]
+    back = ls.io.read(tmp_path / "trials.csv").trials
+    assert back["subject"].tolist() == back["-side"].tolist() == labels

@@ -1,3 +1,4 @@
+import errno
 import os
 import signal
 import subprocess
@@ -230,6 +231,25 @@ def test_a_kill_or_full_disk_leaves_the_old_file(saved, mishap, code, message):
     assert (done.returncode, message in done.stderr) == (code, True), done.stderr
     assert path.read_bytes() == before
     assert [file.name for file in path.parent.glob("[!.]*")] == ["a.h5"]
+
+
+def test_a_file_system_without_locks_gets_its_own_remedy(saved, monkeypatch):
+    real = h5py.File
+
+    def without_locks(*args, locking=None, **options):
+        if locking is not False and os.environ.get("HDF5_USE_FILE_LOCKING") != "FALSE":
+            raise OSError(
+                errno.ENOLCK, "Unable to open file (unable to lock file, errno = 37, No locks available)"
+            )
+        return real(*args, **options)
+
+    monkeypatch.setattr(h5py, "File", without_locks)
+    rec, path = saved
+    rec.save(path.with_name("b.h5"))
+    with pytest.raises(OSError, match="HDF5_USE_FILE_LOCKING=FALSE"):
+        ls.load(path)
+    monkeypatch.setenv("HDF5_USE_FILE_LOCKING", "FALSE")
+    assert contents(ls.load(path.with_name("b.h5"))) == contents(rec)
 
 
 def test_a_file_open_for_writing_elsewhere(saved):

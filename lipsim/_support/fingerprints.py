@@ -1,0 +1,122 @@
+"""A digest of a function or object that any process repeats, and that changes with whatever it depends on.
+
+It follows the user's own code and values. Installed libraries are taken to stay as they are.
+"""
+
+import dataclasses
+import dis
+import hashlib
+import pickle
+import random
+import re
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType, ModuleType
+
+import numpy as np
+import pandas as pd
+
+_GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+
+
+def fingerprint(value: object) -> str:
+    # Holding each object keeps its id from being reused.
+    known: dict[int, tuple[object, str]] = {}
+
+    def digest(item: object) -> str:
+        if item is None or isinstance(item, str | bytes | int | float | complex):
+            return repr(item)
+        if id(item) not in known:
+            known[id(item)] = item, "itself"
+            parts = [digest(part) for part in _parts(item)]
+            text = repr(sorted(parts) if isinstance(item, set | frozenset) else parts)
+            known[id(item)] = item, hashlib.sha256(text.encode()).hexdigest()
+        return known[id(item)][1]
+
+    return digest([value])
+
+
+def _parts(value: object) -> list[object]:
+    """What `value` is made of."""
+    if type(value) in (tuple, list) or isinstance(value, set | frozenset):
+        return list(value)  # type: ignore[call-overload]
+    if type(value) is dict:
+        return list(value.items())
+    if isinstance(value, pd.Series | pd.DataFrame):
+        return [value.to_csv()]
+    if isinstance(value, np.ndarray):
+        content = value.tolist() if value.dtype.hasobject else hashlib.sha256(value.tobytes()).digest()
+        return [value.shape, str(value.dtype), content]
+    if isinstance(value, CodeType):
+        return [value.co_code, value.co_names, value.co_consts]
+    if isinstance(value, FunctionType):
+        return _function_parts(value)
+    if isinstance(value, MethodType):
+        return [value.__func__, value.__self__]
+    if isinstance(value, property):
+        return [value.fget]
+    if isinstance(value, ModuleType):
+        return [value.__name__]
+    if isinstance(value, type):
+        own = [*value.__bases__, _members(value)] if _is_own(value.__module__) else []
+        return [value.__qualname__, *own]
+    return [type(value), *_state(value)]
+
+
+def _state(value: object) -> list[object]:
+    if isinstance(value, _GENERATORS):  # An unseeded one differs in every process.
+        return []
+    if hasattr(value, "__wrapped__"):
+        return [value.__wrapped__]
+    if dataclasses.is_dataclass(value) and not _is_own(type(value).__module__):  # Without what it has cached.
+        return [getattr(value, field.name) for field in dataclasses.fields(value)]
+    try:
+        recipe = value.__reduce_ex__(4)
+    except (TypeError, ValueError, RuntimeError, pickle.PickleError):
+        return [re.sub(r" at 0x\w+", "", repr(value)), getattr(value, "__dict__", None)]
+    return (
+        [recipe] if isinstance(recipe, str) else [list(x) if isinstance(x, Iterator) else x for x in recipe]
+    )
+
+
+def _function_parts(function: FunctionType) -> list[object]:
+    captured = [cell.cell_contents for cell in function.__closure__ or ()]
+    if not _is_own(function.__module__):
+        return [function.__module__, function.__qualname__, captured]
+    steps = list(_instructions(function.__code__))
+    names = sorted({step.argval for step in steps if step.opcode in dis.hasname})
+    assigned = {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    used = [*captured, *(function.__globals__[name] for name in names if name in function.__globals__)]
+    modules = [item for item in used if isinstance(item, ModuleType) and _is_own(item.__name__)]
+    for module in modules:  # The list grows, to follow names such as lab.settings.window.
+        found = [vars(module)[name] for name in names if name in vars(module)]
+        modules += [
+            m for m in found if isinstance(m, ModuleType) and _is_own(m.__name__) and m not in modules
+        ]
+        used += found
+    # A class that the function writes to holds its tallies, which are no settings.
+    used = [item for item in used if not (isinstance(item, type) and assigned & set(vars(item)))]
+    return [function.__code__, function.__defaults__, function.__kwdefaults__, *used]
+
+
+def _members(kind: type) -> dict[str, object]:
+    """A class's methods and settings, without Python's own notes on it."""
+    return {name: item for name, item in vars(kind).items() if callable(item) or not name.startswith("__")}
+
+
+def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
+    yield from dis.get_instructions(code)
+    for inner in code.co_consts:
+        if isinstance(inner, CodeType):
+            yield from _instructions(inner)
+
+
+def _is_own(module: str | None) -> bool:
+    """Whether a module is the user's, and not Python's, lipsim's or another installed library's."""
+    package = (module or "").partition(".")[0]
+    if package == "__main__":  # A script or a notebook, whatever launched it.
+        return True
+    place = str(getattr(sys.modules.get(package), "__file__", ""))
+    return package not in {*sys.stdlib_module_names, "lipsim"} and not re.search(
+        "(site|dist)-packages", place
+    )
