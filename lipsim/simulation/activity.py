@@ -11,6 +11,7 @@ from lipsim.recording.trials import standard_units
 
 from . import lip
 from .behaviour import Condition, Decisions
+from .limits import HIGHEST_RATE, spikes_per_second
 from .mt_spikes import member_spikes
 from .noise import Draws, Purpose
 from .output import Block, all_trains
@@ -70,8 +71,8 @@ class Activity:
         paths, rates = decisions.steps.sum(dtype=int) * self.width, self.rate_steps.sum() * self.lip_pools
         self.truth_values = truth * float(paths + self.has_rates * rates)
         self.expected = np.zeros(len(trials))  # Spikes on each trial, roughly.
-        for condition in conditions if self.mt_units else ():
-            self.expected[condition.rows] += self.mt_units * condition.model.evidence.baseline
+        for condition in conditions:
+            self.expected[condition.rows] = spikes_per_second(condition.model)
         if self.has_rates:
             self._prepare_lip(trials, draws)
         self.expected *= (self.times[2] - self.times[0]) / 1e6
@@ -86,9 +87,6 @@ class Activity:
             assert neurons is not None
             high = (states[rows] < neurons.state_probability) - neurons.state_probability
             self.offsets[rows] = neurons.offset_sd * self.offsets[rows] + neurons.state_gap * high
-            self.expected[rows] += neurons.units * max(
-                neurons.baseline + 0.1 * abs(neurons.gain), neurons.rest
-            )
             self.phi[rows], self.first_gain[rows] = neurons.phi, number * neurons.units
             gains.append(lip.unit_gains(neurons, self.lip_pools))
         self.gains = np.concatenate(gains)
@@ -165,6 +163,11 @@ class Activity:
             self.signals[condition].replace(part, paths, path_begin[places], steps[places])
             offsets = self.offsets[condition.rows[part]]
             lip.fill_rates(condition.model, self.dt, marks.take(places, axis=1), paths, offsets, rates)
+        if not rates.max() <= HIGHEST_RATE:
+            raise ValueError(
+                f"LIP's rate reaches {rates.max():g} spikes/s, and the limit is {HIGHEST_RATE:g}; "
+                "make its gain, urgency or offset_sd smaller"
+            )
         return rates
 
     def _lip_spikes(self, trials: slice, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

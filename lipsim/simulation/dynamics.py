@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32
 
+from lipsim._support.messages import at_most
 from lipsim.model import SPRT, Attractor, MemorySaccade, Model, Race
 
 from .rules import Diffusing, Racing, Reverberating, Rule
@@ -14,6 +15,7 @@ GAUSSIAN_OVERSHOOT = 0.5825971579390107
 """−ζ(½)/√(2π): the mean distance, in step SDs, by which a Gaussian random walk passes a bound."""
 
 ATTRACTOR_STEP = 0.0005
+SHORTEST_STEP = 1e-5
 _CURRENT_PER_HERTZ, _NOISE_TIME = 0.00052, 0.002
 
 
@@ -90,7 +92,12 @@ def _check_step(model: Model, dt: float) -> None:
     leak = abs(decision.leak) + abs(getattr(decision, "inhibition", 0)) * (model.task.targets - 1)
     longest = min(height**2 / 4, 0.2 / leak if leak else math.inf)
     if dt > longest:
-        raise ValueError(
-            f"Steps of {dt:g} s are too coarse for a bound of {height:g} and a leak of {leak:g}; "
-            f"set dt to at most {longest:.2g}"
+        cause = (
+            f"a bound of {height:g}"
+            if longest == height**2 / 4
+            else f"leak and inhibition of {leak:g} a second"
         )
+        remedy = f"set dt to at most {at_most(longest, SHORTEST_STEP)}"
+        if longest < SHORTEST_STEP:
+            remedy = "so is the shortest dt, so check that value's unit"
+        raise ValueError(f"Steps of {dt:g} s are too coarse for {cause}; {remedy}")

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pandas as pd
 
+from lipsim._support.messages import at_most
 from lipsim.model import Diffusion, Model, PopulationCode
 
 from .pool_counts import count_law
@@ -91,9 +92,10 @@ class Pools:
         gains = ((self.weights**2).sum() - together) / max(width - 1, 1), together
         for gain, room in zip(gains, wanted, strict=True):
             if gain * strong > room + 1e-9:
+                most = at_most(self.mt.k * math.sqrt(room / (gain * strong)), 0.1)
                 raise ValueError(
                     f"MT pools cannot reach k = {self.mt.k:g}: at coherence {strength.max():g} their own noise "
-                    f"limits k to {self.mt.k * math.sqrt(room / (gain * strong)):.1f}. Lower k or correlation, "
+                    f"limits k to {most}. Lower k or correlation, "
                     "raise the gains, or use Gaussian evidence"
                 )
         return np.maximum(wanted[0] - gains[0] * per_pool, 0), np.maximum(wanted[1] - gains[1] * per_pool, 0)

@@ -13,6 +13,8 @@ from lipsim.recording.ragged import SpikeBlock, split_rows
 from lipsim.recording.reader import open_unchecked
 from lipsim.recording.writer import writing
 
+from .limits import check_size
+
 _BLOCK_WORK = 1 << 20  # Spikes, trains and steps in a block. Results do not depend on it.
 
 
@@ -54,6 +56,9 @@ def gather(
     """Add to `tables` the spikes and truth that `make_block` gives for each slice of its trials."""
     trains = len(tables.trials) * len(tables.units)
     values = int(size.spikes.sum() + size.truth_values) if size else 0
+    check_size(trains, values, out)
+    if size:  # A trial is never split between blocks.
+        check_memory(24 * size.spikes.max(), "One trial's spikes", "ask for fewer units or lower rates")
 
     def blocks() -> Iterator[Block]:
         if make_block is None or size is None:
@@ -72,8 +77,6 @@ def gather(
                 for name, trace in block.truth.items():
                     writer.add_truth(name, trace)
         return open_unchecked(out)
-    # Joining the blocks needs room for a second copy.
-    check_memory(2 * (12 * trains + 4 * values), "This recording", "stream it to a file with out=")
     made = list(blocks())
     spikes = Spikes.join([block.spikes for block in made if block.spikes is not None], threads)
     truth = {name: _join([block.truth[name] for block in made]) for name in (made[0].truth if made else ())}

@@ -5,17 +5,19 @@ import numbers
 import pandas as pd
 
 from lipsim import __version__
-from lipsim._support.files import PathLike, check_output
+from lipsim._support.files import PathLike
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
 from lipsim._support.threads import thread_count
 from lipsim.model import Attractor, Model
 from lipsim.recording import Recording
+from lipsim.recording.outputs import check_recording_output
 
 from .activity import Activity, check_latencies
 from .behaviour import decide, prepare
 from .conditions import given_conditions
-from .dynamics import ATTRACTOR_STEP
+from .dynamics import ATTRACTOR_STEP, SHORTEST_STEP
+from .limits import check_least_size, check_values, stored_units
 from .noise import Draws
 from .output import Size, gather
 from .timeline import trial_table
@@ -54,16 +56,15 @@ def simulate(
     >>> rec = simulate(ls.preset("dots"), trials=6000, seed=1, out="dots.h5")
     """
     _check_arguments(model, dt, threads)
-    behaviour_only = not truth and not any(
-        getattr(area, "units", 0) for area in (model.evidence, model.neurons)
-    )
+    behaviour_only = not truth and not stored_units(model)
     _check_device(device, behaviour_only)
     if out is not None:
-        check_output(out, overwrite)
+        check_recording_output(out, overwrite)
     seed = resolve_seed(seed)
     dt = min(dt, ATTRACTOR_STEP) if isinstance(model.decision, Attractor) else dt
     attrs = {"model": model.to_toml(), "seed": str(seed), "lipsim_version": __version__, "dt": dt}
     table = given_conditions(trials)
+    check_least_size(model, len(table), truth, dt, out)
     draws = Draws(seed, len(table))
     conditions, stimulus, rewarded = prepare(model, table, evidence, draws, dt)
     with progress_bar(len(table), "Decisions", "trials", progress) as bar:
@@ -82,9 +83,14 @@ def simulate(
 def _check_arguments(model: Model, dt: float, threads: int | None) -> None:
     if not isinstance(model, Model):
         raise ValueError(f'simulate takes a Model, such as ls.preset("dots"), not {model!r}')
-    if not isinstance(dt, numbers.Real) or not 1e-5 <= dt <= 0.1 or abs(dt * 1e6 - round(dt * 1e6)) > 1e-6:
+    if (
+        not isinstance(dt, numbers.Real)
+        or not SHORTEST_STEP <= dt <= 0.1
+        or abs(dt * 1e6 - round(dt * 1e6)) > 1e-6
+    ):
         raise ValueError(f"dt must be in seconds, from 0.00001 to 0.1, and whole microseconds; not {dt!r}")
     thread_count(threads)
+    check_values(model)
     for variant in model.variants():
         check_latencies(variant)
 

@@ -108,7 +108,7 @@ class Stimulus:
 
     def _grid(self, rows: np.ndarray, count: int) -> np.ndarray:
         """The trial of each event, when every trial has `count`."""
-        check_memory(200 * len(rows) * count, f"{count:,} events on each trial", "simulate fewer trials")
+        check_memory(200 * len(rows) * count, f"{count:,g} events on each trial", "simulate fewer trials")
         return np.repeat(rows, count)
 
     def _draw_pulses(self, model: Model, rows: np.ndarray) -> pd.DataFrame:

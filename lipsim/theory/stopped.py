@@ -5,8 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lipsim._support.resources import check_memory
 from lipsim._support.tables import Result
-from lipsim.model import Model
+from lipsim.model import LONGEST_DECISION, Model
 from lipsim.recording import Recording
 
 from .prediction import predict
@@ -43,6 +44,9 @@ def stopped_martingale(rec: Recording, drift: float, until: float = 1.5) -> Stop
     if "x" not in rec.truth or rec.trials["coherence"].nunique() != 1 or rec.truth["x"][0].ndim > 1:
         raise ValueError("The martingale needs diffusion at one signed coherence, simulated with truth=True")
     x = rec.truth["x"]
+    if not 0 < until <= LONGEST_DECISION:
+        raise ValueError(f"until is a time from 0 to {LONGEST_DECISION:g} s, not {until!r}")
+    check_memory(24 * len(x) * until / x.dt, "These paths", "select fewer trials, or lower until")
     steps = np.arange(round(until / x.dt) + 1)
     sums = np.array([x[trial].take(steps, mode="clip") for trial in range(len(rec.trials))])
     paths = martingale(sums, 0, GaussianIncrements(drift))  # M(θ₁) = 1, so the number of steps drops out.

@@ -1,0 +1,68 @@
+"""Refuse, before any work, a simulation that could not finish."""
+
+import math
+
+from lipsim._support.files import PathLike
+from lipsim._support.resources import check_disk, check_memory
+from lipsim.model import MT, Model
+from lipsim.recording.writer import stored_size
+
+HIGHEST_RATE = 1e5
+"""Spikes/s. No neuron comes near it, but a pool that stands in for many may."""
+
+_LARGEST_VALUE = 1e12  # Kernels use float32, in which the product of three such values is still finite.
+_RATES = {
+    "neurons": ("baseline", "dip", "offset_sd", "rest", "transient", "state_gap"),
+    "evidence": ("baseline", "spontaneous", "preferred_gain", "null_gain"),
+}
+
+
+def check_values(model: Model) -> None:
+    """Refuse parameters that would overflow, or fire without end."""
+    for name, value in model.parameters().items():
+        part, _, field = name.partition("[")[0].partition(".")
+        is_rate = field in _RATES.get(part, ())
+        most = HIGHEST_RATE if is_rate else _LARGEST_VALUE
+        if abs(value) > most:
+            unit = " spikes/s" if is_rate else " in size"
+            raise ValueError(
+                f"{name} is {value:g}, but a simulation takes at most {most:g}{unit}; check its unit"
+            )
+
+
+def stored_units(model: Model) -> int:
+    return sum(getattr(area, "units", 0) for area in (model.evidence, model.neurons))
+
+
+def spikes_per_second(model: Model) -> float:
+    """Of all stored units together, roughly. The model has no `By`."""
+    mt = model.evidence
+    lip = model.neurons
+    total = mt.units * mt.baseline if isinstance(mt, MT) else 0
+    return total + (lip.units * max(lip.baseline + 0.1 * abs(lip.gain), lip.rest) if lip else 0)
+
+
+def check_least_size(model: Model, trials: int, truth: bool, dt: float, out: PathLike | None) -> None:
+    """Refuse what would not fit even if every decision took no time, since deciding can take minutes."""
+    least = math.inf
+    for variant in model.variants():
+        task = variant.task
+        span = task.before + min(
+            variant.decision.shortest_non_decision + task.after, task.deadline or math.inf
+        )
+        latent = task.targets / dt if truth and variant.neurons else 0
+        least = min(least, span * (spikes_per_second(variant) + latent))
+    check_size(trials * stored_units(model), trials * least, out)
+
+
+def check_size(trains: int, values: float, out: PathLike | None) -> None:
+    """Refuse so many trains, and spikes or latent values, if they would not fit in memory or in the file `out`."""
+    size = stored_size(trains, values)
+    if out is not None:
+        check_disk(size, out, "free some space, or ask for fewer trials or units")
+    else:  # Joining the blocks needs room for a second copy.
+        check_memory(
+            2 * size,
+            "This recording",
+            "ask for fewer trials or units, or stream it with out= (--keep in a sweep)",
+        )
