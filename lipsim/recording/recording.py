@@ -9,10 +9,12 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lipsim._support.files import PathLike
-from lipsim._support.messages import html_facts, plural, suggest
+from lipsim._support.messages import html_facts, plural
 
 from . import trials as rules
+from .queries import matches
 from .ragged import Spikes, Trace
+from .row_order import Rows
 
 Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
@@ -28,11 +30,10 @@ class Recording:
     path: the file that this was loaded from, if any.
     """
 
-    _trials: pd.DataFrame
-    _units: pd.DataFrame
-    _shape: tuple[int, int]
-    events: dict[str, pd.DataFrame]
-    truth: dict[str, Trace]
+    _trials: Rows
+    _units: Rows
+    _events: dict[str, pd.DataFrame]
+    _truth: dict[str, Trace]
     attrs: dict[str, Any]
     path: Path | None
     _spikes: Spikes | Callable[[], Spikes]
@@ -79,11 +80,13 @@ class Recording:
     ) -> "Recording":
         """Put together parts that already obey the format, without checks or copies."""
         rec = cls.__new__(cls)
-        rec._trials, rec.path = trials, path
-        rec._units = _NO_UNITS.copy() if units is None else units
-        rec._shape = len(rec._trials), len(rec._units)
+        rec._trials = Rows(trials, "trials")
+        rec._units = Rows(_NO_UNITS.copy() if units is None else units, "units")
         rec._spikes = Spikes.join([]) if spikes is None else spikes
-        rec.events, rec.truth, rec.attrs = dict(events or {}), dict(truth or {}), dict(attrs or {})
+        rec._events = dict(events or {})
+        rec._truth = dict(truth or {})
+        rec.attrs = dict(attrs or {})
+        rec.path = path
         return rec
 
     @classmethod
@@ -119,47 +122,76 @@ class Recording:
 
     @property
     def trials(self) -> pd.DataFrame:
-        return self._trials
+        if self._refers_to_trials():
+            self._trials.in_place()  # Note any edits, so that a later sort can be told from them.
+        return self._trials.table
 
     @trials.setter
     def trials(self, table: pd.DataFrame) -> None:
-        if self._shape[1] or self.events or self.truth:
-            rules.check_same_rows(self._trials, table, "trials")
-        self._trials = table
+        if self._refers_to_trials():
+            self._trials.replace(table)
+        else:
+            self._trials.reset(table)
 
     @property
     def units(self) -> pd.DataFrame:
-        return self._units
+        self._units.in_place()
+        return self._units.table
 
     @units.setter
     def units(self, table: pd.DataFrame) -> None:
-        rules.check_same_rows(self._units, table, "units")
-        self._units = table
+        self._units.replace(table)
+
+    @property
+    def events(self) -> dict[str, pd.DataFrame]:
+        self._check_trials()
+        return self._events
+
+    @events.setter
+    def events(self, tables: dict[str, pd.DataFrame]) -> None:
+        self._check_trials()
+        self._events = tables
+
+    @property
+    def truth(self) -> dict[str, Trace]:
+        self._check_trials()
+        return self._truth
+
+    @truth.setter
+    def truth(self, traces: dict[str, Trace]) -> None:
+        self._check_trials()
+        self._truth = traces
+
+    def _refers_to_trials(self) -> bool:
+        return bool(len(self._units.table) or self._events or self._truth)
+
+    def _check_trials(self) -> None:
+        if self._refers_to_trials():
+            self._trials.check()
+        else:  # Behaviour alone may be in any order.
+            self._trials.reset(self._trials.table)
 
     @property
     def spikes(self) -> Spikes:
-        # A table can also be sorted or cut in place, which no setter sees.
-        for what, table, rows in zip(
-            ("trials", "units"), (self._trials, self._units), self._shape, strict=True
-        ):
-            if self._shape[1] and not table.index.equals(pd.RangeIndex(rows)):
-                raise rules.rows_moved(what)
+        self._check_trials()
+        self._units.check()
         if callable(self._spikes):
             self._spikes = self._spikes()
         return self._spikes
 
     def train(self, trial: int, unit: int) -> np.ndarray:
         """One unit's spike times on one trial, in seconds on the trial's clock."""
-        first, last = np.searchsorted(self.spikes.trial, np.array([trial, trial + 1], np.int32))
-        rows = first + np.flatnonzero(self.spikes.unit[first:last] == unit)
+        spikes = self.spikes
+        first, last = np.searchsorted(spikes.trial, np.array([trial, trial + 1], np.int32))
+        rows = first + np.flatnonzero(spikes.unit[first:last] == unit)
         if not len(rows):
             raise ValueError(f"Unit {unit} was not recorded on trial {trial}; rec.spikes lists the trains")
-        return self.spikes[rows[0]] / 1e6
+        return spikes[rows[0]] / 1e6
 
     def select(
         self, trials: str | ArrayLike | None = None, units: str | ArrayLike | None = None
     ) -> "Recording":
-        """Keep some trials and units, each given as a pandas query, booleans or row numbers.
+        """Keep some trials and units, each given as a query, booleans or row numbers.
 
         Rows keep their order and are renumbered; `trial_id` and `unit_id` hold their old identities.
         """
@@ -225,7 +257,7 @@ def _mask(table: pd.DataFrame, which: str | ArrayLike | None, noun: str) -> np.n
     if which is None:
         return np.ones(len(table), bool)
     if isinstance(which, str):
-        return _query(table, which, noun)
+        return matches(table, which, noun)
     if isinstance(which, pd.Series) and which.dtype == bool and which.index.sort_values().equals(table.index):
         which = which.sort_index()
     rows = np.atleast_1d(np.arange(len(table))[which] if isinstance(which, slice) else which)
@@ -242,18 +274,3 @@ def _mask(table: pd.DataFrame, which: str | ArrayLike | None, noun: str) -> np.n
     if mask.sum() < len(rows):
         raise ValueError(f"A {noun} is selected twice; list each row once")
     return mask
-
-
-def _query(table: pd.DataFrame, query: str, noun: str) -> np.ndarray:
-    try:
-        result = table.eval(query, engine="python", local_dict={}, global_dict={})
-    except pd.errors.UndefinedVariableError as error:
-        name = str(error).split("'")[1]
-        raise ValueError(f"The {noun}s have no column {name!r}; {suggest(name, table.columns)}") from None
-    except (SyntaxError, TypeError, ValueError, KeyError, AttributeError, NotImplementedError) as error:
-        raise ValueError(
-            f'Cannot select {noun}s with {query!r} ({error}); write it like "rt > 0.5"'
-        ) from None
-    if not isinstance(result, pd.Series) or not pd.api.types.is_bool_dtype(result):
-        raise ValueError(f'{query!r} is not true or false of each {noun}; write it like "rt > 0.5"')
-    return result.to_numpy(bool, na_value=False)

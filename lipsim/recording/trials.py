@@ -184,26 +184,6 @@ def check_targets(trials: pd.DataFrame, units: pd.DataFrame) -> None:
         raise LooksWrong("target", problem, "code targets as the choices are, or give the trials `n_targets`")
 
 
-def check_same_rows(old: pd.DataFrame, new: pd.DataFrame, what: str) -> None:
-    """Spikes, events and latent paths name their trials and units by row, so rows must stay in place."""
-    moved = not isinstance(new, pd.DataFrame) or not new.index.equals(pd.RangeIndex(len(old)))
-    if not moved and new is not old and len(old.columns.intersection(new.columns)):
-        # Renumbering hides a sort, which leaves the same rows in another order. Shuffling one column does not.
-        shared = old.columns.intersection(new.columns)
-        # Cells that are lists cannot be hashed, so objects count by their text.
-        as_text = {name: str for name in shared if object in (old[name].dtype, new[name].dtype)}
-        before, after = (
-            pd.util.hash_pandas_object(table[shared].astype(as_text), index=False) for table in (old, new)
-        )
-        moved = not before.equals(after) and np.array_equal(np.sort(before), np.sort(after))
-    if moved:
-        raise rows_moved(what)
-
-
-def rows_moved(what: str) -> ValueError:
-    return ValueError(f"rec.{what} would be reordered or cut, and no longer match the spikes; use rec.select")
-
-
 def check_plausible(trials: pd.DataFrame, outcome_given: bool) -> None:
     """Refuse a newly built table whose values are legal but look like another unit or coding."""
     for name in ("rt", "duration"):

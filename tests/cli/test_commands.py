@@ -20,6 +20,7 @@ def results(folder):
 def test_demo_makes_a_full_report_and_a_second_run_compiles_nothing(tmp_path):
     command = [sys.executable, "-m", "lipsim", "demo", "--force"]
     subprocess.run(command, cwd=tmp_path, check=True)
+    (tmp_path / "lipsim-demo/.lipsim-files.json").unlink()  # It knows its own folder even without the list.
     log = subprocess.check_output(
         command, cwd=tmp_path, env=os.environ | {"NUMBA_DEBUG_CACHE": "1"}, text=True
     )
@@ -62,6 +63,11 @@ def test_simulate_matches_python_and_info_describes_it(cli, tmp_path):
         ("analyze a.h5 -o r --by monkey", "no column 'monkey'"),
         ("analyze a.h5 -o r --trials rt>9", "No trial matches"),
         ("analyze a.h5 a.h5 -o r", "twice"),
+        ("analyze a.h5 -o r --trials rt>1/0", "dividing by zero"),
+        ("analyze a.h5 -o r --trials rt.to_csv('x')", "only compares"),
+        ("compare a.h5 --pool --by subject", "give one"),
+        ("sweep dots -o a.h5 --grid decision.leak=0", "is a file"),
+        ("sweep dots -o s", "--grid decision.leak=0,2"),
         ("analyse a.h5", "No such command"),
     ],
 )
@@ -103,7 +109,12 @@ def test_force_replaces_a_report_and_only_its_own_files(cli, tmp_path):
     (folder / "mine.csv").write_text("keep")
     assert "--force" in cli("analyze", tmp_path / "b.h5", "-o", folder)[2]
     assert cli("analyze", tmp_path / "b.h5", "-o", folder, "--force")[0] == 0
-    assert sorted(os.listdir(folder)) == ["mine.csv", "outcomes.csv", "report.html", "results.json"]
+    assert sorted(file.name for file in folder.glob("[!.]*")) == [
+        "mine.csv",
+        "outcomes.csv",
+        "report.html",
+        "results.json",
+    ]
 
 
 def test_the_real_neurons_get_a_report(cli, converted, tmp_path):

@@ -1,3 +1,4 @@
+import copy
 import pickle
 
 import numpy as np
@@ -7,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lipsim as ls
+
+pytestmark = pytest.mark.filterwarnings("ignore:The inplace keyword")
 
 
 @pytest.fixture(scope="module")
@@ -86,6 +89,54 @@ def test_tables_cannot_be_reordered_against_their_spikes(pair):
     rec.trials.loc[99] = rec.trials.loc[0]
     with pytest.raises(ValueError, match="reordered"):
         ls.analysis.psth(rec)
+
+
+@pytest.mark.parametrize(("name", "column"), [("trials", "rt"), ("units", "target")])
+@pytest.mark.parametrize("edited", [False, True])
+def test_a_table_sorted_in_place_and_renumbered_is_refused(pair, tmp_path, name, column, edited):
+    rec = pair[0].select()
+    table = getattr(rec, name)
+    if edited:
+        table[column] *= -1 if name == "units" else 1.0001
+    table.sort_values(column, inplace=True, ignore_index=True)
+    for use in (
+        lambda: rec.save(tmp_path / "a.h5"),
+        lambda: rec.train(0, 0),
+        lambda: pickle.loads(pickle.dumps(rec)).select(),
+        lambda: setattr(rec, name, table),
+    ):
+        with pytest.raises(ValueError, match="reordered"):
+            use()
+
+
+def test_a_sort_is_seen_by_events_alone_and_among_units_that_look_alike():
+    rec = ls.Recording({"rt": [0.6, 0.5]}, events={"clicks": {"trial": [0], "time": [0.1]}})
+    rec.trials.sort_values("rt", inplace=True, ignore_index=True)
+    with pytest.raises(ValueError, match="reordered"):
+        _ = rec.events
+    rec = ls.sample_spikes([[40.0]], 0.1, units=3, seed=1)
+    units = rec.units
+    units["depth"] = [3, 1, 2]
+    units.sort_values("depth", inplace=True, ignore_index=True)
+    with pytest.raises(ValueError, match="reordered"):
+        rec.select()
+
+
+def test_edits_that_leave_rows_in_place_are_allowed():
+    rec = ls.sample_spikes(np.full((4, 1), 40.0), 0.1, units=2, seed=1)
+    rec.units["target"] = [0, 1]
+    rec.units["target"] = [1, 0]
+    rec.trials["block"] = [1, 1, 0, 0]
+    rec.trials.sort_values("block", inplace=True)
+    rec.trials.sort_index(inplace=True)
+    rec.trials.reset_index(drop=True, inplace=True)
+    rec.trials.rename(columns={"block": "half"}, inplace=True)
+    rec.trials.loc[0, "half"] = 0
+    for same in (copy.deepcopy(rec), pickle.loads(pickle.dumps(rec)), rec):
+        assert same.select("half == 1").trials["trial_id"].tolist() == [1]
+    alone = ls.Recording({"rt": [0.6, 0.5]})
+    alone.trials.sort_values("rt", inplace=True, ignore_index=True)
+    assert alone.select([0]).trials["rt"].tolist() == [0.5]
 
 
 def test_a_mask_is_matched_by_its_index(pair):
