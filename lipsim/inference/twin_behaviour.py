@@ -17,6 +17,7 @@ from lipsim.simulation.noise import Draws
 from lipsim.simulation.signals import Signal
 from lipsim.simulation.timeline import trial_table
 from lipsim.theory import predict
+from lipsim.theory.belief import prior_log_odds
 
 from .fitting.maximum_likelihood import fit
 from .fitting.results import Fit
@@ -32,6 +33,7 @@ _FREE = [
     *(f"decision.{name}" for name in ("bound", "drift_bias", "non_decision", "non_decision_range")),
 ]
 _FEWEST_PATHS, _NEIGHBOURS, _QUANTILES, _SHARES, _MEAN_DRAWS = 8192, 12, 16, 101, 8
+_FEWEST_OF_A_CHOICE = 50
 
 
 class Paths(NamedTuple):
@@ -48,6 +50,11 @@ def decided(trials: pd.DataFrame) -> np.ndarray:
     return ((trials["outcome"] == "choice") & trials["rt"].notna() & trials["coherence"].notna()).to_numpy()
 
 
+def priors(trials: pd.DataFrame) -> np.ndarray:
+    """Each trial's chance that choice 1 is correct, which is even unless stated."""
+    return trials["prior"].fillna(0.5).to_numpy() if "prior" in trials else np.full(len(trials), 0.5)
+
+
 def behaviour_groups(trials: pd.DataFrame, by: str | Sequence[str] | None) -> tuple[np.ndarray, pd.DataFrame]:
     """Each trial's group, and the groups' labels. Each group gets its own diffusion."""
     require(trials, "coherence", "choice")
@@ -55,29 +62,42 @@ def behaviour_groups(trials: pd.DataFrame, by: str | Sequence[str] | None) -> tu
         raise NotApplicable(
             "The rivals need decision times, so every choice needs its `rt`; select reaction-time trials"
         )
-    columns = [name for name in ("subject", "prior") if name in trials] if by is None else by
-    groups = group_rows(trials, column_list(columns, list(trials)))
-    sizes = np.bincount(groups.index, decided(trials), max(len(groups), 1))
-    if sizes.min() < FEWEST_TRIALS:
+    usual = [name for name in ("subject", "prior") if name in trials]
+    # A prior with too many levels to fit each alone still acts, in proportion to its log odds.
+    options = [usual, [name for name in usual if name != "prior"]] if by is None else [by]
+    for columns in options:
+        groups = group_rows(trials, column_list(columns, list(trials)))
+        sizes = np.bincount(groups.index, decided(trials), max(len(groups), 1))
+        if sizes.min() >= FEWEST_TRIALS:
+            break
+    else:
         labels = groups.table.iloc[sizes.argmin()].to_dict()
         raise NotApplicable(
             f"A twin needs {FEWEST_TRIALS} choices with an RT, and {labels or 'the recording'} has "
-            f"{sizes.min():.0f}" + ("; select other trials, or pool them with by=[]" if labels else "")
+            f"{sizes.min():.0f}"
+            + ("; select other trials, or pool them with by=[] (--pool)" if labels else "")
         )
     return groups.index, groups.table
 
 
 def fit_behaviour(trials: pd.DataFrame, latency: float = 0.1) -> Fit:
     """The likelier of a linear and an exponential collapse, with a non-decision time of at least this latency."""
-    rec = Recording.assemble(trials.reset_index(drop=True))
+    rec = Recording.assemble(trials.assign(prior=priors(trials)).reset_index(drop=True))
     start = default_model(rec).replace(
-        {"decision.non_decision": latency + 0.15, "decision.non_decision_range": 0.2}
+        {
+            "decision.non_decision": latency + 0.15,
+            "decision.non_decision_range": 0.2,
+            "decision.prior_growth": 0,
+        }
     )
+    # An uneven prior may move the start or the drift. If it is constant, `drift_bias` covers the second.
+    levels = set(rec.trials["prior"][decided(trials)])
+    biases = ["start", "prior_start", "prior_drift"] if len(levels) > 1 else ["start"] * (levels != {0.5})
     fits = [
         fit(
             start.replace({"decision.bound": bound}),
             rec,
-            _FREE,
+            [*_FREE, *(f"decision.{name}" for name in biases)],
             outliers=0.02,
             pool=True,
             limits={"decision.non_decision": (latency, 100)},
@@ -88,10 +108,11 @@ def fit_behaviour(trials: pd.DataFrame, latency: float = 0.1) -> Fit:
 
 
 def walk(
-    model: Model, neurons: LIP, coherence: np.ndarray, seed: int
+    model: Model, neurons: LIP, coherence: np.ndarray, seed: int, prior: np.ndarray | float = 0.5
 ) -> tuple[pd.DataFrame, Paths, np.ndarray]:
     """Simulate these trials: their table, what these neurons' mechanism shows on them, and their decision times."""
-    table, draws = pd.DataFrame({"coherence": coherence}), Draws(seed, len(coherence))
+    table = pd.DataFrame({"coherence": coherence, "prior": prior})
+    draws = Draws(seed, len(coherence))
     (condition,), _, rewarded = prepare(replace(model, neurons=neurons), table, None, draws, _DT)
     decisions = condition.run(slice(0, len(table)))
     signal, pieces = Signal(condition, table, draws), []
@@ -140,6 +161,7 @@ class Decisions:
         self.coherence, self.choice, self.rt = (
             trials[name].to_numpy() for name in ("coherence", "choice", "rt")
         )
+        self.prior = priors(trials)
         self.non_decision, self.spread = np.array(
             [(model.decision.non_decision, model.decision.non_decision_range) for model in self.models]
         ).T
@@ -157,12 +179,16 @@ class Decisions:
             self.rt[rows, None] - decision.non_decision - decision.non_decision_range * places, _DT
         )
         grid = np.linspace(_DT, time.max() + _DT, 2000)
-        unbiased = predict(model.replace({"decision.drift_bias": 0, "task.deadline": None}))
-        logs = np.interp(time, grid, np.log(np.maximum(unbiased.crossing_density(0, 1, grid), 1e-30)))
+        undrifted = {"decision.drift_bias": 0, "decision.prior_drift": 0, "task.deadline": None}
+        unbiased = predict(model.replace(undrifted | {"task.prior": self.prior[rows].mean()}))
+        lower, upper = (
+            np.interp(time, grid, np.log(np.maximum(unbiased.crossing_density(0, choice, grid), 1e-30)))
+            for choice in (0, 1)
+        )
+        logs = np.where(self.choice[rows, None] == 1, upper, lower)
         # Girsanov's factor turns the density without drift into that with any.
-        drift = ((model.evidence.k * self.coherence + decision.drift_bias) * (2 * self.choice - 1))[
-            rows, None
-        ]
+        bias = decision.drift_bias + decision.prior_drift * prior_log_odds(self.prior)
+        drift = ((model.evidence.k * self.coherence + bias) * (2 * self.choice - 1))[rows, None]
         logs += drift * decision.heights(time) - drift**2 * time / 2
         mass = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
         levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
@@ -178,35 +204,49 @@ class Decisions:
 class Library:
     """Simulated paths of one rival, to lend to a recording's trials.
 
-    Given its choice and decision time, a path does not depend on the drift, and the two choices mirror each
-    other. So any path of the right length serves a trial.
+    Given its choice and decision time, a path does not depend on the drift. From a start midway between the
+    bounds the two choices also mirror each other, so any path of the right length serves a trial. From any
+    other start, each choice has its own set of paths.
     """
 
     def __init__(self, decisions: Decisions, neurons: LIP, random: np.random.Generator) -> None:
-        self._decisions, parts, times = decisions, [], []
+        self._decisions = decisions
+        parts = []
+        durations = []
         for number, model in enumerate(decisions.models):
-            coherence = decisions.coherence[decisions.group == number]
-            design = np.resize(coherence, max(len(coherence), _FEWEST_PATHS))
-            _, paths, time = walk(model.replace({"task.deadline": None}), neurons, design, new_seed(random))
+            rows = np.flatnonzero(decisions.group == number)
+            rows = np.resize(rows, max(len(rows), _FEWEST_PATHS))
+            unhurried = model.replace({"task.deadline": None})
+            _, paths, time = walk(
+                unhurried, neurons, decisions.coherence[rows], new_seed(random), decisions.prior[rows]
+            )
             parts.append(paths)
-            times.append(time + _DT * (random.random(len(time)) - 0.5))  # So that ties all get used.
-        sizes, (values, begin, length, _) = np.array([len(time) for time in times]), join_paths(parts)
-        self._first, self._last = sizes.cumsum() - sizes, sizes.cumsum() - 1
-        order = np.concatenate(
-            [np.argsort(time) + first for time, first in zip(times, self._first, strict=True)]
-        )
-        self._times, toward = (
-            np.concatenate(times)[order],
-            np.copysign(1.0, values[begin + length - 1, 0], dtype=float),
-        )
+            durations.append(time + _DT * (random.random(len(time)) - 0.5))  # So that ties all get used.
+        values, begin, length, _ = join_paths(parts)
+        times = np.concatenate(durations)
+        toward = np.copysign(1.0, values[begin + length - 1, 0], dtype=float)
+        group = np.repeat(np.arange(len(parts)), [len(time) for time in durations])
+        # The set of paths for each [group, choice]. A choice too rare to have its own shares the other's.
+        off_centre = [bool(model.decision.start or model.decision.prior_start) for model in decisions.models]
+        rarer = np.bincount(2 * group + (toward > 0), minlength=2 * len(parts)).reshape(-1, 2).min(axis=1)
+        apart = np.array(off_centre) & (rarer >= _FEWEST_OF_A_CHOICE)
+        sets = np.column_stack([np.ones(len(parts), int), apart]).cumsum().reshape(-1, 2) - 1
+        self._set = sets[decisions.group, decisions.choice.astype(int)]
+        path_set = sets[group, (toward > 0).astype(int)]
+        order = np.lexsort((times, path_set))
+        sizes = np.bincount(path_set)
+        self._first = sizes.cumsum() - sizes
+        self._last = sizes.cumsum() - 1
+        self._times = times[order]
         self._paths = Paths(values, begin[order], length[order], toward[order])  # All end in choice 1.
 
     def _nearest(self, time: np.ndarray, offset: np.ndarray | int = 0) -> np.ndarray:
-        """For each trial, the path of its group that lasts this long, or one so many places from that."""
-        group, index = self._decisions.group, np.empty(len(time), np.int64)
+        """For each trial, the path of its set that lasts this long, or one so many places from that."""
+        index = np.empty(len(time), np.int64)
         for number, (first, last) in enumerate(zip(self._first, self._last, strict=True)):
-            index[group == number] = first + np.searchsorted(self._times[first:last], time[group == number])
-        return np.clip(index + offset, self._first[group], self._last[group])
+            own = self._set == number
+            index[own] = first + np.searchsorted(self._times[first:last], time[own])
+        return np.clip(index + offset, self._first[self._set], self._last[self._set])
 
     def lend(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> Paths:
         """A path for each trial, that ends in its choice at a time drawn by `Decisions.times`."""

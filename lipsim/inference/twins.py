@@ -20,6 +20,7 @@ from .twin_behaviour import (
     fit_behaviour,
     join_paths,
     new_seed,
+    priors,
     walk,
 )
 from .twin_fitting import Study, rival
@@ -47,6 +48,7 @@ def twin(
 
     mechanism, noise_time: as in `LIP`.
     by: trial columns whose levels each get their own diffusion; by default `subject` and `prior`, if present.
+        A prior that varies within a level moves the start and the drift, in proportion to its log odds.
 
     >>> stepping = twin(rec, "step", seed=1)
     >>> ls.analysis.varce(ls.analysis.count(stepping))
@@ -97,7 +99,7 @@ def _behave(
         anew &= real["stim_on"].notna().to_numpy() | real["stop"].isna().to_numpy()
     rows = [np.flatnonzero(anew & (group == number)) for number in range(len(fits))]
     runs = [
-        walk(fit.model, neurons, coherence[each], new_seed(random))
+        walk(fit.model, neurons, coherence[each], new_seed(random), priors(real)[each])
         for fit, each in zip(fits, rows, strict=True)
     ]
     order = np.concatenate(rows)

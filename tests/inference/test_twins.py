@@ -100,22 +100,42 @@ def test_behaviour_alone_has_a_twin():
     )
 
 
+@pytest.mark.parametrize(
+    ("bias", "priors"),
+    [("prior_drift", [0.8]), ("prior_start", [0.8]), ("prior_start", [0.8, 0.5] * 500 + [0.9])],
+    ids=["drift", "start", "one prior too rare to fit alone"],
+)
+def test_a_twin_has_the_bias_of_an_uneven_prior(bias, priors):
+    model = ls.Model(
+        ls.Dots([0, 0.128]), ls.Gaussian(10), ls.Diffusion(0.9, non_decision=0.33, **{bias: 0.25})
+    )
+    prior = np.resize(priors, 30_000)
+    rec = ls.simulate(model, pd.DataFrame({"prior": prior}), seed=16)
+    guesses = (rec.trials["coherence"] == 0) & (prior > 0.6)
+    real = rec.trials[guesses]
+    made = ls.twin(rec, seed=17).trials[guesses]
+    for measure in ("choice", "rt * (2 * choice - 1)"):
+        gap = made.eval(measure) - real.eval(measure)
+        assert abs(gap.mean()) < 3.5 * gap.sem()
+
+
 def test_refusals():
     rec = ls.simulate(MODEL, 100, seed=11)
     for call, message in [
         (lambda: ls.twin(rec, "steps"), "did you mean 'step'"),
         (lambda: ls.twin(rec.trials), "Recording"),
         (lambda: ls.twin(rec.select(np.arange(30))), "needs 50 choices"),
-        (lambda: ls.twin(rec, by="coherence"), "pool them"),
+        (lambda: ls.twin(rec, by="coherence"), "pool them.*--pool"),
         (lambda: ls.twin(ls.simulate(ls.preset("variable-duration"), 60, seed=1)), "reaction-time"),
     ]:
         with pytest.raises(ValueError, match=message):
             call()
 
 
-def test_lent_paths_are_those_of_the_trials_own_choices_and_rts():
+@pytest.mark.parametrize("start", [0, 0.3])
+def test_lent_paths_are_those_of_the_trials_own_choices_and_rts(start):
     random, neurons = np.random.default_rng(12), rival("diffusion")
-    model = MODEL.replace({"decision.non_decision_range": 0.3})
+    model = MODEL.replace({"decision.non_decision_range": 0.3, "decision.start": start})
     table, own, time = walk(model, neurons, random.choice([-0.512, -0.1, 0, 0.1, 0.512], 8000), 13)
     known = SimpleNamespace(model=model, errors={"decision.non_decision": 0}, n=8000)
     decisions = Decisions(table, np.zeros(8000, int), [known])
