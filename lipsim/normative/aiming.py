@@ -20,7 +20,7 @@ from numpy.typing import ArrayLike
 from lipsim._support.tables import Result
 
 from .inputs import Table, matrix, positive, random, read, simulated, whole, within
-from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
+from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood, why_undefined
 from .scatter import Aim, Scatter, joined, plane
 
 Timeout = tuple[float, float]
@@ -106,7 +106,7 @@ class Efficiency(Result):
     efficiency, se: earned / ideal gain, and its error given the scatter. Luck can take it above 1, and so can
         scatter that is more peaked than a Gaussian.
     planning: expected / ideal gain, which judges the aim alone and is at most 1.
-    The ratios are NaN where even the ideal planner gains nothing.
+    undefined: why the ratios are NaN, as they are when even the ideal planner gains next to nothing.
     """
 
     aim: np.ndarray
@@ -118,6 +118,10 @@ class Efficiency(Result):
     se: float
     planning: float
     n: int
+    undefined: str | None = None
+
+    def headline(self) -> str:
+        return self.undefined or super().headline()
 
     def to_frame(self) -> pd.DataFrame:
         places = dict(zip(["x", "y", "best_x", "best_y"], [*self.aim, *self.ideal.aim], strict=True))
@@ -137,11 +141,15 @@ def efficiency(
     ideal, expected = best_aim(circles, cov, timeout), float(expected_gain(aim, circles, cov, timeout))
     layout = _Circles(circles)
     gains = (1 - late) * layout.score(plane("End points", points)) + late * cost
-    most = ideal.gain if ideal.gain > 1e-6 * layout.gains.max() else np.nan
-    earned, error = gains.mean(), gains.std(ddof=1) / np.sqrt(len(gains))
-    return Efficiency(
-        aim, cov, ideal, earned, expected, earned / most, error / most, expected / most, len(gains)
-    )
+    # The scatter is only estimated: its variance is good to 1/√n, and the ideal gain moves with it.
+    wider = cov * (1 + 1 / np.sqrt(len(points)))
+    doubt = abs(float(expected_gain(ideal.aim, circles, wider, timeout)) - ideal.gain)
+    undefined = why_undefined(ideal.gain, layout.gains.max(), doubt)
+    most = np.nan if undefined else ideal.gain
+    earned = gains.mean()
+    error = gains.std(ddof=1) / np.sqrt(len(gains))
+    ratios = earned / most, error / most, expected / most
+    return Efficiency(aim, cov, ideal, earned, expected, *ratios, len(gains), undefined)
 
 
 def simulate_reaches(
@@ -178,7 +186,7 @@ def fit_aim_learning(table: Table, circles: ArrayLike, x: str = "x", y: str = "y
 
     A planner has a rate near 0, and a first aim near the best. x and y scatter independently.
     """
-    points, layout = read(table, [x, y], ordered=True).to_numpy(), _Circles(circles)
+    points, layout = read(table, [x, y]).to_numpy(), _Circles(circles)
     ends = plane("End points", points)
     rewards = layout.score(ends) / positive("The largest gain", np.abs(layout.gains).max())
     trials = list(zip(ends.tolist(), rewards.tolist(), strict=True))

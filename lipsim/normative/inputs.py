@@ -109,17 +109,18 @@ def read(
     needed: list[str],
     gaps: tuple[str, ...] = (),
     labels: tuple[str, ...] = (),
-    ordered: bool = False,
 ) -> pd.DataFrame:
     """The named columns, without the rows that lack one of `needed` or `labels`. `gaps` may hold NaN.
 
-    ordered: the rows are one learner's history, so they cannot come from several subjects.
+    Every model here is of one subject, and a mixture of subjects would pass for a noisier one.
     """
     if not isinstance(table, pd.DataFrame | Recording | Mapping):
         raise ValueError(f"Give a DataFrame, a Recording or a dict of columns, not a {type(table).__name__}")
     frame = table.trials if isinstance(table, Recording) else pd.DataFrame(table)
-    if ordered and "subject" in frame and frame["subject"].nunique() > 1:
-        raise ValueError("The table has several subjects, who do not share what they learn; fit each alone")
+    if "subject" in frame and frame["subject"].nunique() > 1:
+        raise ValueError(
+            "The table has several subjects; fit each alone, or to pool them, drop the column `subject`"
+        )
     if isinstance(table, Recording) and "choice" in frame:
         frame = frame.assign(choice=frame["choice"].where(frame["choice"] >= 0))  # There, −1 means no choice.
     for name in (*needed, *gaps, *labels):

@@ -252,7 +252,7 @@ def fit_adaptation(
 
     There is an `uncertainty` for each level of `by` that has feedback. A trial without a hand still teaches.
     """
-    rows = read(table, [], gaps=(perturbation, hand), labels=(by,) if by else (), ordered=True)
+    rows = read(table, [], gaps=(perturbation, hand), labels=(by,) if by else ())
     shift, moved = rows[perturbation].to_numpy(), rows[hand].to_numpy()
     taught, made = ~np.isnan(shift), ~np.isnan(moved)
     if not taught.any() or not made.any():

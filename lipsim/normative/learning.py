@@ -105,7 +105,7 @@ def fit_q_learning(
 
     For a bandit, pass `states=None` and `discount=0`.
     """
-    rows = read(table, [reward], labels=(action, *(states or ())), ordered=True)
+    rows = read(table, [reward], labels=(action, *(states or ())))
     place = pd.factorize(rows[list(states)].to_numpy().ravel())[0] if states else np.zeros(2 * len(rows), int)
     path = np.c_[place[::2], pd.factorize(rows[action])[0], place[1::2]].astype(np.int64)
     paid, shape = np.array(rows[reward]), (place.max() + 1, path[:, 1].max() + 1)
@@ -248,7 +248,7 @@ def fit_td_learning(
 
     beliefs: a column for each state. The gain is above 0, so negate a response that reward lowers.
     """
-    rows = read(table, [*beliefs, reward], gaps=(response,), ordered=True)
+    rows = read(table, [*beliefs, reward], gaps=(response,))
     features, paid, seen = rows[list(beliefs)].to_numpy(), rows[reward].to_numpy(), rows[response].to_numpy()
     made = ~np.isnan(seen + _signal(td_learning(features, paid), signal))
     if not made.any() or not paid.any():

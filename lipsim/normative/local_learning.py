@@ -121,7 +121,7 @@ def fit_highlighting(
     table: Table, cues: str = "cues", outcome: str = "outcome", choice: str = "choice"
 ) -> Estimates:
     """Fit `strength` and `inhibition` to one learner's trials in order. Include probes of new sets of cues."""
-    rows = read(table, [], gaps=(outcome, choice), labels=(cues,), ordered=True)
+    rows = read(table, [], gaps=(outcome, choice), labels=(cues,))
     shown, chosen = rows[cues].tolist(), binary(choice, rows[choice])
 
     def log_likelihood(*learner: float) -> float:

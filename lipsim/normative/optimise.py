@@ -31,6 +31,17 @@ class Optimum(Result):
         return self.curve
 
 
+def why_undefined(ideal: float, reward: float, error: float = 0.0) -> str | None:
+    """Why a gain means nothing as a share of the `ideal` one, which has this standard error; or None if it does."""
+    if ideal < 0.01 * reward:
+        reason = f"under 1% of the reward of {reward:g}"
+    elif ideal < 2 * error:
+        reason = f"within two standard errors ({error:.2g} each) of zero"
+    else:
+        return None
+    return f"Efficiency is undefined, as the ideal gain of {ideal:.3g} is {reason}; compare `earned` with it"
+
+
 def peak(function: Callable[[Any], Any], grid: np.ndarray) -> tuple[float, float]:
     """Where a vectorised function is highest, and its height: the best of `grid`, refined between neighbours."""
     top = int(np.argmax(function(grid)))

@@ -104,7 +104,7 @@ def fit_particle_learning(
     moves, signs, first = hidden_world(transitions, emissions, start)
     if len(moves) != 2:
         raise ValueError(f"The fit is for a world of two states, not {len(moves)}")
-    rows = read(table, [observation], gaps=(choice,), ordered=True)
+    rows = read(table, [observation], gaps=(choice,))
     kinds, seen = np.unique(indices(observation, rows[observation], signs.shape[1]), return_inverse=True)
     evidence, chosen = (
         normalised("An observation's likelihood", signs.T[kinds]),

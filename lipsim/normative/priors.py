@@ -57,7 +57,7 @@ def fit_coin_catching(
     table: Table, cue_sd: float, target: str = "target", cue: str = "cue", estimate: str = "estimate"
 ) -> Estimates:
     """Fit the four parameters of `learn_prior`, and `motor_sd`, to one person's trials in order."""
-    targets, cues, said = read(table, [target], gaps=(cue, estimate), ordered=True).to_numpy().T
+    targets, cues, said = read(table, [target], gaps=(cue, estimate)).to_numpy().T
     made = ~np.isnan(cues + said)
     if not made.any():
         raise ValueError(f"No trial has both {cue!r} and {estimate!r}")

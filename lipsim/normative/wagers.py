@@ -11,6 +11,7 @@ from lipsim.model import Distribution, Model
 from lipsim.theory import log_odds, predict
 
 from .inputs import within
+from .optimise import why_undefined
 from .stopping import one_condition, stakes
 
 
@@ -35,7 +36,7 @@ class WageringEfficiency(Result):
     earned, p_sure: what the subject wins with its `criterion`, and how often it opts out.
     retuned: what the same subject would win with the `optimal_criterion`.
     ideal: what an observer with the same evidence wins with that criterion, and no bound, leak, bias or lapse.
-    efficiency: earned / ideal.
+    efficiency: earned / ideal. It is NaN when even the ideal wins next to nothing, which `undefined` then says.
     """
 
     criterion: float
@@ -45,9 +46,13 @@ class WageringEfficiency(Result):
     retuned: float
     ideal: float
     efficiency: float
+    undefined: str | None = None
+
+    def headline(self) -> str:
+        return self.undefined or super().headline()
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame([vars(self)])
+        return pd.DataFrame([{name: value for name, value in vars(self).items() if value is not None}])
 
 
 def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficiency:
@@ -89,6 +94,8 @@ def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficienc
         value = np.maximum(chance - penalty * (1 - chance), task.sure_target)
         ideal += priors @ (value @ special.softmax(-(z**2) / 2)).mean(1) / len(times)
     (earned, p_sure), (retuned, _) = outcome(model), outcome(model.replace({"decision.criterion": best}))
+    undefined = why_undefined(ideal, reward=1)
+    share = np.nan if undefined else earned / ideal
     return WageringEfficiency(
-        model.decision.criterion, best, p_sure, earned, retuned, ideal, earned / (ideal or np.nan)
+        model.decision.criterion, best, p_sure, earned, retuned, ideal, share, undefined
     )

@@ -5,7 +5,6 @@ Each process starts at time 0 and has a mean of zero. Independent processes add,
 """
 
 import numbers
-import warnings
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +14,9 @@ from numpy.typing import ArrayLike
 from lipsim._support.seeds import resolve_seed
 
 _MOST_VALUES = 100_000_000
-_TOLERATED_CLIPPING = 0.01
+_LONGEST = 2000
+_MOST_EDGES = 5000
+_TOLERATED_CLIPPING = 0.02
 
 
 def correlation(covariance: np.ndarray, variance: np.ndarray | None = None) -> np.ndarray:
@@ -52,6 +53,10 @@ class Process:
         edges = np.asarray(edges, float)
         if edges.ndim != 1 or len(edges) < 2 or not (0 <= edges[0] < edges[-1] < np.inf):
             raise ValueError("edges must be at least two times in seconds, from 0 on")
+        if len(edges) > _MOST_EDGES or edges[-1] > _LONGEST:
+            raise ValueError(
+                f"The limit is {_MOST_EDGES:,} edges, up to {_LONGEST:,} s; use fewer bins, in seconds"
+            )
         if not (np.diff(edges) > 0).all():
             raise ValueError("edges must ascend")
         integrals = self._covariance(np.minimum.outer(edges, edges), np.maximum.outer(edges, edges))
@@ -81,7 +86,7 @@ class Process:
         """Rates [trial, step] around baseline + slope·t, for `sample_spikes`.
 
         Each is the exact mean over its step, so bins of whole steps follow `covce` at any `dt`. Rates stop
-        at zero, which `covce` ignores; there is a warning if more than 1% of them do.
+        at zero, which `covce` ignores, so a baseline is refused if that happens on over 2% of trials at any step.
 
         >>> rec = sample_spikes(Diffusion(12).rates(1000, 0.6, dt=0.01, seed=1), dt=0.01, phi=0.5, seed=2)
         """
@@ -92,9 +97,12 @@ class Process:
         times = dt * np.arange(round(duration / dt) + 1)
         integral = self._draw(times, trials, np.random.default_rng(resolve_seed(seed)))
         rates = np.diff(integral) / dt + baseline + slope * (times[1:] - dt / 2)
-        if (clipped := np.mean(rates < 0)) > _TOLERATED_CLIPPING:
-            message = f"{clipped:.0%} of the rates stop at zero, which lowers VarCE; raise the baseline"
-            warnings.warn(message, stacklevel=2)
+        tolerated = _TOLERATED_CLIPPING * trials
+        if (rates < 0).sum(axis=0).max() > tolerated + 3 * np.sqrt(tolerated):  # Beyond chance.
+            enough = np.ceil(baseline - np.quantile(rates, _TOLERATED_CLIPPING / 10, axis=0).min())
+            raise ValueError(
+                f"Too many rates would stop at zero, which lowers VarCE; raise the baseline to {enough:g}"
+            )
         return np.maximum(rates, 0, out=rates)
 
 
@@ -245,6 +253,8 @@ class Scaling(Process):
         return finished[draw] + part * np.where(draw == late_draw, late_part, areas[draw])
 
     def _draw(self, times: np.ndarray, trials: int, rng: Generator) -> np.ndarray:
+        if trials * times[-1] / self.hold > _MOST_VALUES:
+            raise ValueError(f"The limit is {_MOST_VALUES:,} draws; use fewer trials, or a longer hold")
         areas, draw, part = self._areas(times)
         deviates = rng.standard_normal((trials, len(areas)))
         return (deviates * areas).cumsum(1)[:, draw] - deviates[:, draw] * (areas[draw] - part)

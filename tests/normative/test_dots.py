@@ -106,6 +106,12 @@ def test_the_payoffs_give_the_best_criterion():
     assert max(lower.efficiency, higher.efficiency) < at.efficiency == pytest.approx(1, abs=1e-4)
 
 
+def test_wagering_efficiency_is_undefined_where_the_ideal_wins_next_to_nothing():
+    found = nm.wagering_efficiency(wagerer(0.1, sure_target=0, duration=0.02), penalty=50)
+    assert np.isnan(found.efficiency)
+    assert "under 1%" in repr(found)
+
+
 def test_a_fitted_subjects_efficiency_matches_what_it_earned():
     rec = ls.simulate(wagerer(0.591), 20_000, seed=1)
     fit = ls.fit(wagerer(1.0), rec, free=["decision.criterion"], outliers=0)

@@ -62,6 +62,23 @@ def test_a_planner_is_efficient_and_the_centre_is_not():
     assert naive.to_frame()["efficiency"][0] < -4
 
 
+@pytest.mark.parametrize(
+    ("sd", "timeout", "trials", "reason"),
+    [
+        (12, (0, 0), 2000, "under 1%"),
+        (30, (0, 0), 2000, "under 1%"),
+        (5.6, (0.02, -700), 10, "standard errors"),
+    ],
+)
+def test_efficiency_is_undefined_where_the_ideal_gains_next_to_nothing(sd, timeout, trials, reason):
+    angles = np.linspace(0, 2 * np.pi, trials, endpoint=False)  # End points with just this SD.
+    reaches = {"x": sd * np.sqrt(2) * np.cos(angles), "y": sd * np.sqrt(2) * np.sin(angles)}
+    found = nm.efficiency(reaches, CIRCLES, timeout=timeout)
+    assert np.isnan([found.efficiency, found.se, found.planning]).all()
+    assert found.earned <= 0 < found.ideal.gain
+    assert reason in repr(found)
+
+
 def test_a_learner_drifts_and_a_planner_does_not(recovers):
     learner = nm.simulate_reaches(CIRCLES, VARIANCE, 600, aim=(0, 0), rate=0.05, seed=2)
     assert learner["aim_x"][:5].mean() < 2 < 7 < learner["aim_x"][300:].mean() < 12

@@ -53,7 +53,7 @@ def test_drawn_rates_have_that_covariance_at_any_step(process, dt):
     )
 
 
-def test_bad_arguments_are_refused_and_clipping_is_reported():
+def test_bad_arguments_are_refused():
     for call in (
         lambda: Offset(-1),
         lambda: Diffusion(np.nan),
@@ -64,8 +64,19 @@ def test_bad_arguments_are_refused_and_clipping_is_reported():
         lambda: Offset(1).varce([0, 0.2, 0.1]),
         lambda: Offset(1).rates(10**9, 1),
         lambda: Offset(1).rates(10, 1, dt=0),
+        lambda: Offset(1).covce(np.linspace(0, 1, 10**6)),
+        lambda: Scaling(1, 0.001).rates(10**6, 1000, dt=100),
     ):
         with pytest.raises(ValueError, match=r"must|limit"):
             call()
-    with pytest.warns(UserWarning, match="stop at zero"):
-        assert Offset(40).rates(500, 0.1, seed=1).min() == 0
+
+
+def test_a_baseline_that_would_lower_varce_is_refused_and_the_advised_one_does_not():
+    process = Diffusion(30)  # Under 1% of all its rates would stop at zero, but 4% of the last.
+    with pytest.raises(ValueError, match="raise the baseline") as refusal:
+        process.rates(20_000, 0.6, 0.06, seed=1)
+    advised = float(str(refusal.value).split()[-1])
+    counts = 0.06 * process.rates(20_000, 0.6, 0.06, advised, seed=1)
+    np.testing.assert_allclose(
+        counts.var(axis=0), process.varce(0.06 * np.arange(11)), rtol=4 * np.sqrt(2 / 20_000)
+    )
