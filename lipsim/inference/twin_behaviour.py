@@ -17,7 +17,7 @@ from lipsim.simulation.noise import Draws
 from lipsim.simulation.signals import Signal
 from lipsim.simulation.timeline import trial_table
 from lipsim.theory import predict
-from lipsim.theory.belief import prior_log_odds
+from lipsim.theory.belief import prior_bias, prior_log_odds
 
 from .fitting.maximum_likelihood import fit
 from .fitting.results import Fit
@@ -84,15 +84,15 @@ def fit_behaviour(trials: pd.DataFrame, latency: float = 0.1) -> Fit:
     """The likelier of a linear and an exponential collapse, with a non-decision time of at least this latency."""
     rec = Recording.assemble(trials.assign(prior=priors(trials)).reset_index(drop=True))
     start = default_model(rec).replace(
-        {
-            "decision.non_decision": latency + 0.15,
-            "decision.non_decision_range": 0.2,
-            "decision.prior_growth": 0,
-        }
+        {"decision.non_decision": latency + 0.15, "decision.non_decision_range": 0.2}
     )
-    # An uneven prior may move the start or the drift. If it is constant, `drift_bias` covers the second.
+    # A prior may move the start or the drift, or add a bias that grows. Where it is constant, `start` and
+    # `drift_bias` stand for the first two.
     levels = set(rec.trials["prior"][decided(trials)])
-    biases = ["start", "prior_start", "prior_drift"] if len(levels) > 1 else ["start"] * (levels != {0.5})
+    biases = ["start", "prior_growth", *(["prior_start", "prior_drift"] if len(levels) > 1 else [])]
+    if levels == {0.5}:
+        biases = []
+        start = start.replace({"decision.prior_growth": 0})
     fits = [
         fit(
             start.replace({"decision.bound": bound}),
@@ -180,7 +180,8 @@ class Decisions:
         )
         grid = np.linspace(_DT, time.max() + _DT, 2000)
         undrifted = {"decision.drift_bias": 0, "decision.prior_drift": 0, "task.deadline": None}
-        unbiased = predict(model.replace(undrifted | {"task.prior": self.prior[rows].mean()}))
+        prior = self.prior[rows].mean()
+        unbiased = predict(model.replace(undrifted | {"task.prior": prior}))
         lower, upper = (
             np.interp(time, grid, np.log(np.maximum(unbiased.crossing_density(0, choice, grid), 1e-30)))
             for choice in (0, 1)
@@ -188,8 +189,11 @@ class Decisions:
         logs = np.where(self.choice[rows, None] == 1, upper, lower)
         # Girsanov's factor turns the density without drift into that with any.
         bias = decision.drift_bias + decision.prior_drift * prior_log_odds(self.prior)
-        drift = ((model.evidence.k * self.coherence + bias) * (2 * self.choice - 1))[rows, None]
-        logs += drift * decision.heights(time) - drift**2 * time / 2
+        drift = (model.evidence.k * self.coherence + bias)[rows, None]
+        travelled = (2 * self.choice[rows, None] - 1) * decision.heights(time)
+        if decision.prior_growth:
+            travelled -= decision.prior_growth * prior_log_odds(prior) * prior_bias(model, time)
+        logs += drift * travelled - drift**2 * time / 2
         mass = np.exp(logs - logs.max(axis=1, keepdims=True)).cumsum(axis=1)
         levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
         return places[np.column_stack([(mass < level * mass[:, -1:]).sum(axis=1) for level in levels])]
@@ -204,9 +208,9 @@ class Decisions:
 class Library:
     """Simulated paths of one rival, to lend to a recording's trials.
 
-    Given its choice and decision time, a path does not depend on the drift. From a start midway between the
-    bounds the two choices also mirror each other, so any path of the right length serves a trial. From any
-    other start, each choice has its own set of paths.
+    Given its choice and decision time, a path does not depend on the drift. With no other bias the two
+    choices also mirror each other, so any path of the right length serves a trial. With a start off centre, or
+    a bias that grows, each choice has its own set of paths.
     """
 
     def __init__(self, decisions: Decisions, neurons: LIP, random: np.random.Generator) -> None:
@@ -227,9 +231,10 @@ class Library:
         toward = np.copysign(1.0, values[begin + length - 1, 0], dtype=float)
         group = np.repeat(np.arange(len(parts)), [len(time) for time in durations])
         # The set of paths for each [group, choice]. A choice too rare to have its own shares the other's.
-        off_centre = [bool(model.decision.start or model.decision.prior_start) for model in decisions.models]
+        rules = [model.decision for model in decisions.models]
+        biased = [bool(rule.start or rule.prior_start or rule.prior_growth) for rule in rules]
         rarer = np.bincount(2 * group + (toward > 0), minlength=2 * len(parts)).reshape(-1, 2).min(axis=1)
-        apart = np.array(off_centre) & (rarer >= _FEWEST_OF_A_CHOICE)
+        apart = np.array(biased) & (rarer >= _FEWEST_OF_A_CHOICE)
         sets = np.column_stack([np.ones(len(parts), int), apart]).cumsum().reshape(-1, 2) - 1
         self._set = sets[decisions.group, decisions.choice.astype(int)]
         path_set = sets[group, (toward > 0).astype(int)]

@@ -48,7 +48,7 @@ def twin(
 
     mechanism, noise_time: as in `LIP`.
     by: trial columns whose levels each get their own diffusion; by default `subject` and `prior`, if present.
-        A prior that varies within a level moves the start and the drift, in proportion to its log odds.
+        A prior that varies within a level biases each trial in proportion to its log odds.
 
     >>> stepping = twin(rec, "step", seed=1)
     >>> ls.analysis.varce(ls.analysis.count(stepping))

@@ -102,14 +102,14 @@ def test_behaviour_alone_has_a_twin():
 
 @pytest.mark.parametrize(
     ("bias", "priors"),
-    [("prior_drift", [0.8]), ("prior_start", [0.8]), ("prior_start", [0.8, 0.5] * 500 + [0.9])],
-    ids=["drift", "start", "one prior too rare to fit alone"],
+    [("prior_drift", [0.8]), ("prior_growth", [0.8]), ("prior_start", [0.8, 0.5] * 500 + [0.9])],
+    ids=["drift", "growth", "start, with one prior too rare to fit alone"],
 )
 def test_a_twin_has_the_bias_of_an_uneven_prior(bias, priors):
     model = ls.Model(
         ls.Dots([0, 0.128]), ls.Gaussian(10), ls.Diffusion(0.9, non_decision=0.33, **{bias: 0.25})
     )
-    prior = np.resize(priors, 30_000)
+    prior = np.resize(priors, 16_000)
     rec = ls.simulate(model, pd.DataFrame({"prior": prior}), seed=16)
     guesses = (rec.trials["coherence"] == 0) & (prior > 0.6)
     real = rec.trials[guesses]
@@ -132,11 +132,11 @@ def test_refusals():
             call()
 
 
-@pytest.mark.parametrize("start", [0, 0.3])
-def test_lent_paths_are_those_of_the_trials_own_choices_and_rts(start):
+@pytest.mark.parametrize("bias", [{}, {"decision.start": 0.2, "decision.prior_growth": 0.3}])
+def test_lent_paths_are_those_of_the_trials_own_choices_and_rts(bias):
     random, neurons = np.random.default_rng(12), rival("diffusion")
-    model = MODEL.replace({"decision.non_decision_range": 0.3, "decision.start": start})
-    table, own, time = walk(model, neurons, random.choice([-0.512, -0.1, 0, 0.1, 0.512], 8000), 13)
+    model = MODEL.replace({"decision.non_decision_range": 0.3} | bias)
+    table, own, time = walk(model, neurons, random.choice([-0.512, -0.1, 0, 0.1, 0.512], 8000), 13, prior=0.8)
     known = SimpleNamespace(model=model, errors={"decision.non_decision": 0}, n=8000)
     decisions = Decisions(table, np.zeros(8000, int), [known])
     # Strong motion makes short decisions likelier, whatever the RT.
