@@ -49,8 +49,8 @@ def check_disk(size: float, path: PathLike, remedy: str) -> None:
 
 
 def _bytes(size: float) -> str:
-    scale, unit = (1e9, "GB") if size >= 1e9 else (1e6, "MB")
-    return f"{float(f'{size / scale:.3g}'):,g} {unit}"
+    rounded = float(f"{size:.3g}")
+    return f"{rounded / 1e9:,g} GB" if rounded >= 1e9 else f"{rounded / 1e6:g} MB"
 
 
 def progress_bar(total: int, label: str, unit: str, show: bool | None) -> Any:
