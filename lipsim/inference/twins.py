@@ -12,6 +12,7 @@ from lipsim.recording import Recording, Spikes
 from lipsim.recording.ragged import run_positions
 
 from .fitting.results import Fit
+from .likelihoods.checks import check_steady
 from .twin_behaviour import (
     Library,
     Paths,
@@ -82,6 +83,7 @@ def twin(
 def check_recording(rec: Recording) -> None:
     if not isinstance(rec, Recording):
         raise ValueError(f"Twins are made of a Recording, not of {type(rec).__name__}; see lipsim.load")
+    check_steady(rec)
 
 
 def sensory(rec: Recording) -> np.ndarray:

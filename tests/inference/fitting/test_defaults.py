@@ -179,6 +179,8 @@ def test_evidence_that_varies_is_not_ignored():
     rec = ls.simulate(TRUTH.replace({"task.variation": ls.Pulses(0.3)}), 300, seed=1)
     with pytest.raises(ValueError, match="'pulses'"):
         ls.fit(START, rec)
+    with pytest.raises(ValueError, match="'pulses'"):
+        ls.twin(rec)
 
 
 def test_another_recording_is_used_whole():
