@@ -15,9 +15,9 @@ TRIALS = 8_000_000
 def rows() -> Iterator[Row]:
     if not cuda.is_available():
         return
-    from lipsim.simulation import gpu
-    from lipsim.simulation.behaviour import prepare
     from lipsim.simulation.conditions import given_conditions
+    from lipsim.simulation.decisions import gpu
+    from lipsim.simulation.decisions.trial_group import prepare
     from lipsim.simulation.noise import Draws
 
     model = ls.Model(ls.Dots([0.1]), ls.Gaussian(10), ls.Diffusion(1))

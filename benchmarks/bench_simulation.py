@@ -24,7 +24,7 @@ TRIALS = 200_000
 # Cached kernels cannot be inspected, so this compiles afresh.
 _INSPECT = """
 import lipsim as ls, re
-from lipsim.simulation.lanes import draw_noise
+from lipsim.simulation.decisions.lanes import draw_noise
 ls.simulate(ls.Model(ls.Dots([0]), ls.Gaussian(1), ls.Diffusion(1)), 1)
 print(max(map(int, re.findall(r"llvm.sqrt.v(\\d+)f32", *draw_noise.inspect_llvm().values())), default=0))
 """

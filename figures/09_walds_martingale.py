@@ -6,7 +6,7 @@ from _lecture import save, simulated
 
 import lipsim as ls
 from lipsim import plot
-from lipsim.theory.stopped import stopped_martingale
+from lipsim.theory.sequential.stopped import stopped_martingale
 
 K, BOUND, DT, EXAMPLE = 13.4, 0.7, 0.001, 0.064
 MODEL = ls.Model(ls.Dots([0, 0.032, 0.064, 0.128, 0.256]), ls.Gaussian(K), ls.Diffusion(BOUND))

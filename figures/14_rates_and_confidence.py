@@ -4,7 +4,7 @@ from _lecture import save, simulated
 
 import lipsim as ls
 from lipsim import plot
-from lipsim.theory.stopped import wager_end_points
+from lipsim.theory.sequential.stopped import wager_end_points
 
 MODEL = ls.preset("wager").replace({"neurons.units": 8})
 

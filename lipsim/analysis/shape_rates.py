@@ -8,7 +8,7 @@ import pandas as pd
 from lipsim._support.messages import suggest
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
-from lipsim.theory.shapes import partial_log_lr
+from lipsim.theory.sequential.shapes import partial_log_lr
 
 from .counting import Window, count
 from .decisions import MOST_LEVELS

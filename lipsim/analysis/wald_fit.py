@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
-from lipsim.theory.flat_bounds import choice_probability, mean_decision_time
+from lipsim.theory.passage.flat_bounds import choice_probability, mean_decision_time
 
 from .curve_fit import Observed, fit_curve
 from .decisions import decisions, each_group, proportion, stack, two_targets

@@ -1,5 +1,3 @@
-from .comparison import Comparison as Comparison
-from .comparison import compare as compare
 from .fitting.against_data import ModelAgainstData as ModelAgainstData
 from .fitting.against_data import model_against_data as model_against_data
 from .fitting.maximum_likelihood import fit as fit
@@ -10,6 +8,8 @@ from .fitting.recovery import recover as recover
 from .fitting.results import Fit as Fit
 from .fitting.results import Fits as Fits
 from .fitting.starting import default_model as default_model
-from .sweeps import summarise as summarise
-from .sweeps import sweep as sweep
-from .twins import twin as twin
+from .sweeps.grid import summarise as summarise
+from .sweeps.grid import sweep as sweep
+from .twins.comparison import Comparison as Comparison
+from .twins.comparison import compare as compare
+from .twins.recording import twin as twin

@@ -7,8 +7,8 @@ from lipsim.analysis.decisions import each_group
 from lipsim.analysis.wager_rates import SureRates
 from lipsim.analysis.wagers import Wagering
 from lipsim.model import Diffusion, Dots, Model
-from lipsim.theory.belief import prior_log_odds
-from lipsim.theory.observer import Observer
+from lipsim.theory.belief.observer import Observer
+from lipsim.theory.belief.odds import prior_log_odds
 
 from . import style
 from .behaviour import coherence_axis

@@ -9,8 +9,8 @@ from matplotlib.axes import Axes
 from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.theory.prediction import predict
-from lipsim.theory.sequential import Increments
-from lipsim.theory.stopped import StoppedMartingale
+from lipsim.theory.sequential.increments import Increments
+from lipsim.theory.sequential.stopped import StoppedMartingale
 
 from . import style
 

@@ -13,14 +13,14 @@ from lipsim.model import Attractor, Model
 from lipsim.recording import Recording
 from lipsim.recording.outputs import check_recording_output
 
-from .activity import Activity, check_latencies
-from .behaviour import decide, prepare
 from .conditions import given_conditions
-from .dynamics import ATTRACTOR_STEP, SHORTEST_STEP
+from .decisions.dynamics import ATTRACTOR_STEP, SHORTEST_STEP
+from .decisions.trial_group import decide, prepare
 from .limits import check_least_size, check_values, stored_units
 from .noise import Draws
 from .output import Size, gather
-from .timeline import trial_table
+from .spikes.activity import Activity, check_latencies
+from .trials.timeline import trial_table
 
 
 def simulate(
@@ -99,7 +99,7 @@ def _check_device(device: str, behaviour_only: bool) -> None:
     if device not in ("cpu", "cuda"):
         raise ValueError(f'device must be "cpu" or "cuda", not {device!r}')
     if device == "cuda":
-        from . import gpu
+        from .decisions import gpu
 
         gpu.check_device()
         if not behaviour_only:

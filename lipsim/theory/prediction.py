@@ -14,10 +14,10 @@ from lipsim._support.tables import Result
 from lipsim.model import LONGEST_DECISION, Diffusion, Distribution, Dots, Model, Part
 from lipsim.recording import Recording
 
-from .belief import prior_log_odds
-from .observer import SURE, Observer
-from .passage import Passage
-from .piecewise import gauss_legendre
+from .belief.observer import SURE, Observer
+from .belief.odds import prior_log_odds
+from .passage.diffusion import Passage
+from .passage.piecewise import gauss_legendre
 
 _DRIFTS_AT_ONCE = 64
 

@@ -15,9 +15,9 @@ from lipsim.model import LONGEST_DECISION, Distribution
 from lipsim.recording import OUTCOMES, Recording
 from lipsim.recording.trials import RESULT_COLUMNS
 
-from .belief import prior_log_odds
-from .observer import uses_prior
-from .passage import Passage
+from .belief.observer import uses_prior
+from .belief.odds import prior_log_odds
+from .passage.diffusion import Passage
 
 if TYPE_CHECKING:
     from .prediction import Prediction

@@ -10,7 +10,7 @@ import pytest
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 import lipsim as ls
-from lipsim.theory.stopped import stopped_martingale
+from lipsim.theory.sequential.stopped import stopped_martingale
 
 
 def agrees(value, expected, se):

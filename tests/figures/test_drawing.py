@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import lipsim as ls
-from lipsim.theory.stopped import stopped_martingale, wager_end_points
+from lipsim.theory.sequential.stopped import stopped_martingale, wager_end_points
 
 WAGER = ls.preset("wager").replace({"neurons": None})
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import lipsim as ls
-from lipsim.inference.synthetic_likelihood import check, rank
+from lipsim.inference.twins.synthetic_likelihood import check, rank
 
 ROOT = Path(__file__).parents[2]
 checks = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "validate_compare.py"))

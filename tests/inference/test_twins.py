@@ -7,11 +7,11 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
-from lipsim.inference.count_moments import Moments
-from lipsim.inference.twin_behaviour import Decisions, Library, walk
-from lipsim.inference.twin_fitting import Study, rival
-from lipsim.inference.twin_neurons import Trains, fire
-from lipsim.inference.twins import _behave
+from lipsim.inference.twins.behaviour import Decisions, Library, walk
+from lipsim.inference.twins.count_moments import Moments
+from lipsim.inference.twins.fitting import Study, rival
+from lipsim.inference.twins.neurons import Trains, fire
+from lipsim.inference.twins.recording import _behave
 
 checks = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks" / "validate_compare.py"))
 MODEL = ls.preset("dots").replace({"evidence": ls.Gaussian(13.72), "neurons.units": 4})

@@ -11,8 +11,8 @@ import pytest
 from numba import cuda, typeof
 
 import lipsim as ls
-from lipsim.simulation.behaviour import prepare
 from lipsim.simulation.conditions import given_conditions
+from lipsim.simulation.decisions.trial_group import prepare
 from lipsim.simulation.noise import Draws
 
 QUIET = {"neurons": None}
@@ -64,7 +64,7 @@ def test_without_a_gpu_the_error_is_clear():
 @pytest.mark.skipif(not importlib.util.find_spec("numba_cuda"), reason='needs the extra "cuda"')
 @pytest.mark.parametrize("name", MODELS)
 def test_the_kernel_compiles_for_an_h100(name, monkeypatch):
-    from lipsim.simulation import gpu
+    from lipsim.simulation.decisions import gpu
 
     # Compiling a callee asks the driver which GPU it is for.
     monkeypatch.setattr(

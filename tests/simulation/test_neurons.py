@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
-from lipsim.simulation.dynamics import GAUSSIAN_OVERSHOOT
-from lipsim.simulation.mt import Pools
+from lipsim.simulation.decisions.dynamics import GAUSSIAN_OVERSHOOT
+from lipsim.simulation.spikes.mt import Pools
 
 DOTS = ls.preset("dots")
 

@@ -4,7 +4,7 @@ import pytest
 from scipy import stats
 
 from lipsim.simulation import noise
-from lipsim.simulation.pool_counts import count_law, invert
+from lipsim.simulation.spikes.pool_counts import count_law, invert
 
 
 @numba.njit

@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from scipy import stats
 
 import lipsim as ls
-from lipsim.simulation import noise, rules
+from lipsim.simulation import noise
+from lipsim.simulation.decisions import rules
 
 
 @numba.njit

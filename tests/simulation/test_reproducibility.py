@@ -9,7 +9,8 @@ import pytest
 
 import lipsim as ls
 from lipsim.model import PRESETS
-from lipsim.simulation import behaviour, output
+from lipsim.simulation import output
+from lipsim.simulation.decisions import trial_group as behaviour
 
 DOTS = ls.preset("dots").replace({"neurons.units": 5, "evidence.units": 3})
 BEHAVIOUR = DOTS.replace({"neurons": None, "evidence.units": 0})

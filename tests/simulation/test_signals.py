@@ -3,7 +3,7 @@ import pytest
 from scipy import stats
 
 import lipsim as ls
-from lipsim.theory.belief import log_odds
+from lipsim.theory.belief.odds import log_odds
 
 PLAIN = {"evidence": ls.Gaussian(13.7), "neurons": ls.LIP(0, dip=0, baseline=100, gain=1)}
 MODEL = ls.preset("dots").replace(PLAIN)

@@ -6,8 +6,8 @@ import pytest
 from scipy import stats
 
 import lipsim as ls
-from lipsim.theory.belief import log_odds, prior_bias
-from lipsim.theory.shapes import partial_log_lr, total_weight
+from lipsim.theory.belief.odds import log_odds, prior_bias
+from lipsim.theory.sequential.shapes import partial_log_lr, total_weight
 
 QUIET = {"neurons": None}
 

@@ -11,7 +11,7 @@ from lipsim._numerics.bins import quantile_bins
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 from lipsim.theory import Prediction, predict
-from lipsim.theory.observer import SURE, uses_prior
+from lipsim.theory.belief.observer import SURE, uses_prior
 
 from ..likelihoods.cuts import Cut, windows
 from ..likelihoods.forced import Forced

@@ -7,7 +7,7 @@ import numpy as np
 from lipsim._numerics.space import Parameter
 from lipsim._support.messages import suggest
 from lipsim.model import Model
-from lipsim.theory.observer import PRIOR_MECHANISMS
+from lipsim.theory.belief.observer import PRIOR_MECHANISMS
 from lipsim.theory.prediction import check_solvable
 
 DEFAULT_FREE = ("evidence.k", "decision.bound", "decision.non_decision")

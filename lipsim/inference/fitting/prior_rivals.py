@@ -8,7 +8,7 @@ import pandas as pd
 
 from lipsim.model import ExponentialBound, Model
 from lipsim.recording import Recording
-from lipsim.theory.observer import PRIOR_MECHANISMS
+from lipsim.theory.belief.observer import PRIOR_MECHANISMS
 
 from ..likelihoods.observations import observe
 from .maximum_likelihood import fit, separate_columns

@@ -8,7 +8,7 @@ import pandas as pd
 from lipsim.model import By, Diffusion, Dots, Gaussian, Model, Uniform
 from lipsim.model.parts import Rough
 from lipsim.recording import Recording
-from lipsim.theory.observer import SURE
+from lipsim.theory.belief.observer import SURE
 from lipsim.theory.prediction import check_solvable
 
 from ..likelihoods.observations import Observations

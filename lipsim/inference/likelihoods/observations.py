@@ -8,7 +8,7 @@ import pandas as pd
 
 from lipsim.model import Model
 from lipsim.recording import OUTCOMES
-from lipsim.theory.observer import SURE
+from lipsim.theory.belief.observer import SURE
 
 from . import checks
 from .forced import Forced

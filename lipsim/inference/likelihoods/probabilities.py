@@ -11,10 +11,10 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from lipsim.model import LONGEST_DECISION, Model, Part
-from lipsim.theory.belief import prior_log_odds
-from lipsim.theory.observer import PRIOR_MECHANISMS, Observer, uses_prior
-from lipsim.theory.passage import Passage
-from lipsim.theory.piecewise import lattice
+from lipsim.theory.belief.observer import PRIOR_MECHANISMS, Observer, uses_prior
+from lipsim.theory.belief.odds import prior_log_odds
+from lipsim.theory.passage.diffusion import Passage
+from lipsim.theory.passage.piecewise import lattice
 
 from .observations import TERMS, Levels, Observations
 from .term import Solved, Term

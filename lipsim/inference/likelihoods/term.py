@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lipsim.theory.observer import Observer
-from lipsim.theory.passage import Passage
+from lipsim.theory.belief.observer import Observer
+from lipsim.theory.passage.diffusion import Passage
 
 
 class Columns(NamedTuple):

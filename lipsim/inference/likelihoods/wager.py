@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lipsim.theory.observer import SURE
+from lipsim.theory.belief.observer import SURE
 
 from .term import Columns, Solved, Term
 

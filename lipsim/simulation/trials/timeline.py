@@ -8,9 +8,9 @@ import pandas as pd
 
 from lipsim.recording import OUTCOMES
 
-from .behaviour import Condition, Decisions
-from .noise import Draws, Purpose
-from .reports import reported_choices
+from ..decisions.trial_group import Condition, Decisions
+from ..noise import Draws, Purpose
+from .readout import reported_choices
 
 
 def trial_table(

@@ -13,9 +13,9 @@ from lipsim.model import LIP
 from lipsim.recording import Recording
 from lipsim.recording.clock import CLOCK_LIMIT
 
-from .limits import HIGHEST_RATE
-from .noise import make_key
-from .output import Block, Size, all_trains, gather
+from ..limits import HIGHEST_RATE
+from ..noise import make_key
+from ..output import Block, Size, all_trains, gather
 from .renewal import Sources, renewal_spikes
 
 

@@ -7,7 +7,7 @@ from numpy import float32
 
 from lipsim._support.jit import inlined
 
-from .noise import exp32
+from ..noise import exp32
 
 
 class Diffusing(NamedTuple):

@@ -10,7 +10,7 @@ import numpy as np
 
 from lipsim.model import Bound, Diffusion
 
-from .passage_kernels import flat_series, integral_equation
+from .kernels import flat_series, integral_equation
 from .piecewise import Piecewise, gauss_legendre, lattice
 from .solution import NO_SPREAD, Solution
 from .time_grid import OutOfReach, Shift, Walls, time_grid

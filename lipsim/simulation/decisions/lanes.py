@@ -13,7 +13,7 @@ from numpy import float32
 
 from lipsim._support.jit import kernel
 
-from .noise import Key, Purpose, normals
+from ..noise import Key, Purpose, normals
 from .rules import Diffusing, Racing, Reverberating, Rule, diffuse, race, reverberate
 
 LANES, TILE = 64, 64

@@ -10,9 +10,9 @@ from lipsim._support.jit import kernel
 from lipsim.recording import Recording, Spikes, to_microseconds
 from lipsim.recording.ragged import SpikeBlock, split_rows
 from lipsim.simulation.noise import make_key
-from lipsim.simulation.renewal import Sources, path_steps, renewal_spikes
+from lipsim.simulation.spikes.renewal import Sources, path_steps, renewal_spikes
 
-from .twin_behaviour import STEP, Paths, new_seed
+from .behaviour import STEP, Paths, new_seed
 
 EARLIEST, BEFORE_SACCADE = 2.0, 0.1
 """How long before the stimulus and before the saccade the two time courses begin."""

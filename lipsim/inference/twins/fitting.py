@@ -14,9 +14,9 @@ from lipsim.model import LIP
 from lipsim.recording import Recording, Spikes
 from lipsim.theory.variance import renewal_variance
 
+from .behaviour import STEP, Decisions, Library, Paths, behaviour_groups, decided, fit_behaviour
 from .count_moments import Moments
-from .twin_behaviour import STEP, Decisions, Library, Paths, behaviour_groups, decided, fit_behaviour
-from .twin_neurons import EARLIEST, Population, Trains, fire, refit_courses
+from .neurons import EARLIEST, Population, Trains, fire, refit_courses
 
 MECHANISMS = get_args(get_type_hints(LIP)["mechanism"])
 _LATENCIES = np.arange(4, 36)  # In steps.

@@ -11,6 +11,8 @@ from numpy import float32
 
 from lipsim._support.jit import kernel
 
+from ..noise import Key, Purpose, fill_bits
+from ..spikes.pool_counts import invert, pool_stream
 from .lanes import (
     DONE,
     DRIFT,
@@ -28,8 +30,6 @@ from .lanes import (
     advance,
     draw_noise,
 )
-from .noise import Key, Purpose, fill_bits
-from .pool_counts import invert, pool_stream
 from .rules import Rule, crossed
 
 

@@ -12,7 +12,7 @@ from numpy import float32, uint64
 
 from lipsim._support.jit import inlined, kernel
 
-from .noise import Key, Purpose, exponential, log32, normal_pair, random_bits, uniform
+from ..noise import Key, Purpose, exponential, log32, normal_pair, random_bits, uniform
 
 _DRAWS = 64  # Philox calls for each batch of intervals.
 

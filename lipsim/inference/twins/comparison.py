@@ -16,10 +16,10 @@ from lipsim.analysis.grouping import ratio
 from lipsim.analysis.needs import NotApplicable
 from lipsim.recording import Recording
 
+from .behaviour import Library
+from .fitting import MECHANISMS, Study, UnitFit, rival
+from .recording import check_recording, sensory
 from .synthetic_likelihood import check, rank
-from .twin_behaviour import Library
-from .twin_fitting import MECHANISMS, Study, UnitFit, rival
-from .twins import check_recording, sensory
 
 RIVALS = ("diffusion", "step", "variable-slope", "scaling")
 FIT_LEVEL, CONFIDENCE_LEVEL = 0.05, 0.95

@@ -8,9 +8,9 @@ import numpy as np
 from numba import cuda
 from numpy import float32
 
-from .accumulator import Bounds, Inputs, Walks
-from .noise import Key, Purpose, normals, random_bits
-from .pool_counts import next_count, pool_stream, threshold
+from ..noise import Key, Purpose, normals, random_bits
+from ..spikes.pool_counts import next_count, pool_stream, threshold
+from .engine import Bounds, Inputs, Walks
 from .rules import Diffusing, Racing, Rule, crossed, diffuse, race, reverberate
 
 _THREADS, _TRIALS_PER_THREAD = 128, 16

@@ -7,10 +7,10 @@ import numpy as np
 
 from lipsim._support.jit import kernel
 
+from ..noise import Key, Purpose, fill_bits, random_bits, uniform
+from ..trials.stimulus import Stretches
 from .mt import Pools
-from .noise import Key, Purpose, fill_bits, random_bits, uniform
 from .pool_counts import count_law, invert, pool_stream
-from .stimulus import Stretches
 
 _STEPS = 64  # Of pool counts drawn at a time.
 

@@ -8,8 +8,8 @@ import pandas as pd
 from lipsim._support.jit import inlined, kernel
 from lipsim.recording.ragged import run_positions
 
-from .behaviour import Condition, prepare
-from .noise import Draws, Key, Purpose, normals, random_bits, uniform
+from ..decisions.trial_group import Condition, prepare
+from ..noise import Draws, Key, Purpose, normals, random_bits, uniform
 
 _STEP, _PLAIN_STEP, _VARIABLE_SLOPE, _SCALING = range(4)
 _RIVALS = {"step": _STEP, "plain-step": _PLAIN_STEP, "variable-slope": _VARIABLE_SLOPE, "scaling": _SCALING}

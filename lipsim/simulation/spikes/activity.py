@@ -9,12 +9,12 @@ from lipsim.model import LIP, MT, Model
 from lipsim.recording import Trace, to_microseconds
 from lipsim.recording.trials import standard_units
 
+from ..decisions.trial_group import Condition, Decisions
+from ..limits import HIGHEST_RATE, spikes_per_second
+from ..noise import Draws, Purpose
+from ..output import Block, all_trains
 from . import lip
-from .behaviour import Condition, Decisions
-from .limits import HIGHEST_RATE, spikes_per_second
 from .mt_spikes import member_spikes
-from .noise import Draws, Purpose
-from .output import Block, all_trains
 from .populations import pool_sizes
 from .renewal import Sources, path_steps, renewal_spikes
 from .signals import Signal

@@ -11,7 +11,7 @@ from lipsim.model import Clicks, Fluctuations, Model, Pulses, Shapes, ShapeStrea
 from lipsim.recording.ragged import run_positions
 from lipsim.recording.trials import standard_events
 
-from .noise import Draws, Purpose
+from ..noise import Draws, Purpose
 
 
 class Stretches(NamedTuple):
@@ -140,7 +140,9 @@ class Stimulus:
         return pd.DataFrame({"trial": trial, "time": time, "value": value})
 
     def _draw_shapes(self, model: Model, rows: np.ndarray) -> pd.DataFrame:
-        from lipsim.theory.shapes import partial_log_lr  # SciPy is slow to load, and few tasks need it.
+        from lipsim.theory.sequential.shapes import (
+            partial_log_lr,  # SciPy is slow to load, and few tasks need it.
+        )
 
         task, weights = model.task, np.array(model.task.weights)
         trial, size = self._grid(rows, task.count), (len(rows), task.count)

@@ -10,8 +10,8 @@ from lipsim._support.tables import Result
 from lipsim.model import LONGEST_DECISION, Model
 from lipsim.recording import Recording
 
-from .prediction import predict
-from .sequential import GaussianIncrements, martingale
+from ..prediction import predict
+from .increments import GaussianIncrements, martingale
 
 _DURATIONS, _LEVELS = 40, 100
 

@@ -10,15 +10,15 @@ from numpy import float32
 
 from lipsim._support.threads import ordered_map
 from lipsim.model import LONGEST_DECISION, MT, SPRT, Diffusion, Model, Race
-from lipsim.theory.belief import posterior_log_odds, prior_bias, prior_log_odds
+from lipsim.theory.belief.odds import posterior_log_odds, prior_bias, prior_log_odds
 
-from .accumulator import Bounds, Inputs, Walks, accumulate
-from .conditions import draw_conditions
+from ..conditions import draw_conditions
+from ..noise import Draws, Purpose
+from ..spikes.mt import Pools
+from ..trials.stimulus import Stimulus, Stretches
 from .dynamics import dynamics
+from .engine import Bounds, Inputs, Walks, accumulate
 from .lanes import LANES, TILE
-from .mt import Pools
-from .noise import Draws, Purpose
-from .stimulus import Stimulus, Stretches
 
 _BLOCK, _BLOCK_WORK, _GPU_BLOCK = 8192, 5e7, 1 << 22
 _NO_ROWS, _NO_VALUES = np.empty(0, np.int64), np.empty(0, float32)

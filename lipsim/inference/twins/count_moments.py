@@ -17,7 +17,7 @@ from lipsim.analysis.grouping import ratio
 from lipsim.analysis.needs import NotApplicable
 from lipsim.recording import Recording, Spikes
 
-from .twin_neurons import Trains
+from .neurons import Trains
 
 _WIDTH, _MOST_BINS = 0.04, 40
 _TRIALS_A_REGRESSOR, _FEWEST_PRODUCTS = 3, 40

@@ -24,7 +24,7 @@ from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.simulation import simulate
 
-from .sweep_folder import SweepFolder, is_refusal
+from .folder import SweepFolder, is_refusal
 
 MOST_RUNS = 1_000_000
 Summary = Callable[[Recording], Any]

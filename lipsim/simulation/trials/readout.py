@@ -7,8 +7,8 @@ import pandas as pd
 
 from lipsim.model import SPRT
 
-from .behaviour import Condition, Decisions
-from .noise import Draws, Purpose
+from ..decisions.trial_group import Condition, Decisions
+from ..noise import Draws, Purpose
 
 
 def reported_choices(

@@ -10,8 +10,8 @@ from lipsim.analysis.variability import fano
 from lipsim.recording import Recording, Spikes
 from lipsim.simulation.noise import make_key
 
-from .twin_behaviour import STEP, new_seed
-from .twin_neurons import Trains, fire_block
+from .behaviour import STEP, new_seed
+from .neurons import Trains, fire_block
 
 _LATENCY = 0.1
 

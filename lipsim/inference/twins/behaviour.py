@@ -12,16 +12,16 @@ from lipsim.analysis.grouping import group_rows
 from lipsim.analysis.needs import NotApplicable, column_list, require
 from lipsim.model import LIP, ExponentialBound, LinearBound, Model
 from lipsim.recording import Recording
-from lipsim.simulation.behaviour import prepare
+from lipsim.simulation.decisions.trial_group import prepare
 from lipsim.simulation.noise import Draws
-from lipsim.simulation.signals import Signal
-from lipsim.simulation.timeline import trial_table
+from lipsim.simulation.spikes.signals import Signal
+from lipsim.simulation.trials.timeline import trial_table
 from lipsim.theory import predict
-from lipsim.theory.belief import prior_bias, prior_log_odds
+from lipsim.theory.belief.odds import prior_bias, prior_log_odds
 
-from .fitting.maximum_likelihood import fit
-from .fitting.results import Fit
-from .fitting.starting import default_model
+from ..fitting.maximum_likelihood import fit
+from ..fitting.results import Fit
+from ..fitting.starting import default_model
 
 STEP = 0.01
 """Twins' rates are averaged over steps this long."""

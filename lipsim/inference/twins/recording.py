@@ -11,9 +11,9 @@ from lipsim.model import LIP
 from lipsim.recording import Recording, Spikes
 from lipsim.recording.ragged import run_positions
 
-from .fitting.results import Fit
-from .likelihoods.checks import check_steady
-from .twin_behaviour import (
+from ..fitting.results import Fit
+from ..likelihoods.checks import check_steady
+from .behaviour import (
     Library,
     Paths,
     behaviour_groups,
@@ -24,9 +24,9 @@ from .twin_behaviour import (
     priors,
     walk,
 )
-from .twin_fitting import Study, rival
-from .twin_neurons import Trains, fire
-from .twin_sensory import sensory_spikes
+from .fitting import Study, rival
+from .neurons import Trains, fire
+from .sensory import sensory_spikes
 
 _NOT_TWINNED = ["confidence", "clock_zero", "go"]
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from lipsim.model import Diffusion, Model
 
-from .belief import posterior_log_odds, prior_bias
-from .passage import Passage
+from ..passage.diffusion import Passage
+from .odds import posterior_log_odds, prior_bias
 
 PRIOR_MECHANISMS = ("prior_start", "prior_drift", "prior_growth")
 SURE = 2

@@ -1,0 +1,1 @@
+"""Synthetic copies of a recording, and the comparison of their mechanisms."""

@@ -1,0 +1,1 @@
+"""The engine that steps any decision rule to its bound."""

@@ -1,0 +1,1 @@
+"""Rates and spikes of the units that show a decision."""

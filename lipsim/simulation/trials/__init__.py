@@ -1,0 +1,1 @@
+"""What is shown on each trial, and what the subject reports."""

@@ -1,0 +1,1 @@
+"""Wald's sequential analysis."""
