@@ -15,10 +15,10 @@ TRIALS = 8_000_000
 def rows() -> Iterator[Row]:
     if not cuda.is_available():
         return
-    from lipsim.simulation.conditions import given_conditions
     from lipsim.simulation.decisions import gpu
     from lipsim.simulation.decisions.trial_group import prepare
-    from lipsim.simulation.noise import Draws
+    from lipsim.theory.conditions import given_conditions
+    from lipsim.theory.draws import Draws
 
     model = ls.Model(ls.Dots([0.1]), ls.Gaussian(10), ls.Diffusion(1))
     on_gpu, on_cpu = (
@@ -36,7 +36,7 @@ def rows() -> Iterator[Row]:
     )
     (condition,), _, _ = prepare(model, given_conditions(TRIALS), None, Draws(1, TRIALS), 0.001)
     launch, _ = gpu.stage(
-        condition.key, condition.dynamics.rule, *condition.walks(slice(None)), condition.bounds
+        condition.key, condition.dynamics.constants, *condition.walks(slice(None)), condition.bounds
     )
     yield Row(
         "The kernel alone",

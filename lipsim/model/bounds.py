@@ -1,15 +1,17 @@
 """Bounds that change with time. Calling one with times gives its heights."""
 
 import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
-from .parts import NonNegative, Part, Positive, Search
+from .parameters import AsTuple, NonNegative, Positive, Search
+from .parts import Part
 
 HEIGHTS = (0.01, 30.0)
 """The heights among which a fit searches."""
@@ -17,12 +19,22 @@ HEIGHTS = (0.01, 30.0)
 FirstHeight = Annotated[Positive, Search(lambda rough: 1.2 * rough.bound, limits=HEIGHTS)]
 
 
+Shape = Callable[[np.ndarray], np.ndarray]
+"""A frozen dataclass that is called with decision times, and returns the height of both bounds at each."""
+
+
 @dataclass(frozen=True)
 class Bound(Part):
-    """The height of both bounds over decision time. A new shape needs only `__call__`."""
+    """A `Shape` whose fields are checked. A new one needs only `__call__`; the rest speeds up the solver."""
 
     smooth: ClassVar[bool] = False
     """True spares the solver its search for jumps and corners."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        # What a parent knows of its own shape does not hold for another.
+        for name in ("smooth", "derivative", "closes_at", "knots") if "__call__" in vars(cls) else ():
+            setattr(cls, name, vars(cls).get(name, vars(Bound)[name]))
 
     def __call__(self, times: ArrayLike) -> np.ndarray:
         raise NotImplementedError(f"{type(self).__name__} must define __call__(times)")
@@ -39,9 +51,19 @@ class Bound(Part):
         return math.inf
 
     @property
-    def knots(self) -> tuple[float, ...]:
+    def knots(self) -> Sequence[float]:
         """Times at which the shape is known to change."""
         return ()
+
+
+class AnyShape(Bound):
+    """A shape that has no base class, as the solver sees it."""
+
+    def __init__(self, shape: Shape) -> None:
+        vars(self)["_shape"] = shape
+
+    def __call__(self, times: ArrayLike) -> np.ndarray:
+        return np.asarray(vars(self)["_shape"](np.asarray(times, float)), float)
 
 
 @dataclass(frozen=True)
@@ -85,8 +107,8 @@ class TabulatedBound(Bound):
     """Any shape: a smooth curve (PCHIP) through the given heights, flat after the last."""
 
     kind = "tabulated"
-    times: tuple[pydantic.FiniteFloat, ...]
-    heights: tuple[pydantic.FiniteFloat, ...]
+    times: Annotated[Sequence[pydantic.FiniteFloat], AsTuple]
+    heights: Annotated[Sequence[pydantic.FiniteFloat], AsTuple]
 
     def _check(self) -> None:
         if len(self.times) != len(self.heights) or len(self.times) < 2:
@@ -97,7 +119,7 @@ class TabulatedBound(Bound):
             raise ValueError("TabulatedBound: heights must start above 0 and never be negative")
 
     @cached_property
-    def _curve(self) -> Any:
+    def _curve(self) -> Callable[..., np.ndarray]:
         from scipy.interpolate import PchipInterpolator  # Slow to import, and seldom needed.
 
         # A flat last segment makes the curve join its flat tail without a corner.
@@ -114,5 +136,5 @@ class TabulatedBound(Bound):
         return self.times[self.heights.index(0)] if 0 in self.heights else math.inf
 
     @property
-    def knots(self) -> tuple[float, ...]:
+    def knots(self) -> Sequence[float]:
         return self.times

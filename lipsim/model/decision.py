@@ -1,20 +1,25 @@
 """How evidence becomes a choice."""
 
 import math
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from types import NoneType
-from typing import Annotated, Any
+from typing import Annotated, ClassVar, cast
 
 import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
-from .bounds import HEIGHTS, Bound
-from .parts import Duration, Fraction, NonNegative, Part, Positive, Range, Real, Search, Seconds
+from .bounds import HEIGHTS, Shape
+from .evidence import MT, Evidence, Gaussian, LogLR
+from .parameters import Duration, Fraction, NonNegative, Positive, Range, Real, Search, Seconds
+from .parts import Part, is_part
+from .tasks import Clicks, Dots, MemorySaccade, ShapeStream, Symbols, Task
 
-Height = Annotated[
-    Any, Range(0, open_low=True, also=(Bound,)), Search(lambda rough: rough.bound, limits=HEIGHTS)
-]
+_UNREACHABLE = 1e30  # The height of no bound. It is finite in float32.
+_SHAPES = (cast(type, Callable),)
+_HEIGHT = Range(0, open_low=True, also=_SHAPES)
+Height = Annotated[float | Shape, _HEIGHT, Search(lambda rough: rough.bound, limits=HEIGHTS)]
 NonDecision = Annotated[Seconds, Search(lambda rough: rough.non_decision, 0.1)]
 NonDecisionRange = Annotated[Seconds, Search(lambda rough: 3 * rough.non_decision_sd, 0.1, spread=True)]
 NonDecisionSD = Annotated[Seconds, Search(lambda rough: rough.non_decision_sd, 0.03, spread=True)]
@@ -24,15 +29,44 @@ Bias = Annotated[Real, Search(lambda _: 0)]
 
 
 class Decision(Part):
-    """What every decision rule has. RT = decision time + non-decision time."""
+    """What every decision rule has. RT = decision time + non-decision time.
 
-    bound: Any
-    non_decision: Any
-    non_decision_range: Any
-    non_decision_sd: Any
-    lapse: Any
+    These values stand for the fields that a rule leaves out.
+    """
+
+    decides: ClassVar[Mapping[type[Task], tuple[type[Evidence], ...]]] = {}
+    """The tasks that it can do, each with the kinds of evidence that it can use there."""
+    signed: ClassVar[bool] = False
+    """Whether it has one accumulator, whose sign is the choice, rather than one for each target."""
+    believes: ClassVar[bool] = False
+    """Whether its state gives log odds, which confidence and the rival mechanisms rest on."""
+
+    bound: float | Shape | None
+    non_decision: float = 0.0
+    non_decision_range: float = 0.0
+    non_decision_sd: float = 0.0
+    lapse: float = 0.0
+    leak: float = 0.0
+    start: float = 0.0
+    start_range: float = 0.0
+    drift_bias: float = 0.0
+    drift_sd: float = 0.0
+    criterion: float | None = None
+    prior_start: float = 0.0
+    prior_drift: float = 0.0
+    prior_growth: float = 0.0
+    directions: int = 0
+
+    def check_task(self, task: Task, evidence: Evidence) -> None:
+        """Refuse a task of the right kind whose values it cannot work with."""
+        if task.n_targets != 2:
+            raise ValueError(
+                f"{type(self).__name__} chooses between two targets, not {task.targets}; use Race"
+            )
 
     def _check(self) -> None:
+        if callable(self.bound) and not is_part(self.bound):
+            raise ValueError("A bound of your own must be a frozen dataclass with `__call__`")
         if self.shortest_non_decision < 0:
             raise ValueError(
                 f"{type(self).__name__}: a non_decision_range of {self.non_decision_range:g} s reaches below "
@@ -40,7 +74,7 @@ class Decision(Part):
             )
 
     def _check_start(self, farthest: float) -> None:
-        if farthest >= (height := float(self.heights(0.0))):
+        if not farthest < (height := self.first_height):
             raise ValueError(
                 f"{type(self).__name__}: trials start as far out as {farthest:g}, on or beyond the bound of "
                 f"{height:g}; move the start in, or raise the bound"
@@ -60,7 +94,13 @@ class Decision(Part):
 
     def heights(self, times: ArrayLike) -> np.ndarray:
         """The level that ends the decision, at each decision time."""
-        return self.bound(times) if isinstance(self.bound, Bound) else np.full(np.shape(times), self.bound)
+        if callable(self.bound):
+            return np.maximum(self.bound(np.asarray(times, float)), 0)
+        return np.full(np.shape(times), _UNREACHABLE if self.bound is None else self.bound)
+
+    @property
+    def first_height(self) -> float:
+        return self.bound if isinstance(self.bound, float) else float(self.heights(np.zeros(1))[0])
 
 
 @dataclass(frozen=True)
@@ -69,7 +109,7 @@ class Diffusion(Decision):
 
     The upper bound is choice 1. If the experimenter ends the stimulus first, the sign of x decides.
 
-    bound: a number or a `Bound`.
+    bound: a number, a `Bound`, or a shape of your own.
     leak: per second. A negative leak makes the accumulator unstable.
     non_decision: the mean of RT − decision time, which includes every latency.
     lapse: the probability that the reported choice is replaced with a random one.
@@ -85,6 +125,9 @@ class Diffusion(Decision):
     """
 
     kind = "diffusion"
+    decides: ClassVar = {Dots: (Gaussian, MT), Clicks: (Gaussian,)}
+    signed = True
+    believes = True
     bound: Height
     leak: Leak = 0.0
     non_decision: NonDecision = 0.0
@@ -95,7 +138,7 @@ class Diffusion(Decision):
     drift_sd: Annotated[NonNegative, Search(lambda _: 0.5, limits=(0, 20), spread=True)] = 0.0
     non_decision_range: NonDecisionRange = 0.0
     criterion: Annotated[
-        Any, Range(0, also=(NoneType,)), Search(lambda rough: min(0.6, 0.4 / rough.bound), 0.3)
+        float | None, Range(0, also=(NoneType,)), Search(lambda rough: min(0.6, 0.4 / rough.bound), 0.3)
     ] = None
     prior_start: Annotated[Real, Search(lambda _: 0, 0.1)] = 0.0
     prior_drift: Annotated[Real, Search(lambda _: 0, 0.3)] = 0.0
@@ -104,8 +147,15 @@ class Diffusion(Decision):
     non_decision_sd: NonDecisionSD = 0.0
 
     def _check(self) -> None:
-        self._check_start(abs(self.start) + self.start_range / 2)
         super()._check()
+        self._check_start(abs(self.start) + self.start_range / 2)
+
+    def check_task(self, task: Task, evidence: Evidence) -> None:
+        super().check_task(task, evidence)
+        if task.sure_target is not None and self.criterion is None:
+            raise ValueError(
+                "A sure target needs a rule for taking it; give Diffusion a criterion, such as 0.6"
+            )
 
 
 @dataclass(frozen=True)
@@ -123,11 +173,12 @@ class Race(Decision):
     """
 
     kind = "race"
+    decides: ClassVar = {Dots: (Gaussian, MT), Clicks: (Gaussian,), MemorySaccade: (Gaussian,)}
     bound: Height
-    correlation: Annotated[Any, Range(-1, 1)] = 0.0
+    correlation: Annotated[float, Range(-1, 1)] = 0.0
     leak: Leak = 0.0
     inhibition: Real = 0.0
-    floor: Annotated[Any, Range(also=(NoneType,))] = None
+    floor: Annotated[float | None, Range(also=(NoneType,))] = None
     urgency: NonNegative = 0.0
     urgency_time: Duration = 0.5
     start: Real = 0.0
@@ -141,6 +192,15 @@ class Race(Decision):
     def _check(self) -> None:
         self._check_start(self.start)
         super()._check()
+
+    def check_task(self, task: Task, evidence: Evidence) -> None:
+        if self.floor is not None and self.floor > (start := self.start_with(task.n_targets)):
+            raise ValueError(
+                f"With {task.targets} targets the race starts at {start:g}, below its floor of {self.floor:g}; "
+                "lower the floor"
+            )
+        if self.directions % task.n_targets:
+            raise ValueError(f"MT needs a pool for each target; make directions a multiple of {task.targets}")
 
     def start_with(self, targets: int) -> float:
         return self.start - self.start_drop * math.log2(targets / 2)
@@ -159,6 +219,7 @@ class PopulationCode(Race):
     """
 
     kind = "population-code"
+    decides: ClassVar = {Dots: (MT,)}
     directions: Annotated[int, pydantic.Field(ge=2, le=64)] = 8
 
     def _check(self) -> None:
@@ -177,13 +238,14 @@ class Attractor(Decision):
     """
 
     kind = "attractor"
+    decides: ClassVar = {Dots: (Gaussian,), Clicks: (Gaussian,)}
     bound: Height = 15.0
     stimulus: NonNegative = 30.0
     excitation: NonNegative = 0.2609
     inhibition: NonNegative = 0.0497
     background: Real = 0.3255
     noise: NonNegative = 0.02
-    tau: Annotated[Any, Range(0.005, 10, seconds=True)] = 0.1
+    tau: Annotated[float, Range(0.005, 10, seconds=True)] = 0.1
     gamma: Positive = 0.641
     start: Fraction = 0.1
     non_decision: NonDecision = 0.0
@@ -201,12 +263,19 @@ class SPRT(Decision):
     """
 
     kind = "sprt"
-    bound: Annotated[Any, Range(0, open_low=True, also=(Bound, NoneType))] = None
+    decides: ClassVar = {Symbols: (LogLR,)}
+    signed = True
+    bound: Annotated[float | Shape | None, Range(0, open_low=True, also=(*_SHAPES, NoneType))] = None
     temperature: NonNegative = 0.0
     non_decision: NonDecision = 0.0
     non_decision_range: NonDecisionRange = 0.0
     lapse: Lapse = 0.0
     non_decision_sd: NonDecisionSD = field(default=0.0, kw_only=True)
 
-    def heights(self, times: ArrayLike) -> np.ndarray:
-        return np.full(np.shape(times), 1e30) if self.bound is None else super().heights(times)
+    def check_task(self, task: Task, evidence: Evidence) -> None:
+        if isinstance(task, ShapeStream) and self.bound is None:
+            raise ValueError("ShapeStream runs until the subject responds; give SPRT a bound")
+        if isinstance(evidence, LogLR) and self.bound is not None and self.first_height > evidence.ceiling:
+            raise ValueError(
+                f"SPRT cannot reach a bound above LogLR's ceiling of {evidence.ceiling:g}; raise the ceiling"
+            )

@@ -1,17 +1,26 @@
 """Where momentary evidence comes from."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Annotated
 
 import pydantic
 
-from .parts import Fraction, NonNegative, Part, Positive, Range, Search, Seconds, UnitCount
+from .parameters import Fraction, NonNegative, Positive, Range, Search, Seconds, UnitCount
+from .parts import Part
 
 Sensitivity = Annotated[NonNegative, Search(lambda rough: rough.k, limits=(0, 500))]
 
 
+class Evidence(Part):
+    """What every kind of evidence has. These values stand for the fields that one leaves out."""
+
+    k: float
+    units: int = 0
+    latency: float = 0.0
+
+
 @dataclass(frozen=True)
-class Gaussian(Part):
+class Gaussian(Evidence):
     """Evidence with mean k·C and variance 1 per second."""
 
     kind = "gaussian"
@@ -19,7 +28,7 @@ class Gaussian(Part):
 
 
 @dataclass(frozen=True)
-class LogLR(Part):
+class LogLR(Evidence):
     """The exact log likelihood ratio of the shapes so far. Certainty counts as ±`ceiling` bans."""
 
     kind = "log-lr"
@@ -27,7 +36,7 @@ class LogLR(Part):
 
 
 @dataclass(frozen=True)
-class MT(Part):
+class MT(Evidence):
     """Two opposed pools of spiking units, whose spike difference is the evidence.
 
     The difference is scaled to a drift of k·C, and pooling noise brings its variance to 1 per second,
@@ -47,7 +56,7 @@ class MT(Part):
     k: Sensitivity
     pool_size: Annotated[int, pydantic.Field(ge=1, le=10_000)] = 100
     units: UnitCount = 20
-    correlation: Annotated[Any, Range(0, 0.9)] = 0.12
+    correlation: Annotated[float, Range(0, 0.9)] = 0.12
     baseline: Positive = 20.0
     spontaneous: NonNegative = 8.0
     preferred_gain: Positive = 40.0

@@ -1,33 +1,60 @@
 """The Model: a task, its evidence, a decision rule and the neurons that show it."""
 
-import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from lipsim._support.files import PathLike, write_text
 from lipsim._support.messages import html_facts
 
 from . import toml
-from .combinations import check_combination
-from .decision import SPRT, Attractor, Diffusion, Race
-from .evidence import MT, Gaussian, LogLR
+from .decision import Decision
+from .evidence import MT, Evidence
 from .neurons import LIP
-from .parts import Part, one_of
-from .tasks import Clicks, Dots, MemorySaccade, Shapes, ShapeStream
+from .parts import Part, field_names, one_of
+from .tasks import Dots, Task
 
 
 @dataclass(frozen=True)
 class Model(Part):
-    """An experiment and the brain doing it. It never changes: `replace` returns a new one."""
+    """An experiment and the brain doing it. It never changes: `replace` returns a new one.
 
-    task: Annotated[Any, one_of(Dots, Clicks, MemorySaccade, Shapes, ShapeStream)]
-    evidence: Annotated[Any, one_of(Gaussian, MT, LogLR)]
-    decision: Annotated[Any, one_of(Diffusion, Race, Attractor, SPRT)]
+    >>> model = ls.Model(ls.Dots([0, 0.128]), ls.Gaussian(k=12), ls.Diffusion(bound=0.8))
+    >>> model.parameters()["evidence.k"]
+    12.0
+    """
+
+    task: Annotated[Task, one_of(Task)]
+    evidence: Annotated[Evidence, one_of(Evidence)]
+    decision: Annotated[Decision, one_of(Decision)]
     neurons: Annotated[LIP | None, one_of(LIP, None)] = None
 
     def _check(self) -> None:
-        check_combination(self.task, self.evidence, self.decision, self.neurons)
+        _check_kinds(self.task, self.evidence, self.decision)
+        self.decision.check_task(self.task, self.evidence)
+        pools = self.decision.directions or self.task.n_targets
+        if isinstance(mt := self.evidence, MT) and mt.units > pools * mt.pool_size:
+            raise ValueError(
+                f"MT: {pools} pools of {mt.pool_size} cannot supply {mt.units} stored units; "
+                "lower units or raise pool_size"
+            )
+        lip = self.neurons
+        needs_belief = {
+            "A sure target": self.task.sure_target is not None,
+            "Confidence": self.task.confidence,
+            f"LIP that encodes {lip and lip.encodes}": lip and lip.encodes != "evidence",
+            "prior_growth": self.decision.prior_growth,
+        }
+        for feature, used in needs_belief.items():
+            if used and not (isinstance(self.task, Dots) and self.decision.believes):
+                raise ValueError(
+                    f"{feature} rests on the log odds of Diffusion in Dots; use those, or drop it"
+                )
+        if lip and lip.rival and (not self.decision.believes or self.task.duration is not None):
+            raise ValueError(
+                f"The {lip.mechanism!r} mechanism takes its choices and decision times from Diffusion in a "
+                "reaction-time task; use those"
+            )
 
     def to_toml(self) -> str:
         """The model as TOML text, with every default written out."""
@@ -53,5 +80,19 @@ class Model(Part):
             raise ValueError(f"{path}: {error}") from None
 
     def _repr_html_(self) -> str:
-        parts = {field.name: repr(getattr(self, field.name)) for field in dataclasses.fields(self)}
+        parts = {name: repr(getattr(self, name)) for name in field_names(Model)}
         return html_facts("lipsim Model", parts)
+
+
+def _check_kinds(task: Task, evidence: Evidence, decision: Decision) -> None:
+    def usable(rule: type[Decision]) -> tuple[type[Evidence], ...]:
+        return tuple(kind for done, kinds in rule.decides.items() if isinstance(task, done) for kind in kinds)
+
+    if isinstance(evidence, usable(type(decision))):
+        return
+    doing, sensing, deciding = (type(part).__name__ for part in (task, evidence, decision))
+    rules = Part.kinds_of(Decision).values()
+    if able := [rule.__name__ for rule in rules if isinstance(evidence, usable(rule))]:
+        raise ValueError(f"{deciding} cannot decide {doing} from {sensing} evidence; use {' or '.join(able)}")
+    given = dict.fromkeys(kind.__name__ for rule in rules for kind in usable(rule))
+    raise ValueError(f"{doing} gives no {sensing} evidence; use {' or '.join(given)}")

@@ -1,9 +1,31 @@
 """The neurons that show the decision."""
 
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal, TypeVar
 
-from .parts import Fraction, NonNegative, Part, Range, Real, Seconds, UnitCount
+import numpy as np
+import pydantic
+
+from .mechanisms import Mechanism, built_in
+from .parameters import Fraction, NonNegative, Range, Real, Seconds, UnitCount
+from .parts import Part, field_names, is_part
+
+Rate = TypeVar("Rate", float, np.ndarray)
+
+
+def unit_rate(baseline: Rate, gain: Rate, signal: Rate, course: Rate) -> Rate:
+    """A unit's rate before it is floored at zero. Simulations, twins and fits all use this equation.
+
+    course: what the rate does on every trial, whatever the evidence.
+    """
+    return baseline + gain * signal + course
+
+
+def _checked_mechanism(value: object) -> object:
+    names = ["diffusion", *built_in()]
+    if not (value in names if isinstance(value, str) else is_part(value) and callable(value)):
+        raise ValueError(f"it must be {', '.join(map(repr, names))}, or a frozen dataclass with `__call__`")
+    return value
 
 
 @dataclass(frozen=True)
@@ -31,13 +53,14 @@ class LIP(Part):
         have the same mean. "diffusion" is the true path; "step" jumps once to the chosen bound;
         "variable-slope" and "scaling" scale diffusion's residual SD by one draw a trial, or by noise of
         time constant `noise_time`; "plain-step" is the step without its mean corrected.
+        It may also be a `Mechanism` of your own.
     encodes: "evidence" is x. In its place, and in nats, "posterior" is the log posterior odds, and "utility"
         the log ratio of the two choices' expected rewards.
     """
 
     kind = "lip"
     units: UnitCount = 50
-    phi: Annotated[Any, Range(0.01, 10)] = 0.5
+    phi: Annotated[float, Range(0.01, 10)] = 0.5
     baseline: NonNegative = 42.0
     gain: Real = 25.0
     latency: Seconds = 0.2
@@ -51,6 +74,17 @@ class LIP(Part):
     transient: NonNegative = 30.0
     state_gap: NonNegative = 0.0
     state_probability: Fraction = 0.5
-    mechanism: Literal["diffusion", "step", "variable-slope", "scaling", "plain-step"] = "diffusion"
-    noise_time: Annotated[Any, Range(0.001, 1, seconds=True)] = 0.02
+    mechanism: Annotated[str | Mechanism, pydantic.PlainValidator(_checked_mechanism)] = "diffusion"
+    noise_time: Annotated[float, Range(0.001, 1, seconds=True)] = 0.02
     encodes: Literal["evidence", "posterior", "utility"] = "evidence"
+
+    @property
+    def rival(self) -> Mechanism | None:
+        """The mechanism as an object, or None for diffusion itself."""
+        if not isinstance(self.mechanism, str):
+            return self.mechanism
+        kind: type | None = built_in().get(self.mechanism)
+        # A named mechanism takes any fields that it has from this part.
+        return kind and kind(
+            **{name: getattr(self, name) for name in field_names(kind) if hasattr(self, name)}
+        )

@@ -10,7 +10,7 @@ from .decision import SPRT, Attractor, Diffusion, PopulationCode, Race
 from .evidence import MT, Gaussian, LogLR
 from .model import Model
 from .neurons import LIP
-from .parts import By
+from .parameters import By
 from .stimuli import Fluctuations, TruncatedExponential
 from .tasks import Clicks, Dots, MemorySaccade, Shapes, ShapeStream
 

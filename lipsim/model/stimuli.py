@@ -7,7 +7,8 @@ import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
-from .parts import Duration, Fraction, Part, Seconds
+from .parameters import Duration, Fraction, Seconds
+from .parts import Part
 
 
 @dataclass(frozen=True)

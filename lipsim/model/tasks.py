@@ -1,29 +1,33 @@
 """What the experimenter does."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from types import NoneType
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pydantic
+from numpy.typing import ArrayLike
 
-from .parts import (
+from .parameters import (
     LONGEST_DECISION,
+    AsTuple,
     By,
     Duration,
     Fraction,
     OptionalDuration,
-    Part,
     Positive,
     Range,
     Seconds,
-    one_of,
 )
+from .parts import Part, one_of
 from .stimuli import Distribution, Fluctuations, Pulses
 
-Coherences = tuple[pydantic.FiniteFloat, ...]
-Lasting = Annotated[Any, Range(0, LONGEST_DECISION, True, (NoneType, Distribution), seconds=True)]
+Coherences = Annotated[Sequence[pydantic.FiniteFloat], AsTuple]
+Lasting = Annotated[
+    float | Distribution | None, Range(0, LONGEST_DECISION, True, (NoneType, Distribution), True)
+]
 
 
 class Task(Part):
@@ -33,27 +37,44 @@ class Task(Part):
     delay: from the end of an experimenter-set stimulus to the go signal.
     """
 
-    coherences: Any = ()
-    duration: Any = None
-    deadline: Any = None
-    prior: Any = 0.5
-    targets: Any = 2
-    sure_target: Any = None
-    delay: Any = 0.0
-    foreperiod: Any = None
-    variation: Any = None
+    coherences: Sequence[float] = ()
+    duration: float | Distribution | None = None
+    deadline: float | None = None
+    prior: float = 0.5
+    targets: int | Sequence[int] = 2
+    sure_target: float | None = None
+    sure_share: float = 0.5
+    delay: float = 0.0
+    foreperiod: float | None = None
+    variation: Pulses | Fluctuations | None = None
     confidence: bool = False
-    reward_ratio: Any = 1.0
-    before: Any
-    after: Any
+    reward_ratio: float = 1.0
+    before: float
+    after: float
+
+    @property
+    def n_targets(self) -> int:
+        """The most targets that a trial has."""
+        return int(np.max(self.targets.values if isinstance(self.targets, By) else self.targets))
+
+    @property
+    def pattern(self) -> np.ndarray:
+        """[true direction, target]: the evidence for each target, at a coherence of 1."""
+        return (self.n_targets * np.eye(self.n_targets) - 1) / (self.n_targets - 1)
 
     @property
     def angles(self) -> np.ndarray:
         """Each target's direction in degrees. An even number come in opposite pairs, 0 with 1 and so on."""
-        index = np.arange(self.targets)
-        if self.targets % 2:
-            return 360 * index / self.targets
-        return 360 * (index // 2) / self.targets + 180 * (1 - index % 2)
+        index = np.arange(self.n_targets)
+        if self.n_targets % 2:
+            return 360 * index / self.n_targets
+        return 360 * (index // 2) / self.n_targets + 180 * (1 - index % 2)
+
+    def durations(self, probability: ArrayLike) -> np.ndarray:
+        """The quantiles of the duration that the experimenter sets; NaN if there is none."""
+        if isinstance(self.duration, Distribution):
+            return self.duration.quantile(probability)
+        return np.full(np.shape(probability), self.duration, float)
 
     def _check_coherences(self) -> None:
         name = type(self).__name__
@@ -95,13 +116,13 @@ class Dots(Task):
     duration: Lasting = None
     deadline: OptionalDuration = None
     prior: Fraction = 0.5
-    targets: Annotated[Any, Range(2, 64, whole=True)] = 2
-    sure_target: Annotated[Any, Range(0, 1, also=(NoneType,))] = None
+    targets: Annotated[int | Sequence[int], Range(2, 64, whole=True)] = 2
+    sure_target: Annotated[float | None, Range(0, 1, also=(NoneType,))] = None
     delay: Seconds = 0.5
     before: Seconds = 0.2
     after: Seconds = 0.3
     foreperiod: OptionalDuration = None
-    variation: Annotated[Any, one_of(Pulses, Fluctuations, None)] = None
+    variation: Annotated[Pulses | Fluctuations | None, one_of(Pulses, Fluctuations, None)] = None
     sure_share: Fraction = 0.5
     confidence: bool = False
     reward_ratio: Positive = 1.0
@@ -117,7 +138,7 @@ class Dots(Task):
             raise ValueError("Dots: a deadline caps RT, which a task with a duration lacks; drop one of them")
         if self.sure_target is not None and self.duration is None:
             raise ValueError("Dots: a sure target appears after the stimulus ends; give the task a duration")
-        if self.targets > 2 and (self.prior != 0.5 or self.reward_ratio != 1):
+        if self.n_targets > 2 and (self.prior != 0.5 or self.reward_ratio != 1):
             raise ValueError("Dots: prior and reward_ratio compare two targets; drop them, or set targets=2")
 
 
@@ -132,7 +153,7 @@ class Clicks(Task):
     kind = "clicks"
     coherences: Coherences
     duration: Lasting = 0.5
-    rate: Annotated[Any, Range(0, 1000, open_low=True)] = 40.0
+    rate: Annotated[float, Range(0, 1000, open_low=True)] = 40.0
     delay: Seconds = 0.0
     before: Seconds = 0.2
     after: Seconds = 0.3
@@ -154,17 +175,24 @@ class MemorySaccade(Task):
     targets: Annotated[int, pydantic.Field(ge=3, le=64)] = 8
     duration: Duration = 0.2
     delay: Seconds = 1.0
-    width: Annotated[Any, Range(1, 360)] = 90.0
+    width: Annotated[float, Range(1, 360)] = 90.0
     before: Seconds = 0.4
     after: Seconds = 0.4
 
     @property
     def angles(self) -> np.ndarray:
-        return 360 * np.arange(self.targets) / self.targets
+        return 360 * np.arange(self.n_targets) / self.n_targets
+
+    @property
+    def pattern(self) -> np.ndarray:
+        apart = np.radians(self.angles[:, None] - self.angles)
+        return 0.5 ** ((1 - np.cos(apart)) / (1 - math.cos(math.radians(self.width / 2))))
 
 
-class _Symbols(Task):
-    weights: tuple[float, ...]
+class Symbols(Task):
+    """A task whose evidence is a series of shapes."""
+
+    weights: Sequence[float]
     count: int
     interval: float
 
@@ -178,7 +206,7 @@ class _Symbols(Task):
 
 
 @dataclass(frozen=True)
-class Shapes(_Symbols):
+class Shapes(Symbols):
     """Yang and Shadlen's (2007) task: `count` equally likely shapes appear, one every `interval`.
 
     The sum of their `weights` is the log odds, in bans, that choice 1 is rewarded. Opposite infinite weights
@@ -186,7 +214,18 @@ class Shapes(_Symbols):
     """
 
     kind = "shapes"
-    weights: tuple[float, ...] = (-math.inf, -0.9, -0.7, -0.5, -0.3, 0.3, 0.5, 0.7, 0.9, math.inf)
+    weights: Annotated[Sequence[float], AsTuple] = (
+        -math.inf,
+        -0.9,
+        -0.7,
+        -0.5,
+        -0.3,
+        0.3,
+        0.5,
+        0.7,
+        0.9,
+        math.inf,
+    )
     count: Annotated[int, pydantic.Field(ge=1, le=12)] = 4
     interval: Duration = 0.5
     delay: Seconds = 0.5
@@ -194,12 +233,12 @@ class Shapes(_Symbols):
     after: Seconds = 0.3
 
     @property
-    def duration(self) -> float:
+    def duration(self) -> float:  # type: ignore[override]
         return self.count * self.interval
 
 
 @dataclass(frozen=True)
-class ShapeStream(_Symbols):
+class ShapeStream(Symbols):
     """Kira, Yang and Shadlen's (2015) task: a shape appears every `interval` until the subject responds.
 
     The rewarded target is drawn first. Shapes then come with `probabilities` if it is choice 1, and with the
@@ -208,7 +247,7 @@ class ShapeStream(_Symbols):
     """
 
     kind = "shape-stream"
-    probabilities: tuple[Annotated[float, pydantic.Field(gt=0, le=1)], ...]
+    probabilities: Annotated[Sequence[Annotated[float, pydantic.Field(gt=0, le=1)]], AsTuple]
     count: Annotated[int, pydantic.Field(ge=1, le=1000)] = 64
     interval: Duration = 0.25
     before: Seconds = 0.2
@@ -225,5 +264,5 @@ class ShapeStream(_Symbols):
         return tuple(np.log10(np.divide(self.probabilities, self.probabilities[::-1])).tolist())
 
     @property
-    def deadline(self) -> float:
+    def deadline(self) -> float:  # type: ignore[override]
         return self.count * self.interval

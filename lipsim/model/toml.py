@@ -2,16 +2,17 @@
 
 import dataclasses
 import tomllib
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import tomli_w
 
 from lipsim._support.messages import suggest
 
-from .parts import By, Part
+from .parameters import By
+from .parts import Part, is_part
 
 VERSION = 1
-PartT = TypeVar("PartT", bound=Part)
+PartT = TypeVar("PartT")
 
 
 def dumps(model: Part) -> str:
@@ -31,7 +32,7 @@ def loads(model: type[PartT], text: str) -> PartT:
     return _build(model, table, "")
 
 
-def parse_value(text: str, where: str) -> Any:
+def parse_value(text: str, where: str) -> object:
     """One value as typed on a command line: TOML, or else a bare word."""
     try:
         value = tomllib.loads(f"value = {text}")["value"]
@@ -40,39 +41,49 @@ def parse_value(text: str, where: str) -> Any:
     return _decode(value, where)
 
 
-def _fields(part: Part) -> dict[str, Any]:
+def _fields(part: Any) -> dict[str, object]:
     return {field.name: _encode(getattr(part, field.name)) for field in dataclasses.fields(part)}
 
 
-def _encode(value: Any) -> Any:
+def _encode(value: object) -> object:
     if isinstance(value, By):
         # TOML keys are always text, and levels may be numbers.
         return {"kind": "by", "column": value.column, "levels": value.levels, "values": value.values}
-    if isinstance(value, Part):
-        return {"kind": value.kind} | _fields(value)
+    if is_part(value):
+        return {"kind": value.kind if isinstance(value, Part) else type(value).__name__} | _fields(value)
     return "none" if value is None else value
 
 
-def _decode(value: Any, where: str) -> Any:
+def _decode(value: object, where: str) -> object:
     if not isinstance(value, dict):
         return None if isinstance(value, str) and value.lower() == "none" else value
     table = dict(value)
-    kind = str(table.pop("kind", "")).lower()
-    if kind == "by":
+    kind = str(table.pop("kind", ""))
+    if kind.lower() == "by":
         try:
             return By(table["column"], dict(zip(table["levels"], table["values"], strict=True)))
         except (KeyError, TypeError, ValueError):
             raise ValueError(
                 f"[{where}] needs a column, and lists of levels and values of one length"
             ) from None
-    if kind not in Part.kinds:
-        problem = f"has the unknown kind {kind!r}" if kind else "needs a kind"
-        raise ValueError(f"[{where}] {problem}; {suggest(kind, Part.kinds)}")
-    return _build(Part.kinds[kind], table, where + ".")
+    # Only what could be a bound or a mechanism may be built without being a Part.
+    plain = {each.__name__: each for each in object.__subclasses__() if _is_plain_part(each)}
+    if found := Part.kinds.get(kind) or plain.get(kind) or Part.kinds.get(kind.lower()):
+        return _build(found, table, where + ".")
+    if not kind:
+        raise ValueError(f"[{where}] needs a kind; {suggest(kind, Part.kinds)}")
+    raise ValueError(
+        f"[{where}] needs the class {kind!r}, which is not defined. If it is your own, define or import it "
+        f"before loading. Otherwise, {suggest(kind.lower(), Part.kinds)}"
+    )
 
 
-def _build(part: type[PartT], table: dict[str, Any], prefix: str) -> PartT:
-    fields = {field.name: field for field in dataclasses.fields(part)}
+def _is_plain_part(kind: type) -> bool:
+    return getattr(vars(kind).get("__dataclass_params__"), "frozen", False) and "__call__" in vars(kind)
+
+
+def _build(part: type[PartT], table: dict[str, object], prefix: str) -> PartT:
+    fields = {field.name: field for field in dataclasses.fields(cast(type, part))}
     for name in table:
         if name not in fields:
             raise ValueError(f"{prefix}{name} is not a field of {part.__name__}; {suggest(name, fields)}")

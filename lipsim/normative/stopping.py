@@ -10,6 +10,7 @@ from scipy import optimize
 
 from lipsim._support.tables import Result
 from lipsim.model import LONGEST_DECISION, MT, Diffusion, Dots, Gaussian, Model, TabulatedBound
+from lipsim.model.tasks import Task
 from lipsim.theory import choice_probability, mean_decision_time, predict
 
 from .inputs import single, within
@@ -40,7 +41,7 @@ class _Payoffs:
         return net / (deciding + non_decision + self.inter_trial + self.error_delay * errors)
 
 
-def stakes(task: Dots) -> np.ndarray:
+def stakes(task: Task) -> np.ndarray:
     """Prior × reward for choices 0 and 1, in units of choice 0's reward."""
     return np.array([1 - task.prior, task.prior * task.reward_ratio])
 

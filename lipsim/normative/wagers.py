@@ -97,5 +97,5 @@ def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficienc
     undefined = why_undefined(ideal, reward=1)
     share = np.nan if undefined else earned / ideal
     return WageringEfficiency(
-        model.decision.criterion, best, p_sure, earned, retuned, ideal, share, undefined
+        model.decision.criterion or 0.0, best, p_sure, earned, retuned, ideal, share, undefined
     )

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle, FancyArrow, Rectangle
 
-from lipsim.model import By, Dots, MemorySaccade, Shapes
+from lipsim.model import By, Distribution, Dots, MemorySaccade, Shapes
 
 from . import style
 
@@ -73,13 +73,13 @@ def shape_weights(design: Shapes, ax: Axes | None = None) -> Axes:
 
 
 def _dots(design: Dots) -> list[tuple[str, dict[str, Any]]]:
-    count = design.targets
+    count = design.n_targets
     shown = {"targets": np.exp(2j * np.pi * np.arange(count) / count)}
     length = design.duration
     if length is None:
         span = "until the saccade"
     else:
-        span = f"{length.low:g} to {length.high:g} s" if hasattr(length, "high") else f"{length:g} s"
+        span = f"{length.low:g} to {length.high:g} s" if isinstance(length, Distribution) else f"{length:g} s"
     screens: list[tuple[str, dict[str, Any]]] = [
         ("Targets", shown),
         (f"Motion\n{span}", shown | {"dots": True}),

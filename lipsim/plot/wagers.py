@@ -89,7 +89,7 @@ def log_odds(model: Model, ax: Axes | None = None, until: float | None = None) -
     if levels := model.levels():
         raise ValueError(f"The model depends on {', '.join(levels)}; pick a condition with model.at({{…}})")
     if until is None:
-        until = getattr(model.task.duration, "high", model.task.duration) or model.task.deadline or 2.0
+        until = float(model.task.durations(1)) if model.task.duration else model.task.deadline or 2.0
     if not 0 < until <= 100:
         raise ValueError(f"until is a time from 0 to 100 s, not {until!r}")
     observer, times = Observer(model, float(prior_log_odds(model.task.prior))), np.linspace(0, until, 200)

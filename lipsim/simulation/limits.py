@@ -31,7 +31,7 @@ def check_values(model: Model) -> None:
 
 
 def stored_units(model: Model) -> int:
-    return sum(getattr(area, "units", 0) for area in (model.evidence, model.neurons))
+    return model.evidence.units + (model.neurons.units if model.neurons else 0)
 
 
 def spikes_per_second(model: Model) -> float:
@@ -50,7 +50,7 @@ def check_least_size(model: Model, trials: int, truth: bool, dt: float, out: Pat
         span = task.before + min(
             variant.decision.shortest_non_decision + task.after, task.deadline or math.inf
         )
-        latent = task.targets / dt if truth and variant.neurons else 0
+        latent = task.n_targets / dt if truth and variant.neurons else 0
         least = min(least, span * (spikes_per_second(variant) + latent))
     check_size(trials * stored_units(model), trials * least, out)
 

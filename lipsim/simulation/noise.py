@@ -6,7 +6,6 @@ and cosine are polynomials, because only then does LLVM vectorise the loops that
 """
 
 import math
-from enum import IntEnum
 
 import numpy as np
 from numpy import float32, int32, uint32, uint64
@@ -16,32 +15,8 @@ from lipsim._support.jit import inlined, kernel
 Key = tuple[uint32, uint32]
 Bits = tuple[uint32, uint32, uint32, uint32]
 _LOW_HALF = uint64(0xFFFFFFFF)
-_LN2, _LOG2_E = float32(math.log(2)), float32(1 / math.log(2))
-
-
-class Purpose(IntEnum):
-    """Independent streams. Adding or changing one part of a model leaves the others' noise as it was."""
-
-    CONDITION = 0
-    DIRECTION = 1
-    DURATION = 2
-    DRIFT = 3
-    START = 4
-    NON_DECISION = 5
-    LAPSE = 6
-    DIFFUSION = 7
-    POOL_COUNT = 8
-    POOL_MEMBER = 9
-    RATE_OFFSET = 10
-    INTERVAL = 11
-    FIRST_INTERVAL = 12
-    STIMULUS = 13
-    SURE_OFFER = 14
-    CHOICE = 15
-    RATE_STATE = 16
-    RIVAL = 17
-    PILOT = 18
-    NON_DECISION_SD = 19
+_LN2 = float32(math.log(2))
+_LOG2_E = float32(1 / math.log(2))
 
 
 def make_key(seed: int) -> Key:
@@ -49,45 +24,17 @@ def make_key(seed: int) -> Key:
     return first, second
 
 
-class Draws:
-    """The few values that each trial draws once, before any work is split. Unused streams cost nothing."""
-
-    def __init__(self, seed: int, trials: int) -> None:
-        self.key, self._seed, self._trials = make_key(seed), seed, trials
-        self._streams: dict[Purpose, np.ndarray] = {}
-
-    def generator(self, purpose: Purpose) -> np.random.Generator:
-        return np.random.default_rng(np.random.SeedSequence(self._seed, spawn_key=(int(purpose),)))
-
-    def _stream(self, purpose: Purpose, method: str) -> np.ndarray:
-        if purpose not in self._streams:
-            self._streams[purpose] = getattr(self.generator(purpose), method)(self._trials)
-        return self._streams[purpose]
-
-    @property
-    def pilot_seed(self) -> int:
-        """For further trials that must be independent of these."""
-        return int(self.generator(Purpose.PILOT).integers(2**63))
-
-    def uniform(self, purpose: Purpose) -> np.ndarray:
-        return self._stream(purpose, "random")
-
-    def normal(self, purpose: Purpose, rows: np.ndarray, sd: float) -> np.ndarray | float:
-        return sd * self._stream(purpose, "standard_normal")[rows] if sd else 0.0
-
-    def centred(self, purpose: Purpose, rows: np.ndarray, width: float) -> np.ndarray | float:
-        return width * (self.uniform(purpose)[rows] - 0.5) if width else 0.0
-
-
 @inlined
 def _two_rounds(words: tuple[uint64, ...], key: Key, done: int) -> tuple[uint64, ...]:
     # Only each word's low half counts. Leaving the rest in place spares the vector units a shuffle.
     a, b, c, d = words
     for bump in range(done, done + 2):
-        low, high = (a & _LOW_HALF) * uint64(0xD2511F53), (c & _LOW_HALF) * uint64(0xCD9E8D57)
+        low = (a & _LOW_HALF) * uint64(0xD2511F53)
+        high = (c & _LOW_HALF) * uint64(0xCD9E8D57)
         a = (high >> uint64(32)) ^ b ^ (uint64(key[0]) + uint64(bump * 0x9E3779B9))
         c = (low >> uint64(32)) ^ d ^ (uint64(key[1]) + uint64(bump * 0xBB67AE85))
-        b, d = high, low
+        b = high
+        d = low
     return a, b, c, d
 
 

@@ -18,7 +18,7 @@ from .limits import check_size
 _BLOCK_WORK = 1 << 20  # Spikes, trains and steps in a block. Results do not depend on it.
 
 
-class Block(NamedTuple):
+class TrialBlock(NamedTuple):
     trials: int
     spikes: SpikeBlock | None
     truth: dict[str, Trace]
@@ -36,7 +36,8 @@ def all_trains(first_trial: int, areas: list[tuple[np.ndarray, np.ndarray]]) -> 
     """Every unit's train on consecutive trials, from each area's counts [trial, unit] and spikes."""
     if not areas:
         return None
-    counts, times = np.hstack([area[0] for area in areas]), areas[0][1]
+    counts = np.hstack([area[0] for area in areas])
+    times = areas[0][1]
     if len(areas) > 1:
         by_trial = [np.split(spikes, count.sum(axis=1).cumsum()[:-1]) for count, spikes in areas]
         times = np.concatenate([piece for pieces in zip(*by_trial, strict=True) for piece in pieces])
@@ -46,7 +47,7 @@ def all_trains(first_trial: int, areas: list[tuple[np.ndarray, np.ndarray]]) -> 
 
 def gather(
     tables: Recording,
-    make_block: Callable[[slice], Block] | None,
+    make_block: Callable[[slice], TrialBlock] | None,
     size: Size | None,
     threads: int | None,
     out: PathLike | None,
@@ -60,7 +61,7 @@ def gather(
     if size:  # A trial is never split between blocks.
         check_memory(24 * size.spikes.max(), "One trial's spikes", "ask for fewer units or lower rates")
 
-    def blocks() -> Iterator[Block]:
+    def blocks() -> Iterator[TrialBlock]:
         if make_block is None or size is None:
             return
         work = np.append(0, np.cumsum(size.spikes + size.steps + len(tables.units)).astype(np.int64))

@@ -9,15 +9,15 @@ from lipsim._support.files import PathLike
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
 from lipsim._support.threads import thread_count
-from lipsim.model import Attractor, Model
+from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.recording.outputs import check_recording_output
+from lipsim.theory.conditions import given_conditions
+from lipsim.theory.draws import Draws
 
-from .conditions import given_conditions
-from .decisions.dynamics import ATTRACTOR_STEP, SHORTEST_STEP
+from .decisions.rule import SHORTEST_STEP, Rule
 from .decisions.trial_group import decide, prepare
 from .limits import check_least_size, check_values, stored_units
-from .noise import Draws
 from .output import Size, gather
 from .spikes.activity import Activity, check_latencies
 from .trials.timeline import trial_table
@@ -53,7 +53,9 @@ def simulate(
         is an impulse, which moves x by k·value. It is stored as `rec.events["evidence"]`.
     progress: force the progress bar on or off.
 
-    >>> rec = simulate(ls.preset("dots"), trials=6000, seed=1, out="dots.h5")
+    >>> rec = ls.simulate(ls.preset("dots"), trials=60, seed=1)
+    >>> len(rec.trials), len(rec.units)
+    (60, 70)
     """
     _check_arguments(model, dt, threads)
     behaviour_only = not truth and not stored_units(model)
@@ -61,7 +63,7 @@ def simulate(
     if out is not None:
         check_recording_output(out, overwrite)
     seed = resolve_seed(seed)
-    dt = min(dt, ATTRACTOR_STEP) if isinstance(model.decision, Attractor) else dt
+    dt = min(dt, Rule.of(model.decision).longest_step)
     attrs = {"model": model.to_toml(), "seed": str(seed), "lipsim_version": __version__, "dt": dt}
     table = given_conditions(trials)
     check_least_size(model, len(table), truth, dt, out)

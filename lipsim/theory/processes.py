@@ -187,7 +187,8 @@ class Diffusion(Process):
         return self.sigma**2 * early**2 * (late / 2 - early / 6)
 
     def _draw(self, times: np.ndarray, trials: int, rng: Generator) -> np.ndarray:
-        dt, shape = times[1], (trials, len(times) - 1)
+        dt = times[1]
+        shape = (trials, len(times) - 1)
         rises = rng.normal(0, self.sigma * np.sqrt(dt), shape)
         # A step's mean is that of its two ends, plus the mean of the Brownian bridge between them.
         means = rises.cumsum(1) - rises / 2 + rng.normal(0, self.sigma * np.sqrt(dt / 12), shape)
@@ -248,7 +249,8 @@ class Scaling(Process):
         return np.diff(whole), draw, reached - whole[draw]
 
     def _covariance(self, early: np.ndarray, late: np.ndarray) -> np.ndarray:
-        (_, draw, part), (areas, late_draw, late_part) = self._areas(early), self._areas(late)
+        (_, draw, part) = self._areas(early)
+        (areas, late_draw, late_part) = self._areas(late)
         finished = (areas**2).cumsum() - areas**2
         return finished[draw] + part * np.where(draw == late_draw, late_part, areas[draw])
 

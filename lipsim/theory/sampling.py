@@ -1,99 +1,71 @@
 """Trials drawn from a solved model."""
 
 import math
-import numbers
-from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from lipsim import __version__
 from lipsim._support.jit import kernel
-from lipsim._support.resources import check_memory
 from lipsim._support.seeds import resolve_seed
-from lipsim.model import LONGEST_DECISION, Distribution
+from lipsim.model import LONGEST_DECISION
 from lipsim.recording import OUTCOMES, Recording
-from lipsim.recording.trials import RESULT_COLUMNS
 
 from .belief.observer import uses_prior
 from .belief.odds import prior_log_odds
+from .conditions import draw_conditions, given_conditions
+from .distributions import Distributions
+from .draws import Draws, Purpose
 from .passage.diffusion import Passage
-
-if TYPE_CHECKING:
-    from .prediction import Prediction
 
 _PIECES = np.arange(8) / 8  # Within each piece of a solver's cell, times are drawn evenly.
 
 
-def sample(prediction: "Prediction", trials: int | pd.DataFrame, seed: int | None) -> Recording:
+def sample(prediction: Distributions, trials: int | pd.DataFrame, seed: int | None) -> Recording:
     """See `Prediction.sample`."""
-    if isinstance(trials, pd.DataFrame):
-        given = Recording(trials.drop(columns=list(RESULT_COLUMNS), errors="ignore")).trials
-    elif isinstance(trials, numbers.Integral) and int(trials) > 0:
-        check_memory(60 * int(trials), f"A table of {trials:,} trials", "ask for fewer")
-        given = pd.DataFrame(index=pd.RangeIndex(int(trials)))
-    else:
-        raise ValueError(f"trials must be a whole number of at least 1, or a DataFrame, not {trials!r}")
-    if not len(given):
-        raise ValueError("The table of trials is empty; give a row for each trial")
-    seed = resolve_seed(seed)
-    random, levels = np.random.default_rng(seed), prediction.model.levels()
-    for column, values in levels.items():
-        if column not in given:
-            given[column] = pd.Series(values).to_numpy()[random.integers(len(values), size=len(given))]
-    for name in given.columns.intersection(["prior", "sure_offered"]):
-        if given[name].isna().any():
-            raise ValueError(f"Some trials have no {name}; fill them in, or drop the column")
+    given = given_conditions(trials)
+    draws = Draws(resolve_seed(seed), len(given))
+    rewarded = draw_conditions(prediction.model, given, draws, 1e-6)
+    random = draws.generator(Purpose.DIFFUSION)
+    levels = prediction.model.levels()
     conditions = given[list(levels)]
     if "prior" in given and "prior" not in levels and uses_prior(prediction.model):
         odds = _snapped(prior_log_odds(given["prior"].to_numpy()), 0.1, random)
         conditions = conditions.assign(prior=1 / (1 + np.exp(-odds)))
     if len(conditions.columns):
-        if conditions.isna().any(axis=None):
-            raise ValueError(f"The model depends on {', '.join(levels)}; give that on every trial")
-        groups = conditions.groupby(list(conditions), observed=True)
         parts = [
-            _draw(prediction.at(dict(zip(conditions, key, strict=True))), given.loc[rows.index], random)
-            for key, rows in groups
+            _draw(
+                prediction.at(dict(zip(conditions, key, strict=True))),
+                given.loc[own.index],
+                rewarded[own.index],
+                random,
+            )
+            for key, own in conditions.groupby(list(conditions), observed=True)
         ]
         table = pd.concat(parts).sort_index()
-        if "prior" in table:  # A condition whose prior is even does not write it.
-            table["prior"] = table["prior"].fillna(0.5)
     else:
-        table = _draw(prediction, given, random)
-    return Recording.assemble(table, attrs={"seed": str(seed), "lipsim_version": __version__})
+        table = _draw(prediction, given, rewarded, random)
+    return Recording.assemble(table, attrs={"seed": str(draws.seed), "lipsim_version": __version__})
 
 
 def _snapped(values: np.ndarray, step: float, random: np.random.Generator) -> np.ndarray:
     """Many distinct values, each moved to a neighbouring point of a grid at random so that its mean stays."""
-    low, span = values.min(), np.ptp(values)
+    low = values.min()
+    span = np.ptp(values)
     cells = math.ceil(span / step)
     if len(np.unique(values)) <= max(cells + 1, 16):
         return values
     return low + np.floor((values - low) / span * cells + random.random(len(values))) * (span / cells)
 
 
-def _draw(prediction: "Prediction", given: pd.DataFrame, random: np.random.Generator) -> pd.DataFrame:
-    task, decision, count = prediction.model.task, prediction.model.decision, len(given)
-    columns: dict[str, Any] = {name: given[name] for name in given}
-    if task.prior != 0.5:
-        columns.setdefault("prior", task.prior)
-    rewarded = random.random(count, np.float32) < np.asarray(given.get("prior", task.prior))
-    if "direction" in given:
-        raise ValueError("sample takes a signed coherence; give it the sign of `direction`, and drop that")
-    group: np.ndarray
-    if "coherence" in given:
-        coherences, group = np.unique(given["coherence"].to_numpy(), return_inverse=True)
-        rewarded = np.where(coherences[group] == 0, rewarded, coherences[group] > 0)
-    else:
-        coherences = np.outer(task.coherences, [-1, 1]).ravel() + 0.0
-        group = 2 * random.integers(len(task.coherences), size=count, dtype=np.int32) + rewarded
-        columns["coherence"] = coherences[group]
-    if task.duration is not None and "duration" not in given:
-        spread = isinstance(task.duration, Distribution)
-        drawn = task.duration.quantile(random.random(count)) if spread else np.full(count, task.duration)
-        columns["duration"] = drawn.round(6)
-
+def _draw(
+    prediction: Distributions, given: pd.DataFrame, rewarded: np.ndarray, random: np.random.Generator
+) -> pd.DataFrame:
+    task = prediction.model.task
+    decision = prediction.model.decision
+    count = len(given)
+    columns = {name: given[name] for name in given}
+    group, coherences = pd.factorize(given["coherence"].to_numpy(), size_hint=64)
     lapse = decision.lapse
     if "duration" not in columns:
         choice, rt = _crossings(prediction, coherences, group, random, must_end=task.deadline is None)
@@ -111,7 +83,8 @@ def _draw(prediction: "Prediction", given: pd.DataFrame, random: np.random.Gener
         rt = np.full(count, np.nan)
     else:
         upper = prediction.probability(columns["coherence"], 1, columns["duration"])
-        choice, rt = (random.random(count) < upper).astype(np.int64), np.full(count, np.nan)
+        choice = (random.random(count) < upper).astype(np.int64)
+        rt = np.full(count, np.nan)
         lapse = 0  # That probability includes it.
     if lapse:
         choice ^= random.random(count) < lapse / 2
@@ -123,12 +96,14 @@ def _draw(prediction: "Prediction", given: pd.DataFrame, random: np.random.Gener
         )
     if task.deadline is not None:
         late = rt > task.deadline
-        choice[late], rt[late], codes[late] = -1, np.nan, OUTCOMES.categories.get_loc("timeout")
+        choice[late] = -1
+        rt[late] = np.nan
+        codes[late] = OUTCOMES.categories.get_loc("timeout")
     if task.sure_target is not None:
-        offered = columns.setdefault("sure_offered", random.random(count) < task.sure_share)
-        sure = np.asarray(offered, bool) & (certainty < decision.criterion)
-        choice[sure], codes[sure] = -1, OUTCOMES.categories.get_loc("sure")
-    correct = (choice == rewarded).astype(float)
+        sure = given["sure_offered"].to_numpy(bool) & (certainty < decision.criterion)
+        choice[sure] = -1
+        codes[sure] = OUTCOMES.categories.get_loc("sure")
+    correct = np.equal(choice, rewarded, out=np.empty(count))
     correct[choice < 0] = np.nan
     outcome = pd.Categorical.from_codes(codes, dtype=OUTCOMES, validate=False)
     columns |= {"choice": choice, "correct": correct, "rt": rt, "outcome": outcome}
@@ -136,25 +111,30 @@ def _draw(prediction: "Prediction", given: pd.DataFrame, random: np.random.Gener
 
 
 def _judge(
-    prediction: "Prediction", coherence: np.ndarray, duration: np.ndarray, random: np.random.Generator
+    prediction: Distributions, coherence: np.ndarray, duration: np.ndarray, random: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each trial's side, and its log odds of being correct, when the experimenter ends the stimulus."""
     if not ((duration > 0) & (duration <= LONGEST_DECISION)).all():
         raise ValueError(f"Durations must be above 0 and at most {LONGEST_DECISION:g}; give them in seconds")
-    observer, duration = prediction.observer, np.exp(_snapped(np.log(duration), 0.06, random))
+    observer = prediction.observer
+    duration = np.exp(_snapped(np.log(duration), 0.06, random))
     coherences, group = np.unique(_snapped(coherence, 0.004, random), return_inverse=True)
     solved = prediction.passages(coherences, duration.max())
     side, time = _crossings(prediction, coherences, group, random, must_end=False)
-    inside, time = np.flatnonzero(time > duration), np.minimum(time, duration)
-    distance, tables = observer.decision.heights(time), {}
+    inside = np.flatnonzero(time > duration)
+    time = np.minimum(time, duration)
+    distance = observer.decision.heights(time)
+    tables = {}
     cells = pd.DataFrame({"time": time[inside], "group": group[inside]}).groupby(["time", "group"])
     for (moment, index), rows in cells.indices.items():
-        (passage, which), rows = solved[index], inside[rows]
+        (passage, which) = solved[index]
+        rows = inside[rows]
         if (passage, moment) not in tables:
             tables[passage, moment] = _survivors(passage, moment)
         levels, above = tables[passage, moment]
         x = np.interp(above[which, -1] * random.random(len(rows)), above[which], levels)
-        side[rows], distance[rows] = x > 0, np.abs(x)
+        side[rows] = x > 0
+        distance[rows] = np.abs(x)
     return side, observer.certainty(2.0 * side - 1, distance, time)
 
 
@@ -163,20 +143,22 @@ def _survivors(passage: Passage, time: float) -> tuple[np.ndarray, np.ndarray]:
     levels = np.linspace(0.999, -0.999, 17) * passage.decision.heights(time)
     above = passage.surviving(levels, time, above=True)
     held = np.flatnonzero(np.diff(above).max(axis=0) >= min(1e-6, np.diff(above).max()))
-    high, low = levels[held[0]], levels[held[-1] + 1]
+    high = levels[held[0]]
+    low = levels[held[-1] + 1]
     levels = np.linspace(high, low, int(np.clip(12 * (high - low) / math.sqrt(time), 48, 800)))
     return levels, np.maximum.accumulate(passage.surviving(levels, time, above=True), axis=1)
 
 
 def _crossings(
-    prediction: "Prediction",
+    prediction: Distributions,
     coherences: np.ndarray,
     group: np.ndarray,
     random: np.random.Generator,
     must_end: bool,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The bound that each trial reaches, and when. The time is infinite if it lies beyond the solution."""
-    times, masses = [], []
+    times = []
+    masses = []
     for passage, which in prediction.passages(coherences):
         edges = passage.density.edges
         fine = np.append((edges[:-1, None] + np.diff(edges)[:, None] * _PIECES).ravel(), edges[-1])
@@ -190,9 +172,11 @@ def _crossings(
         times.append(np.tile(fine, 2))
         masses.append(mass / mass[-1] if must_end else mass)
     offsets = np.cumsum([0, *map(len, masses)])
-    guide = np.array([np.searchsorted(mass, np.arange(2048) / 2048, "right") for mass in masses], np.int32)
-    side, time = np.empty(len(group), np.int64), random.random(len(group))
-    group = group.astype(np.int32, copy=False)
+    # The guide finds most draws' rows outright, which spares the kernel an unpredictable search.
+    shares = np.linspace(0, 1, int(np.clip(len(group) // (8 * len(masses)), 256, 32_768)), endpoint=False)
+    guide = np.array([np.searchsorted(mass, shares, "right") for mass in masses], np.int32)
+    side = np.empty(len(group), np.int64)
+    time = random.random(len(group))
     _invert(np.concatenate(times), np.concatenate(masses), offsets, guide, group, side, time)
     return side, time
 
@@ -209,7 +193,8 @@ def _invert(
 ) -> None:
     """Turn uniform `draws` into decision times, in place. A group's table runs through side 0, then 1."""
     for i in range(len(draws)):
-        first, end = offsets[group[i]], offsets[group[i] + 1]
+        first = offsets[group[i]]
+        end = offsets[group[i] + 1]
         row = first + guide[group[i], int(draws[i] * guide.shape[1])]
         while row < end and masses[row] <= draws[i]:
             row += 1

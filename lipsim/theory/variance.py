@@ -11,7 +11,8 @@ from .processes import Diffusion, correlation
 PHI_RANGE = (0.01, 10.0)
 
 # The table's nodes: even in ∛mean, and in log φ, where they straddle 1.
-_ROOT_STEP, _LOG_STEP = 0.00875, 0.05
+_ROOT_STEP = 0.00875
+_LOG_STEP = 0.05
 _MEANS = (_ROOT_STEP * np.arange(600)) ** 3
 
 
@@ -36,7 +37,8 @@ def renewal_variance(mean: ArrayLike, phi: ArrayLike) -> np.ndarray:
     It is m − m² + 2·Σₖ E[max(m − Sₖ, 0)], where Sₖ is the sum of k intervals of mean 1, read from a
     table. It starts as m, and tends to φ·m + (1 − φ²)/6.
     """
-    mean, phi = np.asarray(mean, float), np.asarray(phi, float)
+    mean = np.asarray(mean, float)
+    phi = np.asarray(phi, float)
     if not (np.all(mean >= 0) and np.all((phi >= 0.9 * PHI_RANGE[0]) & (phi <= 1.1 * PHI_RANGE[1]))):
         raise ValueError(f"Means must be at least 0, and phi from {PHI_RANGE[0]:g} to {PHI_RANGE[1]:g}")
     row, up = np.divmod(np.log(phi) / _LOG_STEP - 0.5, 1)

@@ -8,7 +8,7 @@ from scipy import stats
 
 import lipsim as ls
 from lipsim.simulation import noise
-from lipsim.simulation.decisions.dynamics import GAUSSIAN_OVERSHOOT
+from lipsim.theory.passage.flat_bounds import GAUSSIAN_OVERSHOOT
 
 
 def model(coherence=0.1, task=None, **decision):

@@ -11,9 +11,9 @@ import pytest
 from numba import cuda, typeof
 
 import lipsim as ls
-from lipsim.simulation.conditions import given_conditions
 from lipsim.simulation.decisions.trial_group import prepare
-from lipsim.simulation.noise import Draws
+from lipsim.theory.conditions import given_conditions
+from lipsim.theory.draws import Draws
 
 QUIET = {"neurons": None}
 MODELS = {
@@ -76,7 +76,7 @@ def test_the_kernel_compiles_for_an_h100(name, monkeypatch):
     results = [np.zeros(2, dtype) for dtype in (np.int32, np.int32, np.int32, np.float32, bool)]
     arguments = (
         condition.key,
-        condition.dynamics.rule,
+        condition.dynamics.constants,
         *walks,
         *inputs,
         condition.bounds.heights,
@@ -85,9 +85,7 @@ def test_the_kernel_compiles_for_an_h100(name, monkeypatch):
         0,
         *results,
     )
-    kernel = gpu.build_kernel(
-        name in ("diffusion", "driven"), name == "race", condition.width, name == "driven"
-    )
+    kernel = gpu.build_kernel(type(condition.dynamics.constants), condition.width, name == "driven")
     ptx, _ = cuda.compile_ptx(kernel.py_func, tuple(map(typeof, arguments)), cc=(9, 0))
     assert ".entry" in ptx
     assert (".f64" in ptx) == (name == "driven")  # Only MT's pool counts need double precision.

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
-from lipsim.simulation.decisions.dynamics import GAUSSIAN_OVERSHOOT
 from lipsim.simulation.spikes.mt import Pools
+from lipsim.theory.passage.flat_bounds import GAUSSIAN_OVERSHOOT
 
 DOTS = ls.preset("dots")
 
@@ -18,6 +18,10 @@ def counts_between(rec, begin, end):
     return np.bincount(train[inside], minlength=len(rec.spikes)).reshape(len(rec.trials), -1)
 
 
+def pools_of(model):
+    return Pools(model.evidence, model, 0.001)
+
+
 def mt_model(coherence, duration, **mt):
     decision = ls.Diffusion(50, non_decision=0.3)
     return ls.Model(ls.Dots([coherence], duration=duration, delay=0), ls.MT(**{"k": 13.4} | mt), decision)
@@ -25,7 +29,7 @@ def mt_model(coherence, duration, **mt):
 
 def test_stored_mt_units_are_the_ones_that_drove_the_decision():
     small = {"pool_size": 4, "units": 8, "null_gain": 10, "preferred_gain": 10}
-    pools = Pools(mt_model(0.2, 0.3, k=1, **small), 0.001)
+    pools = pools_of(mt_model(0.2, 0.3, k=1, **small))
     limit = 1 / np.sqrt(
         1 - pools.pooling_variances(np.array([0.2]), (0, 1))[1][0]
     )  # No pooling noise is left here.
@@ -65,7 +69,7 @@ def test_mt_pairwise_correlation_holds_in_any_window(correlation, window):
 
 
 def test_mt_overshoot_tends_to_the_gaussian_and_leaves_no_bias():
-    weak = Pools(mt_model(0, 1, k=0.01), 0.001)
+    weak = pools_of(mt_model(0, 1, k=0.01))
     assert weak.overshoot(np.zeros(1), (0, 1)) == pytest.approx(GAUSSIAN_OVERSHOOT, abs=1e-4)
     # With these rare, large bursts the Gaussian correction would leave decisions 40 ms too slow.
     model = ls.Model(ls.Dots([0]), ls.MT(10, units=0, correlation=0.4, latency=0), ls.Diffusion(0.6))

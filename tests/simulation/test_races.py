@@ -8,7 +8,7 @@ from scipy import stats
 
 import lipsim as ls
 from lipsim.simulation import noise
-from lipsim.simulation.decisions import rules
+from lipsim.simulation.decisions.rules import attractor
 
 
 @numba.njit
@@ -105,7 +105,7 @@ def test_four_choices_are_slower_and_less_accurate_but_end_at_the_same_rate():
 
 def test_the_attractors_transfer_function():
     current = np.append(np.linspace(-2, 3, 20_001), 0.4).astype(np.float32)
-    found = numba.njit(lambda values: [rules.firing_rate(value) for value in values])(current)
+    found = numba.njit(lambda values: [attractor.firing_rate(value) for value in values])(current)
     y = 270 * current.astype(float) - 108
     np.testing.assert_allclose(found, y / -np.expm1(-0.154 * y), rtol=5e-5, atol=1e-20)
 

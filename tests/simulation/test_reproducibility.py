@@ -119,9 +119,7 @@ def refuse(*args, **kwargs):
     raise PermissionError("read-only file system")
 tempfile.TemporaryFile = refuse
 """
-    report = (
-        "from lipsim.simulation.accumulator import accumulate; print(run() > 0, accumulate.stats.cache_path)"
-    )
+    report = "from lipsim.simulation.decisions.engine import accumulate; print(run() > 0, accumulate.stats.cache_path)"
     assert run_python(read_only + SIMULATE + report) == "True None"
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import lipsim as ls
-from lipsim.model.parts import Positive
+from lipsim.model.parameters import Positive
 
 DRIFT = 0.64
 

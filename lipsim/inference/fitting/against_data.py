@@ -116,11 +116,9 @@ def _rows(
 def _wager_rows(prediction: Prediction, trials: Observations) -> Iterator[tuple[str, dict[str, Any]]]:
     for strength, cell in _bins(trials, np.abs(trials.coherence), 9):
         for duration, part in _bins(cell, cell.time, 6):
-            place, right, waived = (
-                {"coherence": strength, "duration": duration},
-                part.coherence > 0,
-                part.choice != SURE,
-            )
+            place = {"coherence": strength, "duration": duration}
+            right = part.coherence > 0
+            waived = part.choice != SURE
             hit, miss = prediction.probability(
                 _coherences(part), [right, ~right], part.time, sure_offered=True
             )
@@ -146,7 +144,9 @@ def _coherences(trials: Observations) -> np.ndarray:
 
 def _upper(prediction: Prediction, trials: Observations, cuts: list[Cut]) -> np.ndarray:
     """Each trial's probability of choice 1, given that there was a choice."""
-    coherence, forced, out = _coherences(trials), trials.of(Forced), np.empty(len(trials))
+    coherence = _coherences(trials)
+    forced = trials.of(Forced)
+    out = np.empty(len(trials))
     if forced.any():
         out[forced] = prediction.probability(coherence[forced], 1, trials.time[forced])
     if not forced.all():
@@ -179,8 +179,10 @@ def _rt_rows(
             )
         if len(rts) < 2 or cdf[-1] < 1e-6:
             continue
-        cell, share = {"correct": correct, "n": len(rts)}, cdf / cdf[-1]
-        error, mean = rts.std(ddof=1) / np.sqrt(len(rts)), np.trapezoid(1 - share, grid)
+        cell = {"correct": correct, "n": len(rts)}
+        share = cdf / cdf[-1]
+        error = rts.std(ddof=1) / np.sqrt(len(rts))
+        mean = np.trapezoid(1 - share, grid)
         yield "mean_rts", cell | {"data": rts.mean(), "se": error, "model": mean}
         for level in QUANTILES:
             expected = np.interp(level, share, grid)

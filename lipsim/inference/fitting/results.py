@@ -263,7 +263,8 @@ class Fit(Result):
         The fit ignores neurons, so they may not be able to produce it: their latencies may exceed the
         non-decision time, or k their reach. They are then left out, with a warning.
         """
-        model, bare = self.model, behaviour_only(self.model)
+        model = self.model
+        bare = behaviour_only(self.model)
         if model != bare and (reason := _refusal(model)) and not _refusal(bare):
             warnings.warn(
                 f"Saved the fit without its neurons, which cannot produce it: {reason}", stacklevel=2

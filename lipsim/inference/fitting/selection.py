@@ -59,7 +59,7 @@ def freeing(problem: Problem, key: str, meaning: str, *rivals: str) -> list[Addi
     return [Addition(key, meaning, partial(_freed, key), cost, rivals=rivals)] if names else []
 
 
-def _collapsing(shape: Callable[[float, float], Bound], key: str, problem: Problem) -> Problem:
+def _collapsing(shape: Callable[..., Bound], key: str, problem: Problem) -> Problem:
     def renamed(name: str) -> str:
         return name.replace("decision.bound", "decision.bound.height")
 
@@ -70,7 +70,7 @@ def _collapsing(shape: Callable[[float, float], Bound], key: str, problem: Probl
 
 def collapse(problem: Problem, key: str = _COLLAPSES[0]) -> list[Addition]:
     """The addition that lets a flat bound fall, exponentially unless `key` is a linear bound's slope."""
-    if isinstance(problem.model.decision.bound, Bound) or not problem.trials.of(Response).any():
+    if callable(problem.model.decision.bound) or not problem.trials.of(Response).any():
         return []
     apply = partial(_collapsing, ExponentialBound if key == _COLLAPSES[0] else LinearBound, key)
     rivals = ("cut above", "cut by strength", *_SPREADS)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim.model import By, Diffusion, Dots, Gaussian, Model, Uniform
-from lipsim.model.parts import Rough
+from lipsim.model.parameters import Rough
 from lipsim.recording import Recording
 from lipsim.theory.belief.observer import SURE
 from lipsim.theory.prediction import check_solvable
@@ -31,7 +31,10 @@ def default_model(rec: Recording, by: str | None = None) -> Model:
     A sure target adds a criterion, and unequal priors add a bias that grows with time.
     Where there are timeouts the deadline is the longest RT, of each level of the column `by` if given.
     """
-    task = Model.from_toml(rec.attrs["model"]).task if "model" in rec.attrs else _task(rec, by)
+    try:
+        task = Model.from_toml(rec.attrs["model"]).task
+    except (KeyError, ValueError):  # A real recording, or one whose model needs a class that is not defined.
+        task = _task(rec, by)
     uneven = "prior" in rec.trials and (np.abs(rec.trials["prior"] - 0.5) > 0).any()
     criterion = None if task.sure_target is None else 0.6
     decision = Diffusion(bound=0.8, non_decision=0.3, criterion=criterion, prior_growth=0.05 * uneven)

@@ -1,16 +1,15 @@
 """A model's probability of each observation, as a function of its free parameters."""
 
 import math
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from dataclasses import fields
-from functools import cache, lru_cache
+from collections.abc import Sequence
+from functools import lru_cache
 from operator import attrgetter
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from lipsim.model import LONGEST_DECISION, Model, Part
+from lipsim.model import LONGEST_DECISION, Model
+from lipsim.model.parts import setter
 from lipsim.theory.belief.observer import PRIOR_MECHANISMS, Observer, uses_prior
 from lipsim.theory.belief.odds import prior_log_odds
 from lipsim.theory.passage.diffusion import Passage
@@ -18,8 +17,6 @@ from lipsim.theory.passage.piecewise import lattice
 
 from .observations import TERMS, Levels, Observations
 from .term import Solved, Term
-
-PartT = TypeVar("PartT", bound=Part)
 
 # At a resolution of 1, probabilities are interpolated between this many coherences and priors.
 _COHERENCES = 70
@@ -37,7 +34,7 @@ class Probabilities:
             rows = np.flatnonzero(trials.condition == index)
             levels = trials.conditions[index]
             own = slots(model, names, levels)
-            self._conditions.append((rows, _Condition(model.at(levels), own, trials.take(rows), resolution)))
+            self._conditions.append((rows, _Alike(model.at(levels), own, trials.take(rows), resolution)))
 
     def __call__(self, values: Sequence[float]) -> np.ndarray:
         if len(self._conditions) == 1:
@@ -76,11 +73,11 @@ class _Batch(NamedTuple):
     time: np.ndarray
 
 
-class _Condition:
+class _Alike:
     """The trials that share every parameter. It remembers recent results, as most moves leave it unchanged."""
 
     def __init__(self, model: Model, slots: dict[str, int], trials: Observations, resolution: float) -> None:
-        self._model = model
+        self._build = setter(model, {path: place for place, path in enumerate(slots)})
         self._slots = slots
         self._resolution = resolution
         self._horizon = float(np.clip(trials.time.max(), 0.01, LONGEST_DECISION))
@@ -111,7 +108,7 @@ class _Condition:
         return self._recent(*[values[index] for index in self._slots.values()])
 
     def _solve(self, *values: float) -> np.ndarray:
-        model = _changed(self._model, dict(zip(self._slots, values, strict=True)))
+        model = self._build(values)
         model.decision._check()
         parts: np.ndarray = np.empty(self._weights.size)
         for prior, batches in zip(self._priors.tolist(), self._batches, strict=True):
@@ -142,24 +139,3 @@ def _prior_odds(model: Model, slots: dict[str, int], trials: Observations) -> np
     if np.isnan(trials.prior).any():
         raise ValueError("Some trials have no prior; fill it in (0.5 is even), or select those that have one")
     return prior_log_odds(trials.prior)
-
-
-@cache
-def _field_names(kind: type) -> list[str]:
-    return [field.name for field in fields(kind)]
-
-
-def _changed(part: PartT, changes: Mapping[str, float]) -> PartT:
-    """`part.replace`, without the validation that would cost more than the likelihood."""
-    new = object.__new__(type(part))
-    values = vars(new)
-    nested = defaultdict[str, dict[str, float]](dict)
-    values.update({name: getattr(part, name) for name in _field_names(part._type)})
-    for path, value in changes.items():
-        name, _, rest = path.partition(".")
-        if rest:
-            nested[name][rest] = value
-        else:
-            values[name] = value
-    values.update({name: _changed(values[name], inner) for name, inner in nested.items()})
-    return new

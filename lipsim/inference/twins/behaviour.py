@@ -13,11 +13,11 @@ from lipsim.analysis.needs import NotApplicable, column_list, require
 from lipsim.model import LIP, ExponentialBound, LinearBound, Model
 from lipsim.recording import Recording
 from lipsim.simulation.decisions.trial_group import prepare
-from lipsim.simulation.noise import Draws
 from lipsim.simulation.spikes.signals import Signal
 from lipsim.simulation.trials.timeline import trial_table
 from lipsim.theory import predict
 from lipsim.theory.belief.odds import prior_bias, prior_log_odds
+from lipsim.theory.draws import Draws
 
 from ..fitting.maximum_likelihood import fit
 from ..fitting.results import Fit
@@ -27,12 +27,17 @@ STEP = 0.01
 """Twins' rates are averaged over steps this long."""
 
 FEWEST_TRIALS = 50
-_SUBSTEPS, _DT = 5, 0.002
+_SUBSTEPS = 5
+_DT = 0.002
 _FREE = [
     "evidence.k",
     *(f"decision.{name}" for name in ("bound", "drift_bias", "non_decision", "non_decision_range")),
 ]
-_FEWEST_PATHS, _NEIGHBOURS, _QUANTILES, _SHARES, _MEAN_DRAWS = 8192, 12, 16, 101, 8
+_FEWEST_PATHS = 8192
+_NEIGHBOURS = 12
+_QUANTILES = 16
+_SHARES = 101
+_MEAN_DRAWS = 8
 _FEWEST_OF_A_CHOICE = 50
 
 
@@ -115,7 +120,8 @@ def walk(
     draws = Draws(seed, len(coherence))
     (condition,), _, rewarded = prepare(replace(model, neurons=neurons), table, None, draws, _DT)
     decisions = condition.run(slice(0, len(table)))
-    signal, pieces = Signal(condition, table, draws), []
+    signal = Signal(condition, table, draws)
+    pieces = []
     length = decisions.steps.astype(np.int64) // _SUBSTEPS + 2
     for part in condition.parts(4096):
         steps = decisions.steps[part]
@@ -140,7 +146,8 @@ def _coarsen(
             for n in range(step * _SUBSTEPS, (step + 1) * _SUBSTEPS):
                 signal += fine[begin[trial] + min(n, steps[trial])]
                 collapse += heights[0] - heights[min(n, steps[trial])]
-            out[row, 0], out[row, 1] = signal / _SUBSTEPS, collapse / _SUBSTEPS
+            out[row, 0] = signal / _SUBSTEPS
+            out[row, 1] = collapse / _SUBSTEPS
             row += 1
 
 
@@ -157,7 +164,8 @@ class Decisions:
     """
 
     def __init__(self, trials: pd.DataFrame, group: np.ndarray, fits: Sequence[Fit]) -> None:
-        self.group, self.models = group, [each.model for each in fits]
+        self.group = group
+        self.models = [each.model for each in fits]
         self.coherence, self.choice, self.rt = (
             trials[name].to_numpy() for name in ("coherence", "choice", "rt")
         )
@@ -174,7 +182,8 @@ class Decisions:
 
     def _place_in_spread(self, model: Model, rows: np.ndarray) -> np.ndarray:
         """Quantiles of where each trial's non-decision time lay in its range, from −½ to ½, given its RT."""
-        decision, places = model.decision, (np.arange(2 * _QUANTILES) + 0.5) / (2 * _QUANTILES) - 0.5
+        decision = model.decision
+        places = (np.arange(2 * _QUANTILES) + 0.5) / (2 * _QUANTILES) - 0.5
         time = np.maximum(
             self.rt[rows, None] - decision.non_decision - decision.non_decision_range * places, _DT
         )
@@ -201,7 +210,8 @@ class Decisions:
     def times(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> np.ndarray:
         """A draw of every decision time, with the non-decision time and its range moved by so many `error`s."""
         place = self._places[np.arange(len(self.rt)), random.integers(_QUANTILES, size=len(self.rt))]
-        middle, spread = self.non_decision + shift * self.error, np.abs(self.spread + widening * self.error)
+        middle = self.non_decision + shift * self.error
+        spread = np.abs(self.spread + widening * self.error)
         return self.rt - middle[self.group] - spread[self.group] * place
 
 
@@ -255,14 +265,16 @@ class Library:
 
     def lend(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> Paths:
         """A path for each trial, that ends in its choice at a time drawn by `Decisions.times`."""
-        time, paths = self._decisions.times(random, shift, widening), self._paths
+        time = self._decisions.times(random, shift, widening)
+        paths = self._paths
         index = self._nearest(time, random.integers(-_NEIGHBOURS, _NEIGHBOURS, len(time)))
         sign = paths.sign[index] * (2 * self._decisions.choice - 1)
         return Paths(paths.values, paths.begin[index], paths.length[index], sign)
 
     def expected(self, times: np.ndarray, random: np.random.Generator) -> np.ndarray:
         """[2, trial, time]: the mean signal toward choice 1 and the mean collapse, at times [trial, time]."""
-        paths, shares = self._paths, np.linspace(0, 1, _SHARES)
+        paths = self._paths
+        shares = np.linspace(0, 1, _SHARES)
         steps = np.minimum(self._times[:, None] * shares / STEP + (shares == 1), paths.length[:, None] - 1)
         sums = paths.values.T[:, paths.begin[:, None] + steps.astype(np.int64)].astype(float)
         sums[0] *= paths.sign[:, None]
@@ -270,9 +282,11 @@ class Library:
         # Paths of similar length are averaged at equal shares of their own. There are fewer in the tails.
         rank = np.arange(len(self._times))
         group = np.searchsorted(self._last, rank)
-        first, last = self._first[group], self._last[group]
+        first = self._first[group]
+        last = self._last[group]
         reach = np.clip(np.minimum(rank - first, last - rank) // 2, 20, 400)
-        low, high = np.maximum(rank - reach, first), np.minimum(rank + reach, last)
+        low = np.maximum(rank - reach, first)
+        high = np.minimum(rank + reach, last)
         means = ((sums[:, high] - sums[:, low]) / (high - low)[:, None]).astype(np.float32).reshape(2, -1)
         total = np.zeros((2, *times.shape), np.float32)
         for _ in range(_MEAN_DRAWS):

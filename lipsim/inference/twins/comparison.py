@@ -22,11 +22,14 @@ from .recording import check_recording, sensory
 from .synthetic_likelihood import check, rank
 
 RIVALS = ("diffusion", "step", "variable-slope", "scaling")
-FIT_LEVEL, CONFIDENCE_LEVEL = 0.05, 0.95
+FIT_LEVEL = 0.05
+CONFIDENCE_LEVEL = 0.95
 # Each job has a library of its own, and for "scaling" one of these time constants.
 _NOISE_TIMES = np.geomspace(0.01, 0.05, 4)
 _SLOW_NOISE_TIMES = (0.1, 0.4)
-_FEWEST_TWINS, _MOST_TWINS, _FEWEST_SPIKES = 100, 20_000, 100
+_FEWEST_TWINS = 100
+_MOST_TWINS = 20_000
+_FEWEST_SPIKES = 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -90,10 +93,8 @@ class Comparison(Result):
     @property
     def verdict(self) -> str:
         """The answer in words."""
-        p, passing = (
-            f"p = {self.p_value[self.best]:.2g}",
-            [name for name in self.ranking if self.p_value[name] > FIT_LEVEL],
-        )
+        p = f"p = {self.p_value[self.best]:.2g}"
+        passing = [name for name in self.ranking if self.p_value[name] > FIT_LEVEL]
         if not passing:
             return f"None fits. The nearest is {self.best} ({p}), but that is no evidence that it is right."
         if not self.fits:
@@ -155,7 +156,8 @@ def compare(
         raise ValueError(
             f"twins must be a whole number from {_FEWEST_TWINS} to {_MOST_TWINS:,}, not {twins!r}"
         )
-    seed, rec = resolve_seed(seed), _deciding_units(rec)
+    seed = resolve_seed(seed)
+    rec = _deciding_units(rec)
     random = np.random.default_rng(seed)
     study = Study(rec, by, random)
     if (spikes := study.moments.spikes.sum()) < _FEWEST_SPIKES:
@@ -173,10 +175,12 @@ def compare(
         for batch in run_jobs(partial(_twin_statistics, study, seed), jobs, executor):
             batches.append(batch)
             bar.update(len(batch))
-    simulated, offered = np.concatenate(batches).reshape(len(known), twins, -1), list(map(known.index, names))
+    simulated = np.concatenate(batches).reshape(len(known), twins, -1)
+    offered = list(map(known.index, names))
     observed = study.moments.statistics(study.moments.observed)
     suspects = np.array([study.moments.slow_noise(time, random) for time in _SLOW_NOISE_TIMES])
-    p_values, moments = check(observed, simulated, suspects)[offered], slice(-study.moments.means)
+    p_values = check(observed, simulated, suspects)[offered]
+    moments = slice(-study.moments.means)
     ranking = rank(observed[moments], simulated[offered, :, moments])
     order = np.argsort(-ranking.log_likelihood, kind="stable")
     log_likelihood, probability, p_value = (
@@ -234,7 +238,8 @@ def _twin_statistics(study: Study, seed: int, job: tuple[str, UnitFit, int, int]
 
 
 def _beside(names: list[str], observed: np.ndarray, twins: np.ndarray) -> pd.DataFrame:
-    mean, sd = twins.mean(axis=0), twins.std(axis=0, ddof=1)
+    mean = twins.mean(axis=0)
+    sd = twins.std(axis=0, ddof=1)
     return pd.DataFrame(
         {"statistic": names, "observed": observed, "mean": mean, "sd": sd, "z": ratio(observed - mean, sd)}
     )

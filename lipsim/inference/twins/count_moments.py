@@ -19,12 +19,16 @@ from lipsim.recording import Recording, Spikes
 
 from .neurons import Trains
 
-_WIDTH, _MOST_BINS = 0.04, 40
-_TRIALS_A_REGRESSOR, _FEWEST_PRODUCTS = 3, 40
+_WIDTH = 0.04
+_MOST_BINS = 40
+_TRIALS_A_REGRESSOR = 3
+_FEWEST_PRODUCTS = 40
 _LAGS = ["variance", *(f"covariance at lag {lag}" for lag in ("1", "2", "3-4", "5-7"))]
 _LAG_CLASS = np.array([0, 1, 2, 3, 3, 4, 4, 4])
-_PHASES, _PHASE_EDGES = ["0-25%", "25-55%", "55-80%", "80-100%"], [0.25, 0.55, 0.8]
-_SPEEDS, _SPEED_EDGES = ["fast", "middling", "slow"], [0.35, 0.7]
+_PHASES = ["0-25%", "25-55%", "55-80%", "80-100%"]
+_PHASE_EDGES = [0.25, 0.55, 0.8]
+_SPEEDS = ["fast", "middling", "slow"]
+_SPEED_EDGES = [0.35, 0.7]
 _NAMES = [
     *(f"{lag}, {phase}, {speed} trials" for lag, phase, speed in itertools.product(_LAGS, _PHASES, _SPEEDS)),
     *(f"covariance with the offset, {phase}" for phase in _PHASES[1:]),
@@ -33,7 +37,8 @@ _NAMES = [
     "variance of the offset",
 ]
 _WITH_OFFSET = len(_LAGS) * len(_PHASES) * len(_SPEEDS)
-_THIRD, _SIDED = _WITH_OFFSET + len(_PHASES) - 1, len(_NAMES) - 3
+_THIRD = _WITH_OFFSET + len(_PHASES) - 1
+_SIDED = len(_NAMES) - 3
 _UNUSED = len(_NAMES)
 _MEAN_NAMES = [
     f"mean, {side}, {phase}, {speed} trials"
@@ -61,18 +66,19 @@ class Moments:
         self._binning = replace(binning, rec=Recording.assemble(rec.trials, rec.units))
         self._valid = np.flatnonzero(binning.valid)
         self._train, column = np.divmod(self._valid, bins)
-        trial, self._unit, self._units = trains.trial[self._train], trains.unit[self._train], len(rec.units)
-        self._ends, self._sides = np.cumsum(binning.valid.sum(axis=1)), 2.0 * trains.chosen - 1
+        trial = trains.trial[self._train]
+        self._unit = trains.unit[self._train]
+        self._units = len(rec.units)
+        self._ends = np.cumsum(binning.valid.sum(axis=1))
+        self._sides = 2.0 * trains.chosen - 1
         times = span[:, None] + binning.time
         speed = np.digitize(span, np.quantile(span, _SPEED_EDGES))
         self._choose_statistics(times[trial, column] / span[trial], speed[trial])
 
         signal, collapse = expected(times)[:, trial, column]
-        signal, time, side = (
-            signal * (2 * trains.pool[self._train] - 1),
-            times[trial, column],
-            self._sides[self._train],
-        )
+        signal = signal * (2 * trains.pool[self._train] - 1)
+        time = times[trial, column]
+        side = self._sides[self._train]
         ending = [(column >= bins - last) * (side == each) for last in (1, 2, 4) for each in (1, -1)]
         bends = [np.maximum(knot - time, 0) for knot in (0.15, 0.3, 0.08, 0.6)]
         repeats = np.bincount(trains.unit, binning.valid.any(axis=1), self._units)[self._unit]
@@ -101,7 +107,8 @@ class Moments:
         evidence = max(self.spikes @ offset * self.width / max(self._phi * self.spikes @ mean, 1e-9), 0.02)
         self._shrink = evidence / (1 + evidence * np.diff(self._ends, prepend=0))
         # Spiking is less noisy where the signal is low, so products count for more there.
-        depth, shown = self.spikes @ gain / max(self.spikes @ mean, 1e-9), signal + collapse
+        depth = self.spikes @ gain / max(self.spikes @ mean, 1e-9)
+        shown = signal + collapse
         self._weights = 1 / np.clip(1 + depth * (shown - shown.mean()), 0.5, 2)
 
     def counts(self, spikes: Spikes) -> np.ndarray:
@@ -138,18 +145,12 @@ class Moments:
         sums, pairs = np.zeros((2, 5, self._units))
         for lag in range(5):
             paired = self._paired(lag)
-            sums[lag], pairs[lag] = (
-                self._by_unit(residual * np.roll(residual, -lag) * paired),
-                self._by_unit(paired),
-            )
-        mean, gain = (
-            ratio(self._by_unit(counts), pairs[0]),
-            ratio(self._by_unit(counts * self._contrast), self._signal),
-        )
-        spiking, far = (
-            ratio(sums[0], pairs[0]) - ratio(sums[1], pairs[1]),
-            ratio(sums[2:].sum(0), pairs[2:].sum(0)),
-        )
+            sums[lag] = self._by_unit(residual * np.roll(residual, -lag) * paired)
+            pairs[lag] = self._by_unit(paired)
+        mean = ratio(self._by_unit(counts), pairs[0])
+        gain = ratio(self._by_unit(counts * self._contrast), self._signal)
+        spiking = ratio(sums[0], pairs[0]) - ratio(sums[1], pairs[1])
+        far = ratio(sums[2:].sum(0), pairs[2:].sum(0))
         return np.array([mean / self.width, gain / self.width, ratio(spiking, mean), far / self.width**2])
 
     def baselines(self, mean: np.ndarray, gain: np.ndarray) -> np.ndarray:
@@ -164,16 +165,15 @@ class Moments:
             slot = (lag_class * len(_PHASES) + phase) * len(_SPEEDS) + speed
             self._slots[:, lag] = np.where(self._paired(lag), slot, _UNUSED)
         self._phase = np.digitize(share, _PHASE_EDGES).astype(np.uint8)
-        sizes, paired = (
-            np.bincount(self._slots.ravel(), minlength=_UNUSED + 1)[:_WITH_OFFSET],
-            self._paired(1),
-        )
+        sizes = np.bincount(self._slots.ravel(), minlength=_UNUSED + 1)[:_WITH_OFFSET]
+        paired = self._paired(1)
         by_phase = [np.bincount(self._phase, weights, len(_PHASES)) for weights in (None, paired)]
         sizes = np.concatenate(
             [sizes, by_phase[0][1:], by_phase[1], [len(share), paired.sum(), len(self._ends)]]
         )
         self._kept = np.flatnonzero(sizes >= _FEWEST_PRODUCTS)
-        self._sizes, self.names = sizes[self._kept], [_NAMES[index] for index in self._kept]
+        self._sizes = sizes[self._kept]
+        self.names = [_NAMES[index] for index in self._kept]
         self._cell = ((self._sides[self._train] > 0) * len(_PHASES) + self._phase) * len(_SPEEDS) + speed
         self._cell_sizes = np.bincount(self._cell, minlength=len(_MEAN_NAMES))
         self._cells = np.flatnonzero(self._cell_sizes >= _FEWEST_PRODUCTS / 4)
@@ -195,13 +195,15 @@ class Moments:
         return np.append(self._moments(counts, counts * np.float32(self._phi)), means)
 
     def _moments(self, counts: np.ndarray, spiking: np.ndarray) -> np.ndarray:
-        sums, trains = np.zeros(_UNUSED + 1), (self._ends, self._shrink, self._sides)
+        sums = np.zeros(_UNUSED + 1)
+        trains = (self._ends, self._shrink, self._sides)
         _add_moments(self._residuals(counts), spiking, self._weights, *trains, self._slots, self._phase, sums)
         return sums[self._kept] / self._sizes
 
     def slow_noise(self, time_constant: float, random: np.random.Generator) -> np.ndarray:
         """The direction in which the moments move when steady noise of this time constant is added to rates."""
-        kept, total = np.exp(-self.width / time_constant), np.zeros(len(self._kept))
+        kept = np.exp(-self.width / time_constant)
+        total = np.zeros(len(self._kept))
         for _ in range(-(-20_000 // len(self._ends))):
             noise = random.standard_normal((self._binning.bins, len(self._ends)))
             for step in range(1, len(noise)):
@@ -219,7 +221,8 @@ def _project_out(counts: np.ndarray, unit: np.ndarray, basis: np.ndarray, weight
         for k in range(basis.shape[1]):
             weights[own, k] += basis[i, k] * counts[i]
     for i in range(len(counts)):
-        own, value = np.uint64(unit[i]), counts[i]
+        own = np.uint64(unit[i])
+        value = counts[i]
         for k in range(basis.shape[1]):
             value -= basis[i, k] * weights[own, k]
         residuals[i] = value
@@ -240,7 +243,10 @@ def _add_moments(
 ) -> None:
     """Each product is less what it would be on average if the residuals were independent, of variance `spiking`."""
     for train in range(len(ends)):
-        first, last, k, side = ends[train - 1] if train else 0, ends[train], shrink[train], sides[train]
+        first = ends[train - 1] if train else 0
+        last = ends[train]
+        k = shrink[train]
+        side = sides[train]
         offset = noise = 0.0
         for i in range(first, last):
             offset += k * residuals[i]

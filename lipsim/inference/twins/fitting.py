@@ -1,7 +1,7 @@
 """Fit a twin to a recording: its behaviour, its latency, its time courses and each of its units."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, get_args, get_type_hints
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,7 +10,8 @@ from lipsim._support.messages import suggest
 from lipsim.analysis.counting import count
 from lipsim.analysis.grouping import ratio, sum_by
 from lipsim.analysis.needs import require
-from lipsim.model import LIP
+from lipsim.model import LIP, Mechanism
+from lipsim.model.mechanisms import built_in
 from lipsim.recording import Recording, Spikes
 from lipsim.theory.variance import renewal_variance
 
@@ -18,10 +19,12 @@ from .behaviour import STEP, Decisions, Library, Paths, behaviour_groups, decide
 from .count_moments import Moments
 from .neurons import EARLIEST, Population, Trains, fire, refit_courses
 
-MECHANISMS = get_args(get_type_hints(LIP)["mechanism"])
+MECHANISMS = ("diffusion", *built_in())
 _LATENCIES = np.arange(4, 36)  # In steps.
 _MEAN_TOLERANCE = 0.02  # No fitted bound has just the true shape, so mean rates may miss by this share.
-_LEAST_RATE, _PHI_RANGE, _ENDING_STEPS = 0.1, (0.05, 5.0), 110
+_LEAST_RATE = 0.1
+_PHI_RANGE = (0.05, 5.0)
+_ENDING_STEPS = 110
 
 
 class UnitFit(NamedTuple):
@@ -41,10 +44,10 @@ class UnitFit(NamedTuple):
         }
 
 
-def rival(mechanism: str, noise_time: float = 0.02) -> LIP:
-    if mechanism not in MECHANISMS:
+def rival(mechanism: str | Mechanism, noise_time: float = 0.02) -> LIP:
+    if isinstance(mechanism, str) and mechanism not in MECHANISMS:
         raise ValueError(f"There is no mechanism {mechanism!r}; {suggest(mechanism, MECHANISMS)}")
-    return LIP(mechanism=mechanism, noise_time=noise_time)  # type: ignore[arg-type]
+    return LIP(mechanism=mechanism, noise_time=noise_time)
 
 
 class Study:
@@ -61,7 +64,8 @@ class Study:
         self.fits = [fit_behaviour(table) for table in tables]
         usable = decided(rec.trials) & rec.trials["stim_on"].notna().to_numpy()
         usable &= np.isin(np.arange(len(usable)), rec.spikes.trial)
-        rec, group = rec.select(trials=usable), self.group[usable]
+        rec = rec.select(trials=usable)
+        group = self.group[usable]
         self.pool = _pools(rec)
         self.trains = Trains.of(rec, self.pool, group)
         time = np.bincount(self.trains.unit, (self.trains.stop - self.trains.start) / 1e6, len(rec.units))
@@ -145,7 +149,8 @@ class Study:
         rise = np.diff(renewal_variance(mean, np.outer([0.9, 1.1], population.phi)), axis=0)[0]
         misses[:, 2] /= np.clip(rise / (0.2 * population.phi * mean), 0.4, 2)  # Sparse counts show less of φ.
         weight = self.moments.spikes * np.isfinite(misses).all(axis=0)
-        misses, share = np.nan_to_num(misses), ratio(weight, weight.sum(axis=1, keepdims=True), 0)
+        misses = np.nan_to_num(misses)
+        share = ratio(weight, weight.sum(axis=1, keepdims=True), 0)
         values = np.array(population[2:6]) / self.scales + misses.mean(axis=0)
         # Units are drawn toward their mean, by as much as takes sampling noise out of their spread.
         centre = (share * values).sum(axis=1, keepdims=True)
@@ -180,7 +185,8 @@ class Study:
         latency = max(self.latency + shift + self.latency_error * deviates[6], 0.0)
         population = _with_values(population, values)._replace(latency=float(latency))
         counts = self.twin_counts(population, library.lend(random, *deviates[7:]), random)
-        statistics, means = self.moments.statistics(counts), self.moments.means
+        statistics = self.moments.statistics(counts)
+        means = self.moments.means
         statistics[-means:] *= 1 + _MEAN_TOLERANCE * random.standard_normal(means)
         return statistics
 
@@ -211,8 +217,10 @@ def _latency(
     """The delay at which the expected signal best explains the counts, and its uncertainty."""
     early = count(rec, "stim_on", (0, 0.48), 0.06, until=("response", -0.2))
     late = count(rec, "response", (-0.32, 0), 0.04, since=("stim_on", 0))
-    valid, rt = np.hstack([early.valid, late.valid]), rec.trials["rt"].to_numpy()
-    in_cell, in_train = sum_by(trains.unit, valid, len(level)), valid.sum(axis=1, keepdims=True)
+    valid = np.hstack([early.valid, late.valid])
+    rt = rec.trials["rt"].to_numpy()
+    in_cell = sum_by(trains.unit, valid, len(level))
+    in_train = valid.sum(axis=1, keepdims=True)
 
     def centred(values: np.ndarray) -> np.ndarray:
         """Less each unit's mean in each bin, and then each train's offset."""
@@ -224,7 +232,8 @@ def _latency(
     scale = np.sqrt(level[trains.unit, None])
     residuals = centred(np.hstack([early.values, late.values])) / scale
     # One grid of steps for each alignment serves every latency.
-    after, before = STEP * np.arange(-35, 45), STEP * np.arange(-65, 0)
+    after = STEP * np.arange(-35, 45)
+    before = STEP * np.arange(-65, 0)
     signal = library.expected(np.hstack([np.tile(after, (len(rt), 1)), rt[:, None] + before]), random)[0]
     centres = np.rint(np.append(early.time - after[0], late.time - before[0] + STEP * len(after)) / STEP)
     explained = np.zeros(len(_LATENCIES))

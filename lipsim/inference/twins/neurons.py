@@ -10,14 +10,17 @@ from lipsim._support.jit import kernel
 from lipsim.recording import Recording, Spikes, to_microseconds
 from lipsim.recording.ragged import SpikeBlock, split_rows
 from lipsim.simulation.noise import make_key
+from lipsim.simulation.spikes.lip import compiled_rate
 from lipsim.simulation.spikes.renewal import Sources, path_steps, renewal_spikes
 
 from .behaviour import STEP, Paths, new_seed
 
-EARLIEST, BEFORE_SACCADE = 2.0, 0.1
+EARLIEST = 2.0
+BEFORE_SACCADE = 0.1
 """How long before the stimulus and before the saccade the two time courses begin."""
 
-_FALL, _BLOCK_STEPS = 0.06, 1 << 20
+_FALL = 0.06
+_BLOCK_STEPS = 1 << 20
 
 
 class Population(NamedTuple):
@@ -53,9 +56,12 @@ class Trains(NamedTuple):
     @classmethod
     def of(cls, rec: Recording, pool: np.ndarray, group: np.ndarray) -> "Trains":
         """The recording's trains, from each unit's pool and each trial's group."""
-        table, trial, unit = rec.trials, rec.spikes.trial, rec.spikes.unit
+        table = rec.trials
+        trial = rec.spikes.trial
+        unit = rec.spikes.unit
         area, areas = rec.units["area"].factorize(use_na_sentinel=False)
-        start, stop = table["start"], table["stop"]
+        start = table["start"]
+        stop = table["stop"]
         times = [start, stop, table["stim_on"].fillna(stop), table["response"].fillna(stop + 1)]
         chosen = table["choice"].to_numpy()[trial] == pool[unit]
         return cls(
@@ -92,29 +98,35 @@ def rates(
 def _fill(
     units: Population, trains: Trains, steps: np.ndarray, paths: Paths, offsets: np.ndarray, out: np.ndarray
 ) -> None:
-    at, fading = 0, math.exp(-STEP / _FALL)
+    at = 0
+    fading = math.exp(-STEP / _FALL)
     for train in range(len(steps)):
-        trial, unit, pool = trains.trial[train], trains.unit[train], trains.pool[train]
-        course, ending = (
-            units.course[trains.kind[train]],
-            units.ending[2 * trains.kind[train] + trains.chosen[train]],
-        )
-        level, gain, sign = units.level[unit], units.gain[unit], paths.sign[trial] * (2 * pool - 1)
+        trial = trains.trial[train]
+        unit = trains.unit[train]
+        pool = trains.pool[train]
+        course = units.course[trains.kind[train]]
+        ending = units.ending[2 * trains.kind[train] + trains.chosen[train]]
+        level = units.level[unit]
+        gain = units.gain[unit]
+        sign = paths.sign[trial] * (2 * pool - 1)
         baseline = units.baseline[unit] + math.sqrt(units.offset_variance[unit]) * offsets[trial, pool]
         # Each of these is the first step's number on another clock.
         since_onset = (trains.start[train] - trains.onset[train]) / 1e6
         decision = math.floor((since_onset - units.latency) / STEP + 0.5)
         stimulus = math.floor((since_onset + EARLIEST) / STEP + 0.5)
         saccade = math.floor((trains.start[train] - trains.saccade[train]) / 1e6 / STEP + 0.5)
-        begin, last, rate = paths.begin[trial], paths.length[trial] - 1, baseline
+        begin = paths.begin[trial]
+        last = paths.length[trial] - 1
+        rate = baseline
         for n in range(steps[train]):
             if saccade + n >= 0:
                 rate *= fading
             else:
-                rate = baseline + level * course[min(max(stimulus + n, 0), len(course) - 1)]
-                if decision + n >= 0:
-                    row = begin + min(decision + n, last)
-                    rate += gain * (sign * paths.values[row, 0] + paths.values[row, 1])
+                row = begin + min(max(decision + n, 0), last)
+                signal = sign * paths.values[row, 0] + paths.values[row, 1] if decision + n >= 0 else 0.0
+                rate = compiled_rate(
+                    baseline, gain, signal, level * course[min(max(stimulus + n, 0), len(course) - 1)]
+                )
             late = saccade + n + round(BEFORE_SACCADE / STEP)
             out[at + n] = max(rate + (level * ending[min(late, len(ending) - 1)] if late >= 0 else 0.0), 0.0)
         at += steps[train]
@@ -122,7 +134,8 @@ def _fill(
 
 def fire(population: Population, trains: Trains, paths: Paths, random: np.random.Generator) -> Spikes:
     """Spikes for these trains, when each trial shows its path."""
-    key, offsets = make_key(new_seed(random)), draw_offsets(paths, random)
+    key = make_key(new_seed(random))
+    offsets = draw_offsets(paths, random)
     return Spikes.join(
         [
             fire_block(key, block, steps, rates(population, block, steps, paths, offsets), population.phi)
@@ -164,10 +177,13 @@ def refit_courses(
     """
     early = BEFORE_SACCADE * approach
     for name, zero, lead in (("course", "onset", EARLIEST), ("ending", "saccade", BEFORE_SACCADE)):
-        curves, offsets = getattr(population, name), draw_offsets(paths, random)
+        curves = getattr(population, name)
+        offsets = draw_offsets(paths, random)
         excess, exposure = np.zeros((2, curves.size))
         for rows, block, steps in trains.blocks():
-            begin, times, count = steps.cumsum() - steps, spikes.read(rows), spikes.count[rows]
+            begin = steps.cumsum() - steps
+            times = spikes.read(rows)
+            count = spikes.count[rows]
             within = (times - np.repeat(block.start, count)) // round(STEP * 1e6)
             fired = np.bincount(
                 np.repeat(begin, count) + np.minimum(within, np.repeat(steps - 1, count)),

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lipsim import __version__
 from lipsim._support.seeds import resolve_seed
-from lipsim.model import LIP
+from lipsim.model import LIP, Mechanism
 from lipsim.recording import Recording, Spikes
 from lipsim.recording.ragged import run_positions
 
@@ -33,7 +33,7 @@ _NOT_TWINNED = ["confidence", "clock_zero", "go"]
 
 def twin(
     rec: Recording,
-    mechanism: str = "diffusion",
+    mechanism: str | Mechanism = "diffusion",
     *,
     by: str | Sequence[str] | None = None,
     noise_time: float = 0.02,
@@ -55,8 +55,11 @@ def twin(
     >>> ls.analysis.varce(ls.analysis.count(stepping))
     """
     check_recording(rec)
-    neurons, seed = rival(mechanism, noise_time), resolve_seed(seed)
-    random, units, areas = np.random.default_rng(seed), rec.units.copy(), []
+    neurons = rival(mechanism, noise_time)
+    seed = resolve_seed(seed)
+    random = np.random.default_rng(seed)
+    units = rec.units.copy()
+    areas = []
     deciding = ~sensory(rec)
     if deciding[rec.spikes.unit].any():
         part = rec.select(units=deciding)
@@ -76,7 +79,7 @@ def twin(
         trials, _ = _behave(rec.trials, group, fits, neurons, random)
     if not deciding[rec.spikes.unit].all():
         areas.append((~deciding, sensory_spikes(rec.select(units=~deciding), trials, random)))
-    attrs = {"twin": mechanism, "seed": str(seed), "lipsim_version": __version__}
+    attrs = {"twin": str(mechanism), "seed": str(seed), "lipsim_version": __version__}
     return Recording.assemble(trials, units, _merged(rec.spikes, areas), attrs=attrs)
 
 
@@ -95,7 +98,8 @@ def _behave(
     real: pd.DataFrame, group: np.ndarray, fits: list[Fit], neurons: LIP, random: np.random.Generator
 ) -> tuple[pd.DataFrame, Paths]:
     """The real trials with new choices and RTs, and what each shows."""
-    trials, coherence = real.drop(columns=_NOT_TWINNED, errors="ignore"), real["coherence"].to_numpy()
+    trials = real.drop(columns=_NOT_TWINNED, errors="ignore")
+    coherence = real["coherence"].to_numpy()
     anew = decided(real) | ((real["outcome"] == "timeout").to_numpy() & ~np.isnan(coherence))
     if "stim_on" in real and "stop" in real:  # Without an onset, nothing places the new response in the span.
         anew &= real["stim_on"].notna().to_numpy() | real["stop"].isna().to_numpy()
@@ -105,7 +109,8 @@ def _behave(
         for fit, each in zip(fits, rows, strict=True)
     ]
     order = np.concatenate(rows)
-    new, old = pd.concat([run[0] for run in runs]).set_axis(order), real.iloc[order]
+    new = pd.concat([run[0] for run in runs]).set_axis(order)
+    old = real.iloc[order]
     if "correct" in real:  # At 0% coherence, the same target is rewarded.
         known = old["correct"].notna() & (old["coherence"] == 0) & new["correct"].notna()
         new.loc[known, "correct"] = ((new["choice"] == old["choice"]) == (old["correct"] == 1))[known] * 1.0
@@ -122,7 +127,8 @@ def _behave(
         values = new[name].round(6) if new[name].dtype.kind == "f" else new[name]
         trials.loc[order, name] = values.astype(trials[name].dtype)
     blank = Paths(np.zeros((1, 2), np.float32), np.zeros(1, np.int64), np.ones(1, np.int64), np.ones(1))
-    paths, place = join_paths([*(run[1] for run in runs), blank]), np.full(len(real), len(order))
+    paths = join_paths([*(run[1] for run in runs), blank])
+    place = np.full(len(real), len(order))
     place[order] = np.arange(len(order))
     return trials, Paths(paths.values, *(values[place] for values in paths[1:]))
 
@@ -132,7 +138,8 @@ def _merged(real: Spikes, areas: list[tuple[np.ndarray, Spikes]]) -> Spikes:
     count = np.zeros(len(real), np.int32)
     for units, spikes in areas:
         count[units[real.unit]] = spikes.count
-    begin, times = count.cumsum(dtype=np.int64) - count, np.empty(count.sum(dtype=np.int64), np.int32)
+    begin = count.cumsum(dtype=np.int64) - count
+    times = np.empty(count.sum(dtype=np.int64), np.int32)
     for units, spikes in areas:
         times[run_positions(begin[units[real.unit]], spikes.count)] = spikes.values
     return Spikes(real.trial, real.unit, count, times)

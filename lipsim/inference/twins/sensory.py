@@ -23,7 +23,8 @@ def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: np.random.Gener
     coherence. Otherwise it has its mean rate at all other times.
     """
     require(rec.trials, "stim_on", "response")
-    zeros, unit = np.zeros(len(trials), np.int64), rec.spikes.unit
+    zeros = np.zeros(len(trials), np.int64)
+    unit = rec.spikes.unit
     real, new = (
         Trains.of(Recording.assemble(table, rec.units, rec.spikes), np.zeros(len(rec.units), np.int64), zeros)
         for table in (rec.trials, trials)
@@ -47,7 +48,8 @@ def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: np.random.Gener
         count(rec, "stim_on", (_LATENCY, _LATENCY + 0.2), None, until=("response", 0)), by="unit"
     ).to_frame()
     phi = table.set_index("unit")["fano"].reindex(range(len(rec.units))).fillna(1).clip(0.05, 5).to_numpy()
-    key, blocks = make_key(new_seed(random)), []
+    key = make_key(new_seed(random))
+    blocks = []
     for rows, block, steps in new.blocks():
         owner = np.repeat(np.arange(len(steps)), steps)
         within = np.arange(len(owner)) - (steps.cumsum() - steps)[owner] + 0.5

@@ -12,7 +12,8 @@ from scipy.optimize import nnls
 from scipy.special import log_softmax
 
 _FOLDS = 10
-_OWN_SHARES, _SHARPNESS = (0.0, 0.15, 0.3, 0.5, 0.7, 0.9), np.linspace(0, 1, 21)[1:]
+_OWN_SHARES = (0.0, 0.15, 0.3, 0.5, 0.7, 0.9)
+_SHARPNESS = np.linspace(0, 1, 21)[1:]
 _HANDICAP = 0.3  # Gives whole and directed distances about equal shares of the check's false alarms.
 
 
@@ -47,7 +48,8 @@ def rank(observed: np.ndarray, twins: np.ndarray) -> Ranking:
     """Probabilities are ∝ likelihood^s. The power s ≤ 1 and the blend of covariances are those under which
     twins give their own rival the highest mean log probability, which is what calibrates them."""
     rivals, n, size = twins.shape
-    points, own = np.concatenate([twins, np.broadcast_to(observed, (1, n, size))]), np.arange(rivals)
+    points = np.concatenate([twins, np.broadcast_to(observed, (1, n, size))])
+    own = np.arange(rivals)
     candidates = []
     for share in _OWN_SHARES:
         logs = np.empty((rivals + 1, n, rivals))
@@ -89,11 +91,13 @@ def _distances(
     for held, rival, means, whiten in _gaussians(twins, 0.5):
         points = (np.vstack([observed, twins[rival, held]]) - means[rival]) @ whiten
         lengths = np.linalg.norm(points, axis=1)
-        whole[rival, 0, held], whole[rival, 1, held] = lengths[0], lengths[1:]
+        whole[rival, 0, held] = lengths[0]
+        whole[rival, 1, held] = lengths[1:]
         if suspects is not None:
             directions = np.vstack([np.delete(means, rival, axis=0) - means[rival], suspects]) @ whiten
             inside = [np.linalg.norm(nnls(directions.T, point)[0] @ directions) for point in points]
-            directed[rival, 0, held], directed[rival, 1, held] = inside[0], inside[1:]
+            directed[rival, 0, held] = inside[0]
+            directed[rival, 1, held] = inside[1:]
     usual = whole[:, 1:]
     return (whole - usual.mean(axis=-1, keepdims=True)) / usual.std(
         axis=-1, keepdims=True

@@ -4,33 +4,20 @@ Trials advance a tile at a time in lanes. A lane is searched for a crossing only
 and takes the next trial once it finishes.
 """
 
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 from numpy import float32
 
-from lipsim._support.jit import kernel
+from lipsim._support.jit import inlined, kernel
+from lipsim.theory.draws import Purpose
 
-from ..noise import Key, Purpose, fill_bits
+from ..noise import Key, fill_bits
 from ..spikes.pool_counts import invert, pool_stream
-from .lanes import (
-    DONE,
-    DRIFT,
-    HIDDEN,
-    INPUT,
-    LANES,
-    LEAD,
-    PATH,
-    SD,
-    SHARED_SD,
-    SIZE,
-    TILE,
-    TRIAL,
-    X,
-    advance,
-    draw_noise,
-)
-from .rules import Rule, crossed
+from . import lanes
+from .lanes import DONE, INPUT, LANES, LEAD, PATH, TILE, TRIAL, Constants, advance, crossed, draw_noise
 
 
 class Walks(NamedTuple):
@@ -68,16 +55,19 @@ def _fill_inputs(
     key: Key,
     inputs: Inputs,
     row: int,
-    trial: int,
-    done: int,
+    counters: np.ndarray,
     lane: int,
     scratch: tuple[np.ndarray, ...],
     state: np.ndarray,
 ) -> None:
     """Write one lane's INPUT for the tile that follows `done` steps."""
     words, counts, sums = scratch
-    first, last = inputs.first[row], inputs.first[row + 1]
-    stretch, n = first + np.searchsorted(inputs.begin[first:last], done, side="right") - 1, 0
+    trial = counters[TRIAL + lane]
+    done = counters[DONE + lane]
+    first = inputs.first[row]
+    last = inputs.first[row + 1]
+    stretch = first + np.searchsorted(inputs.begin[first:last], done, side="right") - 1
+    n = 0
     while n < TILE:
         until = min(inputs.begin[stretch + 1] - done, TILE) if stretch + 1 < last else TILE
         for i in range(len(state)):
@@ -92,7 +82,8 @@ def _fill_inputs(
         for i in range(len(state)):
             for step in range(n, until):
                 state[i, INPUT + step * LANES + lane] = sums[i, step]
-        stretch, n = stretch + 1, until
+        stretch = stretch + 1
+        n = until
     if len(inputs.bias):
         for step in range(TILE):
             state[0, INPUT + step * LANES + lane] += inputs.bias_weight[row] * inputs.bias[done + step]
@@ -101,7 +92,7 @@ def _fill_inputs(
 @kernel
 def accumulate(
     key: Key,
-    rule: Rule,
+    constants: Constants,
     walks: Walks,
     inputs: Inputs,
     bounds: Bounds,
@@ -114,22 +105,29 @@ def accumulate(
     paths[path_begin[i] + n]. If the run ends early, the unfinished trials have 0 steps.
     """
     n_trials, width = walks.drift.shape
-    steps, leaders = np.zeros(n_trials, np.int32), np.zeros(n_trials, np.int32)
-    final, hits = np.zeros(n_trials, float32), np.zeros(n_trials, np.bool_)
-    counters, state = np.zeros(2 * LANES, np.int32), np.zeros((width, SIZE), float32)
+    steps = np.zeros(n_trials, np.int32)
+    leaders = np.zeros(n_trials, np.int32)
+    final = np.zeros(n_trials, float32)
+    hits = np.zeros(n_trials, np.bool_)
+    counters = np.zeros(2 * LANES, np.int32)
+    state = np.zeros((width, lanes.SIZE), float32)
     row = np.zeros(LANES, np.int32)
     scratch = np.empty(TILE, np.uint32), np.empty(TILE, np.int32), np.empty((width, TILE), float32)
     started = finished = 0
     while finished < n_trials:
         first_pass = started == 0
         for lane in range(LANES):
-            trial, done, ended = row[lane], counters[DONE + lane], first_pass
+            trial = row[lane]
+            done = counters[DONE + lane]
+            ended = first_pass
             if not ended and trial >= 0:
-                overshoot, left = walks.overshoot[trial], walks.last_step[trial] - done
+                overshoot = walks.overshoot[trial]
+                left = walks.last_step[trial] - done
                 counters[DONE + lane] += TILE
                 near = crossed(state[0, LEAD + lane], overshoot, bounds.lowest[done // TILE])
                 for n in range(min(left, TILE) if near or left <= TILE or len(paths) else 0):
-                    at, leader = PATH + n * LANES + lane, 0
+                    at = PATH + n * LANES + lane
+                    leader = 0
                     for i in range(1, width):
                         leader = i if state[i, at] > state[leader, at] else leader
                     if len(paths):
@@ -140,40 +138,37 @@ def accumulate(
                     if hit or n + 1 == left:
                         if done + n + 1 == bounds.must_decide:
                             return steps, leaders, final, hits
-                        steps[trial], leaders[trial], final[trial], hits[trial] = (
-                            done + n + 1,
-                            leader,
-                            value,
-                            hit,
-                        )
-                        finished, ended = finished + 1, True
+                        steps[trial] = done + n + 1
+                        leaders[trial] = leader
+                        final[trial] = value
+                        hits[trial] = hit
+                        finished = finished + 1
+                        ended = True
                         break
             if ended:
-                row[lane], counters[DONE + lane] = -1, 0
+                row[lane] = -1
+                counters[DONE + lane] = 0
                 if started < n_trials:
-                    row[lane], counters[TRIAL + lane] = started, walks.trial[started]
+                    row[lane] = started
+                    counters[TRIAL + lane] = walks.trial[started]
                     for i in range(width):
-                        state[i, X + lane], state[i, HIDDEN + lane] = walks.start[started], 0
-                        state[i, DRIFT + lane], state[i, SD + lane] = (
-                            walks.drift[started, i],
-                            walks.noise[started],
-                        )
-                        state[i, SHARED_SD + lane] = walks.shared_noise[started]
+                        state[i, lanes.X + lane] = walks.start[started]
+                        state[i, lanes.HIDDEN + lane] = 0
+                        state[i, lanes.DRIFT + lane] = walks.drift[started, i]
+                        state[i, lanes.SD + lane] = walks.noise[started]
+                        state[i, lanes.SHARED_SD + lane] = walks.shared_noise[started]
                     started += 1
             state[0, LEAD + lane] = 0
         for lane in range(LANES if len(inputs.first) else 0):
             if row[lane] >= 0:
-                _fill_inputs(
-                    key,
-                    inputs,
-                    row[lane],
-                    counters[TRIAL + lane],
-                    counters[DONE + lane],
-                    lane,
-                    scratch,
-                    state,
-                )
+                _fill_inputs(key, inputs, row[lane], counters, lane, scratch, state)
         for i in range(width):
             draw_noise(key, i, counters, state[i])
-        advance(rule, state)
+        advance(constants, state)
     return steps, leaders, final, hits
+
+
+@cache
+def engine_for(constants: type) -> Callable[..., tuple[np.ndarray, ...]]:
+    """`accumulate`. A rule from outside lipsim is kept out of the cache, which could not notice edits to it."""
+    return accumulate if constants.__module__.startswith("lipsim.") else inlined(accumulate.py_func)

@@ -2,19 +2,25 @@
 
 import functools
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numba import cuda
 from numpy import float32
 
-from ..noise import Key, Purpose, normals, random_bits
+from lipsim.theory.draws import Purpose
+
+from ..noise import Key, normals, random_bits
 from ..spikes.pool_counts import next_count, pool_stream, threshold
 from .engine import Bounds, Inputs, Walks
-from .rules import Diffusing, Racing, Rule, crossed, diffuse, race, reverberate
+from .lanes import Constants, crossed
+from .rule import STEPS
 
-_THREADS, _TRIALS_PER_THREAD = 128, 16
-_DIFFUSION, _POOL_COUNT = Purpose.DIFFUSION.value, Purpose.POOL_COUNT.value
+_THREADS = 128
+_TRIALS_PER_THREAD = 16
+_DIFFUSION = Purpose.DIFFUSION.value
+_POOL_COUNT = Purpose.POOL_COUNT.value
 
 
 def check_device() -> None:
@@ -25,22 +31,24 @@ def check_device() -> None:
         )
 
 
-def accumulate(key: Key, rule: Rule, walks: Walks, inputs: Inputs, bounds: Bounds) -> tuple[np.ndarray, ...]:
-    """As `accumulator.accumulate`, without paths."""
+def accumulate(
+    key: Key, constants: Constants, walks: Walks, inputs: Inputs, bounds: Bounds
+) -> tuple[np.ndarray, ...]:
+    """As `engine.accumulate`, without paths."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*Grid size")  # A small run cannot fill a GPU, and need not.
-        launch, results = stage(key, rule, walks, inputs, bounds)
+        launch, results = stage(key, constants, walks, inputs, bounds)
         launch()
     stuck, steps, *others = (array.copy_to_host() for array in results)
     return (np.zeros_like(steps) if stuck[0] else steps), *others
 
 
-def stage(key: Key, rule: Rule, walks: Walks, inputs: Inputs, bounds: Bounds) -> tuple[Any, list[Any]]:
+def stage(
+    key: Key, constants: Constants, walks: Walks, inputs: Inputs, bounds: Bounds
+) -> tuple[Callable[[], None], list[Any]]:
     """Copy a job to the GPU. Returns the call that runs it, and the arrays there that it fills."""
     n, width = walks.drift.shape
-    kernel = build_kernel(
-        isinstance(rule, Diffusing), isinstance(rule, Racing), width, bool(len(inputs.first))
-    )
+    kernel = build_kernel(type(constants), width, bool(len(inputs.first)))
     results = [cuda.device_array(n, dtype) for dtype in (np.int32, np.int32, float32, np.bool_)]
     # A device array cannot be empty, and the kernel reads none of those that are.
     arrays = [
@@ -50,42 +58,45 @@ def stage(key: Key, rule: Rule, walks: Walks, inputs: Inputs, bounds: Bounds) ->
     stuck = cuda.to_device(np.zeros(1, np.int32))
     sizes = (inputs.weights.shape[1], len(inputs.bias), bounds.must_decide)
     configured = kernel[-(-n // (_THREADS * _TRIALS_PER_THREAD)), _THREADS]
-    return functools.partial(configured, key, rule, *arrays, *sizes, stuck, *results), [stuck, *results]
+    return functools.partial(configured, key, constants, *arrays, *sizes, stuck, *results), [stuck, *results]
 
 
 @functools.cache
-def build_kernel(diffusing: bool, racing: bool, width: int, driven: bool) -> Any:
-    """A kernel for one rule. Constants let the compiler drop the others and keep accumulators in registers."""
+def build_kernel(kind: type, width: int, driven: bool) -> Any:
+    """A kernel for one rule. A fixed width lets the compiler keep the accumulators in registers."""
+    step, signed, correlated = STEPS[kind]
 
     def run(
         key: Key,
-        rule: Any,
-        trials: Any,
-        last_steps: Any,
-        drifts: Any,
-        starts: Any,
-        sds: Any,
-        shared_sds: Any,
-        overshoots: Any,
-        first: Any,
-        begin: Any,
-        push: Any,
-        laws: Any,
-        weights: Any,
-        bias: Any,
-        bias_weight: Any,
-        heights: Any,
+        constants: Constants,
+        trials: np.ndarray,
+        last_steps: np.ndarray,
+        drifts: np.ndarray,
+        starts: np.ndarray,
+        sds: np.ndarray,
+        shared_sds: np.ndarray,
+        overshoots: np.ndarray,
+        first: np.ndarray,
+        begin: np.ndarray,
+        push: np.ndarray,
+        laws: np.ndarray,
+        weights: np.ndarray,
+        bias: np.ndarray,
+        bias_weight: np.ndarray,
+        heights: np.ndarray,
         pools: int,
         biased: int,
         must_decide: int,
-        stuck: Any,
-        steps: Any,
-        leaders: Any,
-        final: Any,
-        hits: Any,
+        stuck: np.ndarray,
+        steps: np.ndarray,
+        leaders: np.ndarray,
+        final: np.ndarray,
+        hits: np.ndarray,
     ) -> None:
-        x, hidden = cuda.local.array(width, float32), cuda.local.array(width, float32)
-        drift, extra = cuda.local.array(width, float32), cuda.local.array(width, float32)
+        x = cuda.local.array(width, float32)
+        hidden = cuda.local.array(width, float32)
+        drift = cuda.local.array(width, float32)
+        extra = cuda.local.array(width, float32)
         deviates = cuda.local.array((width, 4), float32)
         # A thread takes its next trial inside this one loop, so that it never waits for its warp's slowest.
         row: int = cuda.grid(1)  # type: ignore[call-arg]
@@ -95,10 +106,17 @@ def build_kernel(diffusing: bool, racing: bool, width: int, driven: bool) -> Any
             if done == 0:
                 if stuck[0]:
                     return
-                trial, last_step, stretch = trials[row], last_steps[row], first[row] if driven else 0
-                sd, shared_sd, overshoot = sds[row], shared_sds[row], overshoots[row]
+                trial = trials[row]
+                last_step = last_steps[row]
+                stretch = first[row] if driven else 0
+                sd = sds[row]
+                shared_sd = shared_sds[row]
+                overshoot = overshoots[row]
                 for i in range(width):
-                    x[i], hidden[i], drift[i], extra[i] = starts[row], 0, drifts[row, i], 0
+                    x[i] = starts[row]
+                    hidden[i] = 0
+                    drift[i] = drifts[row, i]
+                    extra[i] = 0
             for i in range(width):
                 deviates[i, 0], deviates[i, 1], deviates[i, 2], deviates[i, 3] = normals(
                     key, trial, _DIFFUSION, i, done >> 2
@@ -112,7 +130,9 @@ def build_kernel(diffusing: bool, racing: bool, width: int, driven: bool) -> Any
                     for pool in range(pools):
                         word = random_bits(key, trial, _POOL_COUNT, pool_stream(pool, 0), done >> 2)[done & 3]
                         law = laws[stretch, pool]
-                        count, probability, below = 0, law[0], law[0]
+                        count = 0
+                        probability = law[0]
+                        below = law[0]
                         while threshold(below) <= word:
                             count, probability, below = next_count(count, probability, below, law[1], law[2])
                         for i in range(width):
@@ -125,22 +145,24 @@ def build_kernel(diffusing: bool, racing: bool, width: int, driven: bool) -> Any
                     shared += shared_sd * deviates[i, n]
                 leader = 0
                 for i in range(width):
-                    drive, noise = drift[i] + extra[i] if driven else drift[i], sd * deviates[i, n]
-                    if diffusing:
-                        value = x[i] = diffuse(rule, x[i], drive, noise)
-                    elif racing:
-                        value = x[i] = race(rule, x[i], total, drive, noise + shared)
-                    else:
-                        value, x[i], hidden[i] = reverberate(rule, x[i], total, hidden[i], drive, noise)
+                    drive = drift[i] + extra[i] if driven else drift[i]
+                    noise = sd * deviates[i, n]
+                    noise = noise + shared if correlated else noise
+                    value, x[i], hidden[i] = step(constants, x[i], hidden[i], total, drive, noise)
                     if i == 0 or value > best:
-                        leader, best = i, float32(value)
+                        leader = i
+                        best = float32(value)
                 done += 1
-                hit = crossed(abs(best) if diffusing else best, overshoot, heights[done])
+                hit = crossed(abs(best) if signed else best, overshoot, heights[done])
                 if hit or done == last_step:
                     if done == must_decide:
                         stuck[0] = 1
-                    steps[row], leaders[row], final[row], hits[row] = done, leader, best, hit
-                    row, done = row + cuda.gridsize(1), 0
+                    steps[row] = done
+                    leaders[row] = leader
+                    final[row] = best
+                    hits[row] = hit
+                    row = row + cuda.gridsize(1)
+                    done = 0
                     break
 
     return cuda.jit(run)

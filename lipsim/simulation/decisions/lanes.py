@@ -5,19 +5,22 @@ for overlap. LEAD belongs to the whole trial, and is kept with accumulator 0.
 """
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numba.extending import overload
 from numpy import float32
 
-from lipsim._support.jit import kernel
+from lipsim._support.jit import inlined, kernel
+from lipsim.theory.draws import Purpose
 
-from ..noise import Key, Purpose, normals
-from .rules import Diffusing, Racing, Reverberating, Rule, diffuse, race, reverberate
+from ..noise import Key, normals
+from .rule import STEPS, Step
 
-LANES, TILE = 64, 64
-TRIAL, DONE = 0, LANES  # The rows of `counters`.
+Constants = tuple[float32, ...]
+LANES = 64
+TILE = 64
+TRIAL = 0
+DONE = LANES  # The rows of `counters`.
 X, HIDDEN, DRIFT, SD, SHARED_SD, LEAD, PATH = range(0, 7 * LANES, LANES)
 INPUT = PATH + TILE * LANES
 SIZE = INPUT + TILE * LANES
@@ -34,74 +37,69 @@ def draw_noise(key: Key, stream: int, counters: np.ndarray, state: np.ndarray) -
             state[at], state[at + LANES], state[at + 2 * LANES], state[at + 3 * LANES] = deviates
 
 
-def advance(rule: Rule, state: np.ndarray) -> None:
+def advance(constants: Constants, states: np.ndarray) -> None:
     """Take every lane one tile on, and raise its LEAD to the farthest that it got. Only kernels can call it."""
     raise NotImplementedError
 
 
 @overload(advance)
-def _choose_advance(rule: Any, state: Any) -> Callable[..., None]:
-    """The rule's type picks the loop as a kernel compiles, so only the rules in use are ever compiled."""
-    loops = {Diffusing: _advance_diffusion, Racing: _advance_race, Reverberating: _advance_attractor}
-    loop = loops[rule.instance_class]
-
-    def chosen(rule: Any, state: Any) -> None:
-        loop(rule, state)
-
-    return chosen
+def _choose_advance(constants, states):  # type: ignore[no-untyped-def]
+    """The constants' type picks the step as a kernel compiles, so only the rules in use are ever compiled."""
+    step, signed, correlated = STEPS[constants.instance_class]
+    loop = inlined(_one_accumulator(step) if signed else _several_accumulators(step, correlated))
+    return lambda constants, states: loop(constants, states)
 
 
-@kernel
-def _advance_diffusion(rule: Diffusing, states: np.ndarray) -> None:
-    state = states[0]
-    for n in range(TILE):
-        for lane in range(LANES):
-            at, lead = n * LANES + lane, state[LEAD + lane]
-            drift, noise = state[DRIFT + lane] + state[INPUT + at], state[SD + lane] * state[PATH + at]
-            x = state[X + lane] = state[PATH + at] = diffuse(rule, state[X + lane], drift, noise)
-            state[LEAD + lane] = abs(x) if abs(x) > lead else lead
-
-
-@kernel
-def _advance_race(rule: Racing, state: np.ndarray) -> None:
-    total, shared = np.empty(LANES, float32), np.empty(LANES, float32)
-    lead = np.full(LANES, -np.inf, float32)
-    for n in range(TILE):
-        for lane in range(LANES):
-            total[lane] = shared[lane] = 0
-        for i in range(len(state)):
-            for lane in range(LANES):
-                total[lane] += state[i, X + lane]
-                shared[lane] += state[i, SHARED_SD + lane] * state[i, PATH + n * LANES + lane]
-        for i in range(len(state)):
+def _one_accumulator(step: Step) -> Callable[[Constants, np.ndarray], None]:
+    def loop(constants: Constants, states: np.ndarray) -> None:
+        state = states[0]
+        for n in range(TILE):
             for lane in range(LANES):
                 at = n * LANES + lane
-                drift = state[i, DRIFT + lane] + state[i, INPUT + at]
-                noise = state[i, SD + lane] * state[i, PATH + at] + shared[lane]
-                x = race(rule, state[i, X + lane], total[lane], drift, noise)
-                state[i, X + lane] = state[i, PATH + at] = x
-                lead[lane] = x if x > lead[lane] else lead[lane]
-    for lane in range(LANES):
-        state[0, LEAD + lane] = lead[lane]
+                lead = state[LEAD + lane]
+                drive = state[DRIFT + lane] + state[INPUT + at]
+                noise = state[SD + lane] * state[PATH + at]
+                x = state[X + lane]
+                shown, state[X + lane], state[HIDDEN + lane] = step(
+                    constants, x, state[HIDDEN + lane], x, drive, noise
+                )
+                state[PATH + at] = shown
+                state[LEAD + lane] = abs(shown) if abs(shown) > lead else lead
+
+    return loop
 
 
-@kernel
-def _advance_attractor(rule: Reverberating, state: np.ndarray) -> None:
-    total, lead = np.empty(LANES, float32), np.zeros(LANES, float32)
-    for n in range(TILE):
-        for lane in range(LANES):
-            total[lane] = state[0, X + lane] + state[1, X + lane]
-        for i in range(len(state)):
+def _several_accumulators(step: Step, correlated: bool) -> Callable[[Constants, np.ndarray], None]:
+    def loop(constants: Constants, state: np.ndarray) -> None:
+        total = np.empty(LANES, float32)
+        shared = np.empty(LANES, float32)
+        lead = np.full(LANES, -np.inf, float32)
+        for n in range(TILE):
             for lane in range(LANES):
-                at = n * LANES + lane
-                drive, noise = (
-                    state[i, DRIFT + lane] + state[i, INPUT + at],
-                    state[i, SD + lane] * state[i, PATH + at],
-                )
-                rate, gating, background = reverberate(
-                    rule, state[i, X + lane], total[lane], state[i, HIDDEN + lane], drive, noise
-                )
-                state[i, PATH + at], state[i, X + lane], state[i, HIDDEN + lane] = rate, gating, background
-                lead[lane] = rate if rate > lead[lane] else lead[lane]
-    for lane in range(LANES):
-        state[0, LEAD + lane] = lead[lane]
+                total[lane] = shared[lane] = 0
+            for i in range(len(state)):
+                for lane in range(LANES):
+                    total[lane] += state[i, X + lane]
+                    shared[lane] += state[i, SHARED_SD + lane] * state[i, PATH + n * LANES + lane]
+            for i in range(len(state)):
+                for lane in range(LANES):
+                    at = n * LANES + lane
+                    drive = state[i, DRIFT + lane] + state[i, INPUT + at]
+                    noise = state[i, SD + lane] * state[i, PATH + at]
+                    if correlated:
+                        noise += shared[lane]
+                    shown, state[i, X + lane], state[i, HIDDEN + lane] = step(
+                        constants, state[i, X + lane], state[i, HIDDEN + lane], total[lane], drive, noise
+                    )
+                    state[i, PATH + at] = shown
+                    lead[lane] = shown if shown > lead[lane] else lead[lane]
+        for lane in range(LANES):
+            state[0, LEAD + lane] = lead[lane]
+
+    return loop
+
+
+@inlined
+def crossed(lead: float32, overshoot: float32, height: float32) -> np.bool:
+    """`lead` is |x| for one accumulator, and the highest of several."""
+    return lead + overshoot >= height

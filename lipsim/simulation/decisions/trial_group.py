@@ -2,42 +2,50 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 from numpy import float32
 
 from lipsim._support.threads import ordered_map
-from lipsim.model import LONGEST_DECISION, MT, SPRT, Diffusion, Model, Race
+from lipsim.model import LONGEST_DECISION, MT, Model
 from lipsim.theory.belief.odds import posterior_log_odds, prior_bias, prior_log_odds
+from lipsim.theory.conditions import draw_conditions
+from lipsim.theory.draws import Draws, Purpose
 
-from ..conditions import draw_conditions
-from ..noise import Draws, Purpose
+from ..noise import make_key
 from ..spikes.mt import Pools
 from ..trials.stimulus import Stimulus, Stretches
-from .dynamics import dynamics
-from .engine import Bounds, Inputs, Walks, accumulate
+from . import rules  # noqa: F401 (Importing the rules registers them.)
+from .engine import Bounds, Inputs, Walks, engine_for
 from .lanes import LANES, TILE
+from .rule import Rule
 
-_BLOCK, _BLOCK_WORK, _GPU_BLOCK = 8192, 5e7, 1 << 22
-_NO_ROWS, _NO_VALUES = np.empty(0, np.int64), np.empty(0, float32)
+_BLOCK = 8192
+_BLOCK_WORK = 5e7
+_GPU_BLOCK = 1 << 22
+_NO_ROWS = np.empty(0, np.int64)
+_NO_VALUES = np.empty(0, float32)
 _NO_TABLE = np.empty((0, 0), float32)
 _NO_INPUTS = Inputs(_NO_ROWS, _NO_ROWS, _NO_TABLE, np.empty((0, 0, 3)), _NO_TABLE, _NO_VALUES, _NO_VALUES)
 
 
-class Decisions(NamedTuple):
+class Decided(NamedTuple):
     steps: np.ndarray
     choice: np.ndarray
     final: np.ndarray  # The leading accumulator's last value, which is the bound's height if it got there.
 
 
-def _part(values: Any, part: slice | np.ndarray) -> Any:
-    """Many values here are either one number or an array over the condition's trials."""
+PerTrial = float | np.ndarray
+"""One number for all of a group's trials, or an array over them."""
+
+
+def _part(values: PerTrial, part: slice | np.ndarray) -> PerTrial:
     return values[part] if isinstance(values, np.ndarray) else values
 
 
-class Condition:
+class TrialGroup:
     """The trials that share one value of every parameter, ready to be stepped and replayed."""
 
     def __init__(
@@ -49,50 +57,56 @@ class Condition:
         draws: Draws,
         dt: float,
     ) -> None:
-        self.model, self.rows, self.key, self.dt, self._stretches = model, rows, draws.key, dt, stretches
+        self.model = model
+        self.rows = rows
+        self.key = make_key(draws.seed)
+        self.dt = dt
+        self._stretches = stretches
 
-        def column(name: str, default: Any) -> Any:
-            return (
-                table[name].to_numpy()[rows if len(rows) < len(table) else slice(None)]
-                if name in table
-                else default
-            )
+        own = rows if len(rows) < len(table) else slice(None)
 
-        decision, deadline = model.decision, model.task.deadline
-        self.dynamics = dynamics(model, dt)
+        def column(name: str, default: float) -> np.ndarray:
+            return table[name].to_numpy()[own] if name in table else np.broadcast_to(default, len(rows))
+
+        decision = model.decision
+        deadline = model.task.deadline
+        self.rule = Rule.of(decision)
+        self.dynamics = self.rule.dynamics(decision, model, dt)
         self.width = self.dynamics.pattern.shape[1]
-        self.coherence = column("coherence", np.broadcast_to(1.0, len(rows)))
+        self.coherence = column("coherence", 1.0)
         # With two targets the sign of the coherence carries the direction.
-        self.heading = column("direction", None) if model.task.targets > 2 else np.broadcast_to(1, len(rows))
-        self.prior, self.reward_ratio = prior_log_odds(column("prior", 0.5)), column("reward_ratio", 1.0)
-        self.pools = Pools(model, dt) if isinstance(model.evidence, MT) else None
-        self._variances: Any = self.dynamics.variances
-        self._overshoot: Any = self.dynamics.overshoot
+        self.heading = column("direction", 1) if model.task.n_targets > 2 else np.broadcast_to(1, len(rows))
+        self.prior = prior_log_odds(column("prior", 0.5)) if "prior" in table else 0.0
+        self.reward_ratio = column("reward_ratio", 1.0)
+        self.pools = Pools(model.evidence, model, dt) if isinstance(model.evidence, MT) else None
+        self._variances: tuple[PerTrial, PerTrial] = self.dynamics.variances
+        self._overshoot: PerTrial = self.dynamics.overshoot
         if self.pools:
-            self._variances = self.pools.pooling_variances(self.coherence, self._variances)
+            self._variances = self.pools.pooling_variances(self.coherence, self.dynamics.variances)
             self._overshoot = self.pools.overshoot(self.coherence, self.dynamics.variances) * math.sqrt(dt)
         must_decide = math.ceil(LONGEST_DECISION / dt) + 2  # Beyond any deadline or duration.
-        self._last_step: Any = must_decide if deadline is None else math.floor(deadline / dt + 1e-9) + 1
+        self._last_step: PerTrial = must_decide if deadline is None else math.floor(deadline / dt + 1e-9) + 1
         if "duration" in table:
-            steps = np.rint(column("duration", None) / dt)
+            steps = np.rint(column("duration", np.nan) / dt)
             self._last_step = np.where(np.isnan(steps), self._last_step, steps)
         tiles = int(np.max(self._last_step)) // TILE + 1
         times = dt * np.arange(tiles * TILE + 1)
         heights = decision.heights(times).astype(float32)
         self.bounds = Bounds(heights, np.minimum.reduceat(heights[1:], np.arange(tiles) * TILE), must_decide)
-        self._start: Any = self.dynamics.start
-        self._drift: Any = self.dynamics.common_drift
+        self._start: PerTrial = self.dynamics.start
+        self._drift: PerTrial = self.dynamics.common_drift
         self._growth = _NO_VALUES
-        if isinstance(decision, Diffusion):
-            self._add_biases(decision, draws, times)
+        self._add_biases(draws, times)
 
-    def _add_biases(self, decision: Diffusion, draws: Draws, times: np.ndarray) -> None:
+    def _add_biases(self, draws: Draws, times: np.ndarray) -> None:
+        decision = self.model.decision
         self._start += draws.centred(Purpose.START, self.rows, decision.start_range)
-        self._drift += (
-            draws.normal(Purpose.DRIFT, self.rows, decision.drift_sd) + decision.prior_drift * self.prior
-        )
+        pushed = decision.prior_drift * self.prior if decision.prior_drift else 0
+        self._drift += draws.normal(Purpose.DRIFT, self.rows, decision.drift_sd) + pushed
         if decision.prior_growth and np.any(self.prior):
             self._growth = decision.prior_growth * prior_bias(self.model, times)
+        if not decision.prior_start and not len(self._growth):
+            return
         self._start += self.prior * (decision.prior_start + self._growth[:1].sum())
         if np.max(np.abs(self._start)) >= self.bounds.heights[0]:
             raise ValueError(
@@ -110,7 +124,9 @@ class Condition:
 
     def _inputs(self, part: slice) -> tuple[Inputs, np.ndarray | float]:
         """What varies from step to step, and the drift from a stimulus that does not."""
-        pattern, heading, scale = self.dynamics.pattern, self.heading[part], self.dynamics.scale
+        pattern = self.dynamics.pattern
+        heading = self.heading[part]
+        scale = self.dynamics.scale
         if self.pools is None and self._stretches is None and not len(self._growth):
             return _NO_INPUTS, self.coherence[part, None] * (
                 pattern[heading] if len(pattern) > 2 else pattern[1]
@@ -137,7 +153,8 @@ class Condition:
 
     def walks(self, part: slice) -> tuple[Walks, Inputs]:
         """Some of these trials, as the accumulator takes them."""
-        n, (inputs, drift) = len(self.rows[part]), self._inputs(part)
+        n = len(self.rows[part])
+        (inputs, drift) = self._inputs(part)
         drift = drift + np.reshape(_part(self._drift, part), (-1, 1))
         apart, together = (
             self.dynamics.step_sd * np.sqrt(_part(variance, part)) for variance in self._variances
@@ -160,16 +177,16 @@ class Condition:
         paths: np.ndarray = _NO_TABLE,
         path_begin: np.ndarray = _NO_ROWS,
         device: str = "cpu",
-    ) -> Decisions:
+    ) -> Decided:
         """Decide some of these trials. Given `paths` [step, accumulator], also write every value there."""
         walks, inputs = self.walks(part)
-        job = (self.key, self.dynamics.rule, walks, inputs, self.bounds)
+        job = (self.key, self.dynamics.constants, walks, inputs, self.bounds)
         if device == "cuda":
             from . import gpu
 
             steps, leader, final, hit = gpu.accumulate(*job)
         else:
-            steps, leader, final, hit = accumulate(*job, paths, path_begin)
+            steps, leader, final, hit = engine_for(type(self.dynamics.constants))(*job, paths, path_begin)
         if not steps.all():
             raise ValueError(
                 f"This model leaves trials undecided after {LONGEST_DECISION:g} s; "
@@ -179,22 +196,18 @@ class Condition:
         # Bounds that have met still leave the choice in the sign.
         ending = np.where(hit, np.copysign(height, final) if self.width == 1 else height, final)
         if len(paths):
-            paths[path_begin, : self.width] = (walks.start + (self.dynamics.resting - self.dynamics.start))[
-                :, None
-            ]
+            resting = self.dynamics.resting
+            paths[path_begin, : self.width] = walks.start[:, None] if resting is None else resting
             paths[path_begin + steps, leader] = ending
         choice = ~np.signbit(final) if self.width == 1 else leader
-        # A shape carries the sum past the bound for real, whereas diffusion does so only in discrete steps.
-        return Decisions(steps, choice, final if isinstance(self.model.decision, SPRT) else ending)
+        return Decided(steps, choice, final if self.rule.jumps else ending)
 
     @property
     def block_size(self) -> int:
         """Trials for one call of the kernel: few enough that Ctrl-C gets through soon, even if they are slow."""
-        diffuses = isinstance(self.model.decision, Diffusion | Race)
-        seconds = float(self.bounds.heights[0]) ** 2 if diffuses else 1
-        work = min(seconds / self.dt, np.max(self._last_step)) * (
-            self.width + (4 * len(self.pools.angles) if self.pools else 0)
-        )
+        steps = min(self.dynamics.typical_time / self.dt, np.max(self._last_step))
+        # Drawing a pool's count costs about four accumulators' steps.
+        work = steps * (self.width + (4 * len(self.pools.angles) if self.pools else 0))
         return min(max(int(_BLOCK_WORK / max(work, 1)), 4 * LANES), _BLOCK)
 
     def parts(self, size: int) -> list[slice]:
@@ -203,27 +216,27 @@ class Condition:
 
 def prepare(
     model: Model, table: pd.DataFrame, evidence: pd.DataFrame | None, draws: Draws, dt: float
-) -> tuple[list[Condition], Stimulus, np.ndarray]:
+) -> tuple[list[TrialGroup], Stimulus, np.ndarray]:
     """Fill in `table`, and return its conditions, its stimulus and the choice that each trial rewards."""
     rewarded = draw_conditions(model, table, draws, dt)
     stimulus = Stimulus(model, table, rewarded, evidence, draws, dt)
     conditions = [
-        Condition(each, rows, table, stimulus.stretches, draws, dt) for each, rows in model.split(table)
+        TrialGroup(each, rows, table, stimulus.stretches, draws, dt) for each, rows in model.split(table)
     ]
     return conditions, stimulus, rewarded
 
 
 def decide(
-    conditions: list[Condition],
+    conditions: list[TrialGroup],
     trials: int,
     threads: int | None,
     device: str,
     advance: Callable[[int], object],
-) -> Decisions:
+) -> Decided:
     """Every trial's decision."""
-    decisions = Decisions(np.empty(trials, np.int32), np.empty(trials, np.int64), np.empty(trials, float32))
+    decisions = Decided(np.empty(trials, np.int32), np.empty(trials, np.int64), np.empty(trials, float32))
 
-    def run(job: tuple[Condition, slice]) -> int:
+    def run(job: tuple[TrialGroup, slice]) -> int:
         condition, part = job
         rows = condition.rows[part] if len(conditions) > 1 else part
         for whole, piece in zip(decisions, condition.run(part, device=device), strict=True):

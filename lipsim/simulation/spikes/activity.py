@@ -8,11 +8,11 @@ import pandas as pd
 from lipsim.model import LIP, MT, Model
 from lipsim.recording import Trace, to_microseconds
 from lipsim.recording.trials import standard_units
+from lipsim.theory.draws import Draws, Purpose
 
-from ..decisions.trial_group import Condition, Decisions
+from ..decisions.trial_group import Decided, TrialGroup
 from ..limits import HIGHEST_RATE, spikes_per_second
-from ..noise import Draws, Purpose
-from ..output import Block, all_trains
+from ..output import TrialBlock, all_trains
 from . import lip
 from .mt_spikes import member_spikes
 from .populations import pool_sizes
@@ -38,7 +38,7 @@ def check_latencies(model: Model) -> None:
 class _Share(NamedTuple):
     """A condition's share of a block: its own trials there, and their places in the block."""
 
-    condition: Condition
+    condition: TrialGroup
     part: slice
     places: np.ndarray
 
@@ -48,19 +48,22 @@ class Activity:
 
     def __init__(
         self,
-        conditions: list[Condition],
+        conditions: list[TrialGroup],
         trials: pd.DataFrame,
-        decisions: Decisions,
+        decisions: Decided,
         draws: Draws,
         dt: float,
         truth: bool,
     ) -> None:
-        self.conditions, self.decisions, self.dt, self.truth = conditions, decisions, dt, truth
+        self.conditions = conditions
+        self.decisions = decisions
+        self.dt = dt
+        self.truth = truth
         model = conditions[0].model
         self.width = max(condition.width for condition in conditions)
-        self.lip_pools = min(condition.model.task.targets for condition in conditions)
+        self.lip_pools = min(condition.model.task.n_targets for condition in conditions)
         self.mt_pools = min(len(each.pools.angles) if each.pools else 0 for each in conditions)
-        self.mt_units = model.evidence.units if isinstance(model.evidence, MT) else 0
+        self.mt_units = model.evidence.units
         self.lip_units = model.neurons.units if model.neurons else 0
         self.has_rates = model.neurons is not None and (truth or self.lip_units > 0)
         self.times = to_microseconds([trials["start"], trials["stim_off"], trials["stop"]])
@@ -68,7 +71,8 @@ class Activity:
         self.rate_steps = path_steps(self.times[0], self.times[2], dt)
         if truth and self.has_rates and np.ptp(self.times[0]):
             raise ValueError("Stored rates share one start time; with truth=True, give `before` one value")
-        paths, rates = decisions.steps.sum(dtype=int) * self.width, self.rate_steps.sum() * self.lip_pools
+        paths = decisions.steps.sum(dtype=int) * self.width
+        rates = self.rate_steps.sum() * self.lip_pools
         self.truth_values = truth * float(paths + self.has_rates * rates)
         self.expected = np.zeros(len(trials))  # Spikes on each trial, roughly.
         for condition in conditions:
@@ -79,15 +83,19 @@ class Activity:
 
     def _prepare_lip(self, trials: pd.DataFrame, draws: Draws) -> None:
         shape = (len(trials), self.lip_pools)
-        self.phi, self.first_gain = np.ones(len(trials)), np.zeros(len(trials), np.int64)
+        self.phi = np.ones(len(trials))
+        self.first_gain = np.zeros(len(trials), np.int64)
         self.offsets = draws.generator(Purpose.RATE_OFFSET).standard_normal(shape)
-        states, gains = draws.generator(Purpose.RATE_STATE).random(shape), []
+        states = draws.generator(Purpose.RATE_STATE).random(shape)
+        gains = []
         for number, condition in enumerate(self.conditions):
-            neurons, rows = condition.model.neurons, condition.rows
+            neurons = condition.model.neurons
+            rows = condition.rows
             assert neurons is not None
             high = (states[rows] < neurons.state_probability) - neurons.state_probability
             self.offsets[rows] = neurons.offset_sd * self.offsets[rows] + neurons.state_gap * high
-            self.phi[rows], self.first_gain[rows] = neurons.phi, number * neurons.units
+            self.phi[rows] = neurons.phi
+            self.first_gain[rows] = number * neurons.units
             gains.append(lip.unit_gains(neurons, self.lip_pools))
         self.gains = np.concatenate(gains)
         self.signals = {each: Signal(each, trials, draws) for each in self.conditions}
@@ -107,18 +115,18 @@ class Activity:
             tables.append(pd.DataFrame({"area": "LIP", "target": target, "angle": angle, "gain": gain}))
         return standard_units(pd.concat(tables, ignore_index=True) if tables else {})
 
-    def block(self, trials: slice) -> Block:
+    def block(self, trials: slice) -> TrialBlock:
         """Replay these trials' decisions, and fire their units."""
-        n, shares = trials.stop - trials.start, self._shares(trials)
-        areas, truth = [], {}
+        n = trials.stop - trials.start
+        shares = self._shares(trials)
+        areas = []
+        truth = {}
         if self.mt_units:
             areas.append(self._mt_spikes(shares, n))
         if self.has_rates or self.truth:
             lengths = self.decisions.steps[trials] + 1
-            paths, path_begin = (
-                np.full((lengths.sum(), self.width), np.nan, np.float32),
-                lengths.cumsum() - lengths,
-            )
+            paths = np.full((lengths.sum(), self.width), np.nan, np.float32)
+            path_begin = lengths.cumsum() - lengths
             for condition, part, places in shares:
                 condition.run(part, paths, path_begin[places])
             truth["x"] = Trace(lengths, paths if self.width > 1 else paths[:, 0], self.dt, 0.0)
@@ -127,7 +135,7 @@ class Activity:
             truth["rates"] = Trace(self.rate_steps[trials], rates.T, self.dt, self.times[0, 0] / 1e6)
             if self.lip_units:
                 areas.append(self._lip_spikes(trials, rates))
-        return Block(n, all_trains(trials.start, areas), truth if self.truth else {})
+        return TrialBlock(n, all_trains(trials.start, areas), truth if self.truth else {})
 
     def _shares(self, trials: slice) -> list[_Share]:
         parts = [slice(*np.searchsorted(each.rows, [trials.start, trials.stop])) for each in self.conditions]
@@ -138,10 +146,12 @@ class Activity:
         ]
 
     def _mt_spikes(self, shares: list[_Share], n: int) -> tuple[np.ndarray, np.ndarray]:
-        counts, pieces = np.empty((n, self.mt_units), np.int32), [np.empty(0, np.int32)] * n
+        counts = np.empty((n, self.mt_units), np.int32)
+        pieces = [np.empty(0, np.int32)] * n
         for condition, part, places in shares:
             assert condition.pools is not None
-            rows, stimulus = condition.rows[part], (condition.stretches(part), condition.heading[part])
+            rows = condition.rows[part]
+            stimulus = (condition.stretches(part), condition.heading[part])
             counts[places], times = member_spikes(
                 condition.key, condition.pools, self.mt_pools, rows, *stimulus, self.times[:, rows]
             )
@@ -155,7 +165,8 @@ class Activity:
     def _lip_rates(
         self, shares: list[_Share], trials: slice, paths: np.ndarray, path_begin: np.ndarray
     ) -> np.ndarray:
-        lengths, steps = self.rate_steps[trials], self.decisions.steps[trials]
+        lengths = self.rate_steps[trials]
+        steps = self.decisions.steps[trials]
         saccade = path_steps(self.times[0, trials], self.saccade[trials], self.dt)
         marks = np.stack([path_begin, steps, np.cumsum(lengths) - lengths, lengths, saccade])
         rates = np.empty((self.lip_pools, lengths.sum()), np.float32)
@@ -172,10 +183,8 @@ class Activity:
 
     def _lip_spikes(self, trials: slice, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         rows = np.repeat(np.arange(trials.start, trials.stop), self.lip_pools)
-        pool, sizes = (
-            np.arange(len(rows)) % self.lip_pools,
-            np.array(pool_sizes(self.lip_units, self.lip_pools)),
-        )
+        pool = np.arange(len(rows)) % self.lip_pools
+        sizes = np.array(pool_sizes(self.lip_units, self.lip_pools))
         lengths = self.rate_steps[trials]
         sources = Sources(
             trial=rows,

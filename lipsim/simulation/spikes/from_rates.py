@@ -15,7 +15,7 @@ from lipsim.recording.clock import CLOCK_LIMIT
 
 from ..limits import HIGHEST_RATE
 from ..noise import make_key
-from ..output import Block, Size, all_trains, gather
+from ..output import Size, TrialBlock, all_trains, gather
 from .renewal import Sources, renewal_spikes
 
 
@@ -36,15 +36,17 @@ def sample_spikes(
     with squared CV `phi`, so 1 is Poisson, and every train starts in equilibrium. `seed`, `threads`, `out`
     and `overwrite` are as in `simulate`.
 
-    >>> rec = sample_spikes(np.full((100, 1000), 40.0), dt=0.001, units=10, phi=0.5, seed=1)
+    >>> rec = ls.sample_spikes(np.full((100, 1000), 40.0), dt=0.001, units=10, phi=0.5, seed=1)
     """
     paths, totals = _checked_rates(rates, dt)
     units, phi = _checked_units(units, phi)
     seed = resolve_seed(seed)
-    (n, steps), key, gains = paths.shape, make_key(seed), np.ones(units)
+    (n, steps) = paths.shape
+    key = make_key(seed)
+    gains = np.ones(units)
     span = round(steps * dt * 1e6)
 
-    def block(trials: slice) -> Block:
+    def block(trials: slice) -> TrialBlock:
         rows = np.arange(trials.start, trials.stop)
         zeros = np.zeros_like(rows)
         begin = (rows - trials.start) * steps
@@ -53,7 +55,7 @@ def sample_spikes(
         flat = paths[trials].astype(np.float32).ravel()
         _check_range(flat)
         counts, times = renewal_spikes(key, flat, dt, sources, gains, units * totals[trials].sum())
-        return Block(len(rows), all_trains(trials.start, [(counts.reshape(-1, units), times)]), {})
+        return TrialBlock(len(rows), all_trains(trials.start, [(counts.reshape(-1, units), times)]), {})
 
     trials = pd.DataFrame({"start": np.zeros(n), "stop": span / 1e6, "stim_on": 0.0})
     attrs = {"seed": str(seed), "lipsim_version": __version__}

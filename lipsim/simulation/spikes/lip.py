@@ -4,12 +4,17 @@ import math
 
 import numpy as np
 
-from lipsim._support.jit import kernel
+from lipsim._support.jit import inlined, kernel
 from lipsim.model import LIP, Model
+from lipsim.model.neurons import unit_rate
 
 from .populations import pool_sizes, spread
 
-_VISUAL_LATENCY, _VISUAL_RISE = 0.05, 0.03
+compiled_rate = inlined(unit_rate)
+
+# The response to the targets begins and rises as LIP's does, in seconds.
+_VISUAL_LATENCY = 0.05
+_VISUAL_RISE = 0.03
 
 
 def unit_gains(lip: LIP, pools: int) -> np.ndarray:
@@ -26,7 +31,8 @@ def fill_rates(
     times = dt * np.arange(marks[1].max() + 1)
     heights = model.decision.heights(times)
     collapse = lip.gain * (heights[0] - heights) if lip.encodes == "evidence" else 0
-    latency, onset = math.floor(lip.latency / dt + 1e-9), round(model.task.before / dt)
+    latency = math.floor(lip.latency / dt + 1e-9)
+    onset = round(model.task.before / dt)
     # Before the decision shows: `present` is how far the targets have taken the rate from rest.
     clock = dt * (np.arange(onset + latency) - onset)
     since = (
@@ -71,7 +77,10 @@ def _fill(
     """marks[:, trial] are: where it begins in `signal`, and its decision steps; where it begins in `rates`, and
     its number of steps there; and the step among those at which the saccade comes."""
     for row in range(marks.shape[1]):
-        path, decided, begin, steps = marks[0, row], marks[1, row], marks[2, row], marks[3, row]
+        path = marks[0, row]
+        decided = marks[1, row]
+        begin = marks[2, row]
+        steps = marks[3, row]
         saccade = min(marks[4, row], steps)
         for pool in range(len(rates)):
             # Two pools show one accumulator with opposite signs.
@@ -79,7 +88,7 @@ def _fill(
             rate = level = levels[row, pool]
             for n in range(saccade):
                 t = max(min(n - len(early), decided), 0)
-                rate = level + slope * signal[path + t, column] + urgency[t]
+                rate = compiled_rate(level, slope, signal[path + t, column], urgency[t])
                 if n < len(early):
                     rate = present[n] * rate + early[n]
                 rate = rates[pool, begin + n] = max(rate, 0.0)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import at_most
-from lipsim.model import Diffusion, Model, PopulationCode
+from lipsim.model import MT, Model
 
 from .pool_counts import count_law
 from .populations import pool_sizes, spread
@@ -15,11 +15,13 @@ from .populations import pool_sizes, spread
 class Pools:
     """Pool i prefers target i's direction. A population code has further pools between the targets."""
 
-    def __init__(self, model: Model, dt: float) -> None:
-        mt = self.mt = model.evidence
-        self.dt, targets = dt, model.task.angles
-        self._pooled = not isinstance(model.decision, PopulationCode)
-        ring = [] if self._pooled else 360 * np.arange(model.decision.directions) / model.decision.directions
+    def __init__(self, mt: MT, model: Model, dt: float) -> None:
+        self.mt = mt
+        self.dt = dt
+        targets = model.task.angles
+        directions = model.decision.directions
+        self._pooled = not directions  # A population code has no noise but its spikes'.
+        ring = 360 * np.arange(directions) / max(directions, 1)
         between = [angle for angle in ring if np.abs(targets - angle).min() > 1e-6]
         self.angles = np.append(targets, between)
         sensitivity = spread(mt.pool_size, mt.sensitivity_spread)
@@ -33,9 +35,7 @@ class Pools:
         # Weighting spikes by the centred tuning curve is the best linear read-out of weak motion.
         readout = self._match[0] - self._match[0].mean(axis=1, keepdims=True)
         readout *= mt.k / ((self._rise.sum() + self._fall.sum()) * (readout[0] @ self._match[0, 0]))
-        self.weights = (
-            readout[1:] if isinstance(model.decision, Diffusion) else readout
-        )  # [accumulator, pool]
+        self.weights = readout[1:] if model.decision.signed else readout  # [accumulator, pool]
 
     def stored(self, pools: int) -> list[np.ndarray]:
         """The stored members of each of the first pools. They sample the whole range of sensitivities."""
@@ -45,10 +45,8 @@ class Pools:
         ]
 
     def unit_table(self, pools: int) -> pd.DataFrame:
-        members, pool = (
-            np.concatenate(self.stored(pools)),
-            np.repeat(np.arange(pools), pool_sizes(self.mt.units, pools)),
-        )
+        members = np.concatenate(self.stored(pools))
+        pool = np.repeat(np.arange(pools), pool_sizes(self.mt.units, pools))
         target = np.where(pool < self._match.shape[1], pool, -1)
         gains = {"preferred_gain": self._rise[members], "null_gain": self._fall[members]}
         return pd.DataFrame({"area": "MT", "target": target, "angle": self.angles[pool], **gains})
@@ -67,6 +65,7 @@ class Pools:
         counts = (
             self.rates(coherence, heading, np.arange(len(self.angles)), None) * self.mt.pool_size * self.dt
         )
+        # The chance of no spike would underflow at about 700.
         if max(counts.max(initial=0), self.mt.spontaneous * self.mt.pool_size * self.dt) > 600:
             raise ValueError("An MT pool would fire over 600 spikes in one step; lower dt or pool_size")
         return counts
@@ -87,7 +86,8 @@ class Pools:
         weak, strong = (
             (1 + self.burst) * self.mean_counts(np.array([0, strength.max()])).mean(axis=1) / self.dt
         )
-        per_pool, width = np.interp(strength, [0, strength.max()], [weak, strong]), len(self.weights)
+        per_pool = np.interp(strength, [0, strength.max()], [weak, strong])
+        width = len(self.weights)
         together = (self.weights.sum(axis=0) ** 2).sum() / width
         gains = ((self.weights**2).sum() - together) / max(width - 1, 1), together
         for gain, room in zip(gains, wanted, strict=True):
@@ -107,16 +107,19 @@ class Pools:
         step's characteristic function, which varies so gently with coherence that three values span it.
         """
         strengths = np.linspace(0, np.abs(coherence).max(), 3)
-        counts, width = self.mean_counts(strengths).mean(axis=1), len(self.weights)
+        counts = self.mean_counts(strengths).mean(axis=1)
+        width = len(self.weights)
         apart, together = self.pooling_variances(strengths, wanted)
         gaussian = (apart * (width - 1) + together) / width
         sd = np.sqrt(gaussian + (self.weights[0] ** 2).sum() * (1 + self.burst) * counts / self.dt + 1e-300)
+        # The integral's two tails, beyond these frequencies, are added in closed form.
         edges = np.geomspace(0.02, 4000, 2001)
         frequency = np.sqrt(edges[1:] * edges[:-1])[:, None]
         jump = np.expm1(1j * (frequency / sd)[..., None] * self.weights[0] / math.sqrt(self.dt))
         per_spike = -np.log(1 - self.burst * jump) / self.burst if self.burst else jump
         exponent = counts * per_spike.real.sum(axis=-1) - gaussian * (frequency / sd) ** 2 / 2
         integrand = np.log(np.maximum(-2 * np.expm1(exponent), 1e-300) / frequency**2) / frequency**2
-        below, above = edges[0] * integrand[0], (math.log(2 / edges[-1] ** 2) - 2) / edges[-1]
+        below = edges[0] * integrand[0]
+        above = (math.log(2 / edges[-1] ** 2) - 2) / edges[-1]
         overshoot = -sd * (np.diff(edges) @ integrand + below + above) / math.pi
         return np.interp(np.abs(coherence), strengths, overshoot)

@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lipsim._support.jit import kernel
+from lipsim.theory.draws import Purpose
 
-from ..noise import Key, Purpose, fill_bits, random_bits, uniform
+from ..noise import Key, fill_bits, random_bits, uniform
 from ..trials.stimulus import Stretches
 from .mt import Pools
 from .pool_counts import count_law, invert, pool_stream
@@ -37,14 +38,25 @@ def member_spikes(
     times: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Counts [trial, unit] and spikes, given each trial's (start, stimulus end, stop) in microseconds."""
-    mt, dt, members = pools.mt, round(pools.dt * 1e6), pools.stored(stored_pools)
-    latency, (start, stimulus_end, stop), owner = round(mt.latency * 1e6), times, stimulus.owner
+    mt = pools.mt
+    dt = round(pools.dt * 1e6)
+    members = pools.stored(stored_pools)
+    latency = round(mt.latency * 1e6)
+    (start, stimulus_end, stop) = times
+    owner = stimulus.owner
     first = stimulus.first + 2 * np.arange(len(trial) + 1)
-    driven, early, late = np.arange(len(owner)) + 2 * owner + 1, first[:-1], first[1:] - 1
+    driven = np.arange(len(owner)) + 2 * owner + 1
+    early = first[:-1]
+    late = first[1:] - 1
     stream, origin, step, end = np.zeros((4, first[-1]), np.int64)
-    stream[early], origin[early], end[early] = 2, start, np.minimum(latency, stop + 1)
-    stream[late], origin[late], end[late] = 1, stimulus_end + latency, stop + 1
-    origin[driven], step[driven] = latency, stimulus.begin
+    stream[early] = 2
+    origin[early] = start
+    end[early] = np.minimum(latency, stop + 1)
+    stream[late] = 1
+    origin[late] = stimulus_end + latency
+    end[late] = stop + 1
+    origin[driven] = latency
+    step[driven] = stimulus.begin
     following = np.where(np.isin(driven + 1, late), stimulus_end[owner], step[driven + 1] * dt)
     end[driven] = np.minimum(np.minimum(following, stimulus_end[owner]) + latency, stop[owner] + 1)
     means = np.full((first[-1], len(pools.angles)), mt.spontaneous * mt.pool_size * pools.dt)
@@ -59,7 +71,8 @@ def member_spikes(
     epochs = _Epochs(first, stream, origin, step, end, count_law(means, pools.burst), shares)
     capacity = int(1.5e-6 * mt.units * max(mt.baseline, mt.spontaneous) * (stop - start).sum()) + 10_000
     while True:
-        counts, spikes = np.zeros((len(trial), mt.units), np.int32), np.empty(capacity, np.int32)
+        counts = np.zeros((len(trial), mt.units), np.int32)
+        spikes = np.empty(capacity, np.int32)
         total = _deal(key, trial.astype(np.int32), epochs, dt, first_unit, counts, spikes)
         if total >= 0:
             return counts, spikes[:total]
@@ -77,22 +90,31 @@ def _deal(
     out: np.ndarray,
 ) -> int:
     """Deal each pool's spikes among its members, and keep the stored ones'. Returns −1 if `out` fills."""
-    words, fired = np.empty(_STEPS, np.uint32), np.empty(_STEPS, np.int32)
+    words = np.empty(_STEPS, np.uint32)
+    fired = np.empty(_STEPS, np.int32)
     cursor = np.empty(counts.shape[1], np.int64)
-    times, owners = np.empty(len(out), np.int32), np.empty(len(out), np.int32)
+    times = np.empty(len(out), np.int32)
+    owners = np.empty(len(out), np.int32)
     total = 0
     for row in range(len(trials)):
-        found, trial = 0, trials[row]
+        found = 0
+        trial = trials[row]
         for pool in range(len(first_unit) - 1):
-            low, high, drawn = first_unit[pool], first_unit[pool + 1], 0
+            low = first_unit[pool]
+            high = first_unit[pool + 1]
+            drawn = 0
             for epoch in range(epochs.first[row], epochs.first[row + 1]):
                 if low == high or epochs.shares[epoch, high - 1] <= 0:
                     continue
-                share, origin, end = epochs.shares[epoch, low:high], epochs.origin[epoch], epochs.end[epoch]
+                share = epochs.shares[epoch, low:high]
+                origin = epochs.origin[epoch]
+                end = epochs.end[epoch]
                 # The spikes of unstored members are skipped in geometric runs.
                 run_scale = 1 / math.log(max(1 - share[-1], 1e-300))
                 bits = random_bits(key, trial, Purpose.POOL_MEMBER.value, pool, drawn)
-                drawn, waiting, skip = drawn + 1, 0, int(min(math.log(uniform(bits[0])) * run_scale, 1e15))
+                drawn = drawn + 1
+                waiting = 0
+                skip = int(min(math.log(uniform(bits[0])) * run_scale, 1e15))
                 for n in range(epochs.step[epoch], (end - origin + dt - 1) // dt):
                     place = (n - epochs.step[epoch] // 4 * 4) % _STEPS
                     if place == 0 or n == epochs.step[epoch]:
@@ -107,18 +129,21 @@ def _deal(
                             if total + found == len(out):
                                 return -1
                             unit = low + _first_above(share, uniform(bits[2]) * share[-1])
-                            times[found], owners[found] = time, unit
+                            times[found] = time
+                            owners[found] = unit
                             counts[row, unit] += 1
                             found += 1
                         bits = random_bits(key, trial, Purpose.POOL_MEMBER.value, pool, drawn)
-                        drawn, skip = drawn + 1, int(min(math.log(uniform(bits[0])) * run_scale, 1e15))
+                        drawn = drawn + 1
+                        skip = int(min(math.log(uniform(bits[0])) * run_scale, 1e15))
         total = _sort_into_trains(times[:found], owners, counts[row], cursor, out, total)
     return total
 
 
 @kernel
 def _first_above(ascending: np.ndarray, value: float) -> int:
-    low, size = 0, len(ascending)
+    low = 0
+    size = len(ascending)
     while size > 1:
         half = size // 2
         low += half * (ascending[low + half - 1] <= value)

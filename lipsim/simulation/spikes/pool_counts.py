@@ -39,8 +39,11 @@ def invert(law: np.ndarray, words: np.ndarray, counts: np.ndarray) -> None:
     """The count that each word gives. Climbing the distribution once for all of them needs no branches."""
     highest = np.uint32(0)
     for i in range(len(words)):
-        highest, counts[i] = max(highest, words[i]), 0
-    count, probability, total = 0, law[0], law[0]
+        highest = max(highest, words[i])
+        counts[i] = 0
+    count = 0
+    probability = law[0]
+    total = law[0]
     while threshold(total) <= highest:
         least = np.uint32(threshold(total))
         for i in range(len(words)):

@@ -11,8 +11,9 @@ import numpy as np
 from numpy import float32, uint64
 
 from lipsim._support.jit import inlined, kernel
+from lipsim.theory.draws import Purpose
 
-from ..noise import Key, Purpose, exponential, log32, normal_pair, random_bits, uniform
+from ..noise import Key, exponential, log32, normal_pair, random_bits, uniform
 
 _DRAWS = 64  # Philox calls for each batch of intervals.
 
@@ -42,7 +43,8 @@ def renewal_spikes(
     steps = path_steps(sources.start, sources.stop, dt)
     capacity = int(1.1 * expected) + 10_000
     while True:
-        counts, times = np.empty(sources.trains.sum(), np.int32), np.empty(capacity, np.int32)
+        counts = np.empty(sources.trains.sum(), np.int32)
+        times = np.empty(capacity, np.int32)
         total = _fire(key, rates, dt, sources, steps, steps.max(), gains, counts, times)
         if total >= 0:
             return counts, times[:total]
@@ -66,8 +68,10 @@ def _draw_intervals(
     if phi == 1:
         for i in range(_DRAWS):
             a, b, c, d = random_bits(key, trial, Purpose.INTERVAL.value, stream, batch * _DRAWS + i)
-            out[i], out[_DRAWS + i] = exponential(a), exponential(b)
-            out[2 * _DRAWS + i], out[3 * _DRAWS + i] = exponential(c), exponential(d)
+            out[i] = exponential(a)
+            out[_DRAWS + i] = exponential(b)
+            out[2 * _DRAWS + i] = exponential(c)
+            out[3 * _DRAWS + i] = exponential(d)
         return 4 * _DRAWS
     offset = float32(1 / phi + (phi > 1) - 1 / 3)
     slope = float32(1 / math.sqrt(9 * offset))
@@ -122,31 +126,35 @@ def _fire(
     out: np.ndarray,
 ) -> int | np.int64:
     """Write every source's trains and return the number of spikes, or −1 if `out` is too short."""
-    cumulative, guide = np.empty(longest + 1), np.empty(2 * longest + 2, np.uint32)
+    cumulative = np.empty(longest + 1)
+    guide = np.empty(2 * longest + 2, np.uint32)
     intervals = np.empty(4 * _DRAWS, float32)
-    one, step_length = uint64(1), dt * 1e6
-    total, train = uint64(0), 0
+    one = uint64(1)
+    step_length = dt * 1e6
+    total = uint64(0)
+    train = 0
     for source in range(len(steps)):
-        trial, stream, phi, n = (
-            sources.trial[source],
-            sources.stream[source],
-            sources.phi[source],
-            steps[source],
-        )
-        begin, start = sources.begin[source], sources.start[source]
+        trial = sources.trial[source]
+        stream = sources.stream[source]
+        phi = sources.phi[source]
+        n = steps[source]
+        begin = sources.begin[source]
+        start = sources.start[source]
         scale = _index_path(rates[begin : begin + n], dt, cumulative, guide)
         last_share = min((sources.stop[source] - start) / step_length - (n - 1), 1.0)
         end = min(cumulative[n - 1] + last_share * (cumulative[n] - cumulative[n - 1]), cumulative[n])
-        batch, used, ready = 0, uint64(0), uint64(0)
+        batch = 0
+        used = uint64(0)
+        ready = uint64(0)
         for member in range(sources.trains[source]):
-            stretch, before = 1 / gains[sources.first_gain[source] + member], total
-            position, opening = 0.0, True
+            stretch = 1 / gains[sources.first_gain[source] + member]
+            before = total
+            position = 0.0
+            opening = True
             while position < end:
                 if used == ready:
-                    ready, used = (
-                        uint64(_draw_intervals(key, trial, stream, batch, phi, intervals)),
-                        uint64(0),
-                    )
+                    ready = uint64(_draw_intervals(key, trial, stream, batch, phi, intervals))
+                    used = uint64(0)
                     batch += 1
                     continue
                 if total + ready - used > len(out):

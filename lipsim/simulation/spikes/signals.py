@@ -1,19 +1,22 @@
 """What LIP shows on each trial: the decision variable itself, a descriptive rival to it, or a belief."""
 
+import itertools
 import math
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from lipsim._support.jit import inlined, kernel
+from lipsim._support.jit import kernel
 from lipsim.recording.ragged import run_positions
+from lipsim.theory.draws import Draws, Purpose
 
-from ..decisions.trial_group import Condition, prepare
-from ..noise import Draws, Key, Purpose, normals, random_bits, uniform
+from ..decisions.trial_group import TrialGroup, prepare
+from ..noise import Key, normals, random_bits, uniform
 
-_STEP, _PLAIN_STEP, _VARIABLE_SLOPE, _SCALING = range(4)
-_RIVALS = {"step": _STEP, "plain-step": _PLAIN_STEP, "variable-slope": _VARIABLE_SLOPE, "scaling": _SCALING}
-_FEWEST_PATHS, _MOST_PATHS, _TIME_GROUPS = 8192, 131_072, 24
+_FEWEST_PATHS = 8192
+_MOST_PATHS = 131_072
+_TIME_GROUPS = 24
 # Paths change fastest as they leave the start and reach the bound, so the knots crowd there.
 _SHARES = (1 - np.cos(np.linspace(0, np.pi, 33))) / 2
 
@@ -21,10 +24,11 @@ _SHARES = (1 - np.cos(np.linspace(0, np.pi, 33))) / 2
 class Signal:
     """Rewrites one condition's paths as what its LIP shows."""
 
-    def __init__(self, condition: Condition, trials: pd.DataFrame, draws: Draws) -> None:
+    def __init__(self, condition: TrialGroup, trials: pd.DataFrame, draws: Draws) -> None:
         assert condition.model.neurons is not None
-        self._condition, self._lip = condition, condition.model.neurons
-        if self._lip.mechanism != "diffusion":
+        self._condition = condition
+        self._lip = condition.model.neurons
+        if self._lip.rival:
             if "duration" in trials and trials["duration"].notna().any():
                 raise ValueError(
                     f"The {self._lip.mechanism!r} mechanism needs decision times; drop `duration`"
@@ -32,22 +36,73 @@ class Signal:
             self._moments = _path_moments(condition, trials, draws)
 
     def replace(self, part: slice, paths: np.ndarray, begin: np.ndarray, steps: np.ndarray) -> None:
-        condition, lip = self._condition, self._lip
-        if lip.mechanism != "diffusion":
-            kept, heights = math.exp(-condition.dt / lip.noise_time), condition.bounds.heights
-            rows, rival = condition.rows[part], _RIVALS[lip.mechanism]
-            _replace_paths(
-                condition.key, rival, kept, rows, begin, steps, heights, *self._moments, _SHARES, paths[:, 0]
-            )
+        condition = self._condition
+        lip = self._lip
+        if rival := lip.rival:
+            reached = np.abs(paths[begin + steps, 0]) >= condition.bounds.heights[steps]  # A timeout is left.
+            rows = condition.rows[part][reached]
+            given = _Paths(condition, rows, begin[reached], steps[reached], paths[:, 0], self._moments)
+            shown = np.asarray(rival(given))
+            if shown.shape != given.at.shape or not np.isfinite(shown).all():
+                raise ValueError(f"{type(rival).__name__} must return a finite value for each of paths.x")
+            paths[given.at, 0] = shown
         if lip.encodes != "evidence":
             trial = np.repeat(np.arange(part.start, part.stop), steps + 1)
             at = run_positions(begin, steps + 1)
             belief = condition.belief(trial, paths[at, 0], at - np.repeat(begin, steps + 1))
-            reward = np.broadcast_to(np.log(condition.reward_ratio), len(condition.rows))[trial]
+            reward = np.log(condition.reward_ratio)[trial]
             paths[at, 0] = belief + reward * (lip.encodes == "utility")
 
 
-def _path_moments(condition: Condition, trials: pd.DataFrame, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
+class _Paths:
+    """`DecisionPaths` for these trials, whose paths begin at these places in `x`. Each is made when it is used."""
+
+    def __init__(
+        self,
+        group: TrialGroup,
+        rows: np.ndarray,
+        begin: np.ndarray,
+        steps: np.ndarray,
+        x: np.ndarray,
+        moments: tuple[np.ndarray, np.ndarray],
+    ) -> None:
+        self._group = group
+        self._rows = rows
+        self._steps = steps
+        self._ends = x[begin + steps]
+        self._moments = moments
+        self._uniforms = itertools.count(0, 2)  # Each draw has its own stream.
+        self._normals = itertools.count(1, 2)
+        self.at = run_positions(begin, steps)
+        self._step = self.at - np.repeat(begin, steps)
+        self.share = self._step / np.repeat(steps, steps)
+        self.x = x[self.at]
+        self.start = np.repeat(x[begin], steps)
+        self.end = np.repeat(self._ends, steps)
+
+    @property
+    def time(self) -> np.ndarray:
+        return self._step * self._group.dt
+
+    @cached_property
+    def mean(self) -> np.ndarray:
+        return _interpolate(self._steps, self._ends, *self._moments, 0, _SHARES)
+
+    @cached_property
+    def sd(self) -> np.ndarray:
+        return _interpolate(self._steps, self._ends, *self._moments, 1, _SHARES)
+
+    def uniform(self) -> np.ndarray:
+        return np.repeat(_uniforms(self._group.key, self._rows, next(self._uniforms)), self._steps)
+
+    def normal(self, correlation_time: float = np.inf) -> np.ndarray:
+        if not correlation_time > 0:
+            raise ValueError(f"correlation_time is in seconds and above 0, not {correlation_time!r}")
+        kept = math.exp(-self._group.dt / correlation_time)
+        return _noise(self._group.key, self._rows, next(self._normals), self._steps, kept)
+
+
+def _path_moments(condition: TrialGroup, trials: pd.DataFrame, draws: Draws) -> tuple[np.ndarray, np.ndarray]:
     """Diffusion's mean and SD given the choice and decision time T, at each share of T.
 
     They are measured on the run's own paths, topped up with further ones if it is short, in groups of similar
@@ -65,7 +120,8 @@ def _path_moments(condition: Condition, trials: pd.DataFrame, draws: Draws) -> t
         )
         samples += [_sample_paths(pilot, part) for part in pilot.parts(2048)]
     steps, values = (np.concatenate(arrays) for arrays in zip(*samples, strict=True))
-    knots, moments = np.ones((2, _TIME_GROUPS)), np.zeros((2, _TIME_GROUPS, 2, len(_SHARES)))
+    knots = np.ones((2, _TIME_GROUPS))
+    moments = np.zeros((2, _TIME_GROUPS, 2, len(_SHARES)))
     for choice in (0, 1):
         chosen = np.flatnonzero(np.signbit(values[:, -1]) != choice)
         groups = np.array_split(
@@ -82,7 +138,7 @@ def _path_moments(condition: Condition, trials: pd.DataFrame, draws: Draws) -> t
     return knots, moments
 
 
-def _sample_paths(condition: Condition, part: slice) -> tuple[np.ndarray, np.ndarray]:
+def _sample_paths(condition: TrialGroup, part: slice) -> tuple[np.ndarray, np.ndarray]:
     """The steps of the trials that reached a bound, and their x at each share of those."""
     steps = condition.run(part).steps
     begin = np.cumsum(steps + 1) - (steps + 1)
@@ -92,61 +148,63 @@ def _sample_paths(condition: Condition, part: slice) -> tuple[np.ndarray, np.nda
     return steps[reached], values[reached].astype(float)
 
 
-@inlined
-def _between(table: np.ndarray, group: int, later: float, moment: int, knot: int) -> float:
-    return (1 - later) * table[group, moment, knot] + later * table[group + 1, moment, knot]
-
-
 @kernel
-def _replace_paths(
-    key: Key,
-    rival: int,
-    kept: float,
-    trials: np.ndarray,
-    begin: np.ndarray,
+def _interpolate(
     steps: np.ndarray,
-    heights: np.ndarray,
+    ends: np.ndarray,
     knots: np.ndarray,
     moments: np.ndarray,
+    moment: int,
     shares: np.ndarray,
-    paths: np.ndarray,
-) -> None:
-    """Overwrite the path of each trial that reached a bound, keeping its end. One that timed out is left."""
-    for row in range(len(trials)):
-        first, total, trial = begin[row], steps[row], trials[row]
-        start, end = paths[first], paths[first + total]
-        if abs(end) < heights[total]:
-            continue
-        choice = 0 if np.signbit(end) else 1
-        table, group = moments[choice], 0
+) -> np.ndarray:
+    """The mean (moment 0) or SD (1) at every step of paths with these lengths and ends."""
+    out = np.empty(steps.sum())
+    curve = np.empty(len(shares))
+    at = 0
+    for row, total in enumerate(steps):
+        choice = 0 if np.signbit(ends[row]) else 1
+        group = 0
         while group + 2 < knots.shape[1] and knots[choice, group + 1] < total:
             group += 1
         gap = knots[choice, group + 1] - knots[choice, group]
         later = min(max((total - knots[choice, group]) / gap, 0.0), 1.0) if gap > 0 else 0.0
+        for knot in range(len(shares)):
+            before = moments[choice, group, moment, knot]
+            curve[knot] = (1 - later) * before + later * moments[choice, group + 1, moment, knot]
         # Where T lies outside the groups' range, this still brings the mean to the trial's own bound.
-        shortfall = end - _between(table, group, later, 0, len(shares) - 1)
-        jump = uniform(random_bits(key, trial, Purpose.RIVAL.value, 0, 0)[0])
-        deviates = normals(key, trial, Purpose.RIVAL.value, 1, 0)
-        deviate, knot = float(deviates[0]), 0
+        shortfall = 0.0 if moment else ends[row] - curve[-1]
+        knot = 0
         for n in range(total):
             share = n / total
             while shares[knot + 1] < share:
                 knot += 1
             on = (share - shares[knot]) / (shares[knot + 1] - shares[knot])
-            mean = (1 - on) * _between(table, group, later, 0, knot) + on * _between(
-                table, group, later, 0, knot + 1
-            )
-            mean += share * shortfall
-            if rival == _PLAIN_STEP:
-                paths[first + n] = end if share > jump else start
-            elif rival == _STEP:
-                paths[first + n] = mean + (end - start) * ((share > jump) - share)
-            else:
-                if rival == _SCALING and n:
-                    if n % 4 == 0:
-                        deviates = normals(key, trial, Purpose.RIVAL.value, 1, n // 4)
-                    deviate = kept * deviate + math.sqrt(1 - kept * kept) * deviates[n % 4]
-                sd = (1 - on) * _between(table, group, later, 1, knot) + on * _between(
-                    table, group, later, 1, knot + 1
-                )
-                paths[first + n] = mean + sd * deviate
+            out[at + n] = (1 - on) * curve[knot] + on * curve[knot + 1] + share * shortfall
+        at += total
+    return out
+
+
+@kernel
+def _uniforms(key: Key, trials: np.ndarray, stream: int) -> np.ndarray:
+    out = np.empty(len(trials))
+    for row, trial in enumerate(trials):
+        out[row] = uniform(random_bits(key, trial, Purpose.RIVAL.value, stream, 0)[0])
+    return out
+
+
+@kernel
+def _noise(key: Key, trials: np.ndarray, stream: int, steps: np.ndarray, kept: float) -> np.ndarray:
+    """Stationary Gaussian noise, of which each step keeps this share."""
+    out = np.empty(steps.sum())
+    at = 0
+    for row, trial in enumerate(trials):
+        deviates = normals(key, trial, Purpose.RIVAL.value, stream, 0)
+        value = float(deviates[0])
+        for n in range(steps[row]):
+            if n and kept < 1:
+                if n % 4 == 0:
+                    deviates = normals(key, trial, Purpose.RIVAL.value, stream, n // 4)
+                value = kept * value + math.sqrt(1 - kept * kept) * deviates[n % 4]
+            out[at + n] = value
+        at += steps[row]
+    return out

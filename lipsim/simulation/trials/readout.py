@@ -1,37 +1,33 @@
 """What the subject reports, given where the accumulators ended."""
 
-import math
-
 import numpy as np
 import pandas as pd
 
-from lipsim.model import SPRT
+from lipsim.theory.draws import Draws, Purpose
 
-from ..decisions.trial_group import Condition, Decisions
-from ..noise import Draws, Purpose
+from ..decisions.rule import Ending, Rule
+from ..decisions.trial_group import Decided, TrialGroup
 
 
 def reported_choices(
-    table: pd.DataFrame, conditions: list[Condition], draws: Draws, decisions: Decisions
+    table: pd.DataFrame, conditions: list[TrialGroup], draws: Draws, decisions: Decided
 ) -> tuple[np.ndarray, np.ndarray, dict[str, np.ndarray]]:
     """Each trial's choice, the rows on which the sure target is taken instead, and any further columns."""
-    choice, opted_out = decisions.choice, [np.empty(0, np.int64)]
+    choice = decisions.choice
+    opted_out = [np.empty(0, np.int64)]
     columns: dict[str, np.ndarray] = {}
     for condition in conditions:
-        task, decision, rows = condition.model.task, condition.model.decision, condition.rows
-        if isinstance(decision, SPRT):
-            x, draw = decisions.final[rows].astype(float).round(5), draws.uniform(Purpose.CHOICE)[rows]
-            # A tiny temperature still breaks ties at random.
-            noise = max(decision.temperature, 1e-9) * np.log(draw / (1 - draw)) / math.log(10)
-            stopped = np.abs(x) + 2e-5 >= condition.bounds.heights[decisions.steps[rows]]
-            choice[rows] = np.where(stopped, x > 0, x > noise)
-            if decision.bound is not None:
-                used = np.ceil(decisions.steps[rows] * condition.dt / task.interval - 1e-9)
-                columns.setdefault("shapes_used", np.empty(len(table)))[rows] = used
-                columns.setdefault("decision_bans", np.empty(len(table)))[rows] = x
+        task = condition.model.task
+        decision = condition.model.decision
+        rows = condition.rows
+        if type(condition.rule).read_out is not Rule.read_out:  # Most rules are spared the copies.
+            ending = Ending(rows, decisions.steps[rows] * condition.dt, choice[rows], decisions.final[rows])
+            for name, values in condition.rule.read_out(decision, condition.model, ending, draws).items():
+                columns.setdefault(name, np.full(len(table), np.nan))[rows] = values
+            choice[rows] = ending.choice
         if decision.lapse:
             draw = draws.uniform(Purpose.LAPSE)[rows] / decision.lapse
-            choice[rows] = np.where(draw < 1, draw * task.targets, choice[rows])
+            choice[rows] = np.where(draw < 1, draw * task.n_targets, choice[rows])
         if task.confidence or task.sure_target is not None:
             final = decisions.final[rows]
             for_choice = np.copysign(1, final) * condition.belief(slice(None), final, decisions.steps[rows])

@@ -1,17 +1,16 @@
 """Evidence that varies within a trial: its events, and the stretches of steady stimulus between them."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lipsim._support.resources import check_memory
-from lipsim.model import Clicks, Fluctuations, Model, Pulses, Shapes, ShapeStream
+from lipsim.model import Clicks, Dots, Fluctuations, LogLR, Model, Pulses, Shapes, ShapeStream
 from lipsim.recording.ragged import run_positions
 from lipsim.recording.trials import standard_events
-
-from ..noise import Draws, Purpose
+from lipsim.theory.draws import Draws, Purpose
 
 
 class Stretches(NamedTuple):
@@ -49,18 +48,24 @@ class Stimulus:
     ) -> None:
         self.events: dict[str, pd.DataFrame] = {}
         self.stretches: Stretches | None = None
-        self._table, self._rewarded, self._dt = table, rewarded, dt
+        self._table = table
+        self._rewarded = rewarded
+        self._dt = dt
         self._changes: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
         task = model.task
-        if isinstance(task, Clicks | Shapes | ShapeStream) or task.variation is not None:
-            self._rng = draws.generator(Purpose.STIMULUS)
-            if isinstance(task, Clicks):
-                name, draw = "clicks", self._draw_clicks
-            elif task.variation is not None:
-                name, draw = "pulses", self._draw_pulses
-            else:
-                name, draw = "shapes", self._draw_shapes
-            parts = [draw(variant, rows) for variant, rows in model.split(table)]
+        self._rng = draws.generator(Purpose.STIMULUS)
+        parts = []
+        for variant, rows in model.split(table) if task.variation or not isinstance(task, Dots) else ():
+            if variant.task.variation:
+                name = "pulses"
+                parts.append(self._draw_pulses(variant.task.variation, rows))
+            elif isinstance(variant.task, Clicks):
+                name = "clicks"
+                parts.append(self._draw_clicks(variant.task, rows))
+            elif isinstance(variant.task, Shapes | ShapeStream) and isinstance(variant.evidence, LogLR):
+                name = "shapes"
+                parts.append(self._draw_shapes(variant.task, variant.evidence.ceiling, rows))
+        if parts:
             self.events[name] = standard_events(name, pd.concat(parts, ignore_index=True), len(table))
         if own is not None:
             if not task.coherences:
@@ -79,10 +84,12 @@ class Stimulus:
             for name, table in self.events.items()
         }
 
-    def _on_grid(self, seconds: Any) -> np.ndarray:
+    def _on_grid(self, seconds: np.ndarray) -> np.ndarray:
         return (np.rint(np.divide(seconds, self._dt)) * self._dt).round(6)
 
-    def _add(self, trial: np.ndarray, time: np.ndarray, value: np.ndarray, duration: Any) -> None:
+    def _add(
+        self, trial: np.ndarray, time: np.ndarray, value: np.ndarray, duration: float | np.ndarray
+    ) -> None:
         """Add `value` to the coherence for a while, keeping its integral whatever the step.
 
         Where `duration` is 0, `value` is that integral.
@@ -100,9 +107,11 @@ class Stimulus:
         key = (trial << 32) + np.minimum(step, 2**31).astype(np.int64)
         order = np.argsort(key, kind="stable")
         # Every change is undone within its trial, so one running sum serves them all.
-        key, level = key[order], change[order].cumsum()
+        key = key[order]
+        level = change[order].cumsum()
         settled = np.append(key[1:] > key[:-1], True)
-        trial, begin = key[settled] >> 32, key[settled] & 0xFFFFFFFF
+        trial = key[settled] >> 32
+        begin = key[settled] & 0xFFFFFFFF
         first = np.searchsorted(trial, np.arange(len(steady) + 1))
         return Stretches(first, begin, steady[trial] + level[settled].round(9))
 
@@ -111,15 +120,16 @@ class Stimulus:
         check_memory(200 * len(rows) * count, f"{count:,g} events on each trial", "simulate fewer trials")
         return np.repeat(rows, count)
 
-    def _draw_pulses(self, model: Model, rows: np.ndarray) -> pd.DataFrame:
-        variation: Pulses | Fluctuations = model.task.variation
+    def _draw_pulses(self, variation: Pulses | Fluctuations, rows: np.ndarray) -> pd.DataFrame:
         if isinstance(variation, Pulses):
-            trial, duration = self._grid(rows, variation.count), variation.width
+            trial = self._grid(rows, variation.count)
+            duration = variation.width
             time = self._rng.uniform(variation.earliest, variation.latest, len(trial))
             value = variation.strength * self._rng.choice([-1.0, 1.0], len(trial))
         else:
             frames = math.ceil(variation.until / variation.frame - 1e-9)
-            trial, duration = self._grid(rows, frames), variation.frame
+            trial = self._grid(rows, frames)
+            duration = variation.frame
             time = np.tile(np.arange(frames) * duration, len(rows))
             value = self._rng.normal(0, variation.sd, len(trial))
         self._add(trial, time, value, duration)
@@ -127,25 +137,26 @@ class Stimulus:
             {"trial": trial, "time": self._on_grid(time), "value": value, "duration": duration}
         )
 
-    def _draw_clicks(self, model: Model, rows: np.ndarray) -> pd.DataFrame:
+    def _draw_clicks(self, task: Clicks, rows: np.ndarray) -> pd.DataFrame:
         duration, coherence = (self._table[name].to_numpy() for name in ("duration", "coherence"))
-        count = self._rng.poisson(model.task.rate * duration[rows])
+        count = np.asarray(self._rng.poisson(task.rate * duration[rows]))
         check_memory(200 * count.sum(), f"{count.sum():,} clicks", "simulate fewer trials")
         trial = np.repeat(rows, count)
         time = (np.floor(self._rng.random(len(trial)) * duration[trial] / self._dt) * self._dt).round(6)
         value = np.where(self._rng.random(len(trial)) < (1 + coherence[trial]) / 2, 1.0, -1.0)
-        self._add(trial, time, value / model.task.rate, 0)
+        self._add(trial, time, value / task.rate, 0)
         difference = np.bincount(trial, value, len(self._table))[rows]
         self._rewarded[rows] = np.where(difference == 0, self._rng.random(len(rows)) < 0.5, difference > 0)
         return pd.DataFrame({"trial": trial, "time": time, "value": value})
 
-    def _draw_shapes(self, model: Model, rows: np.ndarray) -> pd.DataFrame:
+    def _draw_shapes(self, task: Shapes | ShapeStream, ceiling: float, rows: np.ndarray) -> pd.DataFrame:
         from lipsim.theory.sequential.shapes import (
             partial_log_lr,  # SciPy is slow to load, and few tasks need it.
         )
 
-        task, weights = model.task, np.array(model.task.weights)
-        trial, size = self._grid(rows, task.count), (len(rows), task.count)
+        weights = np.array(task.weights)
+        trial = self._grid(rows, task.count)
+        size = (len(rows), task.count)
         if isinstance(task, Shapes):
             shape = self._rng.integers(len(weights), size=size)
             log_lr = partial_log_lr(weights[shape], weights, task.count)
@@ -157,7 +168,7 @@ class Stimulus:
             shape = np.where(self._rewarded[rows, None], shape, len(weights) - 1 - shape)
             log_lr = weights[shape].cumsum(axis=1).round(9) + 0.0
         time = self._on_grid(np.tile(np.arange(task.count) * task.interval, len(rows)))
-        held = log_lr.clip(-model.evidence.ceiling, model.evidence.ceiling)
+        held = log_lr.clip(-ceiling, ceiling)
         self._add(trial, time, np.diff(held, prepend=0).ravel(), 0)
         columns = {"shape": shape.ravel(), "value": weights[shape].ravel(), "log_lr_bans": log_lr.ravel()}
         return pd.DataFrame({"trial": trial, "time": time, **columns})
@@ -169,7 +180,8 @@ class Stimulus:
             or not np.isfinite(events["value"]).all()
         ):
             raise ValueError("The evidence needs a column `value` of finite numbers, in units of coherence")
-        trial, time = events["trial"].to_numpy(), events["time"].to_numpy()
+        trial = events["trial"].to_numpy()
+        time = events["time"].to_numpy()
         until_next = np.where(np.diff(trial, append=-1) == 0, np.diff(time, append=0), np.inf)
         duration = events["duration"].to_numpy(float) if "duration" in events else until_next
         if (time < 0).any() or not (duration >= 0).all() or ("duration" not in events and not duration.all()):

@@ -1,29 +1,28 @@
 """Turn decisions into the trial table: what the subject did, and when. The stimulus comes on at 0."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lipsim.recording import OUTCOMES
+from lipsim.theory.draws import Draws, Purpose
 
-from ..decisions.trial_group import Condition, Decisions
-from ..noise import Draws, Purpose
+from ..decisions.trial_group import Decided, PerTrial, TrialGroup
 from .readout import reported_choices
 
 
 def trial_table(
     table: pd.DataFrame,
-    conditions: list[Condition],
+    conditions: list[TrialGroup],
     draws: Draws,
-    decisions: Decisions,
+    decisions: Decided,
     rewarded: np.ndarray,
     dt: float,
 ) -> pd.DataFrame:
     """The conditions in `table`, with event times, choices and outcomes."""
 
-    def per_trial(value: Callable[[Condition], Any]) -> Any:
+    def per_trial(value: Callable[[TrialGroup], PerTrial]) -> PerTrial:
         """One number if it is the same on every trial, which saves passes over a long table."""
         if len(conditions) == 1:
             return value(conditions[0])
@@ -32,7 +31,7 @@ def trial_table(
             values[condition.rows] = value(condition)
         return values
 
-    def non_decision_time(condition: Condition) -> Any:
+    def non_decision_time(condition: TrialGroup) -> PerTrial:
         decision = condition.model.decision
         spread = draws.centred(Purpose.NON_DECISION, condition.rows, decision.non_decision_range)
         if decision.non_decision_sd:
@@ -46,12 +45,13 @@ def trial_table(
     start, stop, stim_on, stim_off, response, rt, correct = np.zeros((7, len(table)))
     start -= per_trial(lambda each: round(round(each.model.task.before / dt) * dt, 6))
     _round_sum(np.multiply(decisions.steps, dt, out=rt), non_decision, out=rt)
-    late, response[:] = rt > deadline, rt
+    late = rt > deadline
+    response[:] = rt
     np.minimum(rt, deadline, out=stim_off)
     times = {"start": start, "stop": stop, "stim_on": stim_on, "stim_off": stim_off}
     if conditions[0].model.task.foreperiod is not None:
         times["targets_on"] = stim_on - per_trial(
-            lambda each: round(round(each.model.task.foreperiod / dt) * dt, 6)
+            lambda each: round(round((each.model.task.foreperiod or 0) / dt) * dt, 6)
         )
     if "duration" in table:
         duration = table["duration"].to_numpy()
@@ -61,26 +61,28 @@ def trial_table(
             times["sure_on"] = np.where(table["sure_offered"], _round_sum(duration, delay / 2), np.nan)
         times["go"] = _round_sum(duration, delay)
         np.copyto(response, _round_sum(times["go"], non_decision), where=fixed)
-        stim_off[fixed], rt[fixed], late[fixed] = duration[fixed], np.nan, False
+        stim_off[fixed] = duration[fixed]
+        rt[fixed] = np.nan
+        late[fixed] = False
     _round_sum(response, per_trial(lambda each: each.model.task.after), out=stop)
     np.equal(choice, rewarded, out=correct)
     outcome = np.full(len(table), OUTCOMES.categories.get_loc("choice"), np.int8)
-    late = np.flatnonzero(late)
-    stop[late], choice[late], outcome[late] = stim_off[late], -1, OUTCOMES.categories.get_loc("timeout")
-    rt[late] = response[late] = correct[late] = np.nan
-    choice[opted_out], correct[opted_out], outcome[opted_out] = (
-        -1,
-        np.nan,
-        OUTCOMES.categories.get_loc("sure"),
-    )
+    missed = np.flatnonzero(late)
+    stop[missed] = stim_off[missed]
+    choice[missed] = -1
+    outcome[missed] = OUTCOMES.categories.get_loc("timeout")
+    rt[missed] = response[missed] = correct[missed] = np.nan
+    choice[opted_out] = -1
+    correct[opted_out] = np.nan
+    outcome[opted_out] = OUTCOMES.categories.get_loc("sure")
     for values in reports.values():
-        values[late] = np.nan
+        values[missed] = np.nan
     outcomes = pd.Categorical.from_codes(outcome, dtype=OUTCOMES)
     results = {"response": response, "rt": rt, "choice": choice, "correct": correct, "outcome": outcomes}
     return pd.DataFrame({**table, **times, **results, **reports}, copy=False)
 
 
-def _round_sum(time: np.ndarray, later: Any, out: np.ndarray | None = None) -> np.ndarray:
+def _round_sum(time: np.ndarray, later: PerTrial, out: np.ndarray | None = None) -> np.ndarray:
     """time + later, in whole microseconds."""
     total = np.add(time, later, out=out)
     return total.round(6, out=total)

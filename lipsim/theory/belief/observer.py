@@ -1,12 +1,11 @@
 """A Diffusion on trials of one prior: how the prior biases it, what it believes, and when it opts out."""
 
-import dataclasses
 import math
 from collections.abc import Callable
 
 import numpy as np
 
-from lipsim.model import Diffusion, Model
+from lipsim.model import Model
 
 from ..passage.diffusion import Passage
 from .odds import posterior_log_odds, prior_bias
@@ -31,8 +30,9 @@ class Observer:
     """
 
     def __init__(self, model: Model, prior: float) -> None:
-        self.model, self.prior = model, prior
-        self.decision: Diffusion = model.decision
+        self.model = model
+        self.prior = prior
+        self.decision = model.decision
         self._growth = prior * model.decision.prior_growth
         self._first = self._growth * float(prior_bias(model, 0.0)) if self._growth else 0.0
         offset = prior * self.decision.prior_start + self._first
@@ -40,12 +40,12 @@ class Observer:
         push = prior * self.decision.prior_drift + self.decision.leak * self._first
         if offset or push:
             start = self.decision.start + offset
-            if abs(start) + self.decision.start_range / 2 >= self.decision.heights(0.0):
+            if abs(start) + self.decision.start_range / 2 >= self.decision.first_height:
                 raise ValueError(
                     "The prior starts some trials on or beyond the bound; lower prior_start or prior_growth"
                 )
             bias = self.decision.drift_bias + push
-            self.decision = dataclasses.replace(self.decision, start=start, drift_bias=bias)
+            self.decision = self.decision.replace({"start": start, "drift_bias": bias})
 
     @property
     def shift(self) -> Callable[[np.ndarray], np.ndarray] | None:
@@ -81,7 +81,8 @@ class Observer:
             limits = self.limits(times).T
             above = [passage.surviving(x, time, above=True) for x, time in zip(limits, times, strict=True)]
             low, high = np.transpose(above)
-            lower, upper = 1 - crossed[1] - low - unsure[0], crossed[1] - unsure[1] + high
+            lower = 1 - crossed[1] - low - unsure[0]
+            upper = crossed[1] - unsure[1] + high
             swapped = self.decision.lapse / 2 * (upper - lower)
             table = np.array([lower + swapped, upper - swapped, low - high + unsure.sum(axis=0)])
             return table.reshape(-1, len(times)).T
@@ -113,6 +114,7 @@ def _root(rising: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.
         points = np.linspace(low, high, 17)
         values = rising(points)
         pair = np.clip((values < 0).sum(axis=0), 1, 16) + np.reshape([-1, 0], (2,) + (1,) * low.ndim)
-        (low, high), (below, above) = np.take_along_axis(points, pair, 0), np.take_along_axis(values, pair, 0)
+        (low, high) = np.take_along_axis(points, pair, 0)
+        (below, above) = np.take_along_axis(values, pair, 0)
     inside = (below < 0) & (above >= 0)
     return low + (high - low) * np.divide(below, below - above, out=1.0 * (above < 0), where=inside)

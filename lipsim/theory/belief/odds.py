@@ -24,7 +24,8 @@ def log_odds(
     """
     drifts = k * np.abs(np.atleast_1d(np.asarray(coherences, float)))
     shares = np.ones(len(drifts)) if weights is None else np.asarray(weights, float)
-    x, time = np.asarray(x, float), np.asarray(time, float)
+    x = np.asarray(x, float)
+    time = np.asarray(time, float)
     if shares.shape != drifts.shape or (shares < 0).any() or not shares.any() or (time < 0).any():
         raise ValueError(
             "Give one weight for each coherence, not all zero; no weight or time may be negative"
@@ -59,7 +60,9 @@ def posterior_log_odds(model: Model, x: ArrayLike, times: ArrayLike, prior: Arra
 
     The prior counts once: whatever it pushed x by is taken out, and its log odds are added.
     """
-    decision, times, evidence = model.decision, np.asarray(times, float), np.asarray(x, float)
+    decision = model.decision
+    times = np.asarray(times, float)
+    evidence = np.asarray(x, float)
     if np.any(prior):
         leak = decision.leak
         held = -np.expm1(-leak * times) / leak if leak else times

@@ -22,6 +22,7 @@ class Corners:
 
     def __init__(self, bound: Bound, last: float) -> None:
         self._bound = bound
+        self.closes_at = bound.closes_at
         self._jumps = np.empty(0)
         probes = np.union1d(
             last * np.linspace(0, 1, _PROBES) ** 2, [time for time in bound.knots if time < last]
@@ -30,6 +31,10 @@ class Corners:
         self._jumps = self._find_jumps(times)
         ends = np.add.outer(self._jumps, [-RAMP, RAMP]).ravel()
         times = self._refined(np.union1d(times, ends[ends > 0]), 1e-12)
+        if len(closed := np.flatnonzero(self.heights(times) <= 0)):
+            before = times[closed[0] - 1 : closed[0]]
+            reach = self.heights(before) / np.maximum(-self.slopes(before), 1e-12)
+            self.closes_at = min(self.closes_at, times[closed[0]], (before + reach)[0])
         steps = self._steps(times)
         # A straight stretch beside a corner has few probes, yet the steps change all along it.
         sparse = np.diff(times) > 2 * np.minimum(steps[1:], steps[:-1])
@@ -46,13 +51,13 @@ class Corners:
         return sudden[np.diff(sudden, prepend=-1) > 2 * RAMP]
 
     def heights(self, times: np.ndarray) -> np.ndarray:
-        heights = np.array(self._bound(times), float)
+        heights = np.maximum(self._bound(times), 0.0)
         for inside, share, before, rise in self._ramps(times):
             heights[inside] = before + rise * share**2 * (3 - 2 * share)
         return heights
 
     def slopes(self, times: np.ndarray) -> np.ndarray:
-        slopes = np.array(self._bound.derivative(times), float)
+        slopes = self._bound.derivative(times) * (times < self.closes_at)
         for jump in self._jumps:  # A numerical derivative must not straddle the jump.
             near = np.abs(times - jump) < _CLEAR
             slopes[near] = self._bound.derivative(jump + np.copysign(_CLEAR, times[near] - jump))

@@ -8,7 +8,7 @@ from functools import cached_property
 
 import numpy as np
 
-from lipsim.model import Bound, Diffusion
+from lipsim.model import Decision
 
 from .kernels import flat_series, integral_equation
 from .piecewise import Piecewise, gauss_legendre, lattice
@@ -23,21 +23,23 @@ class Passage(Solution):
     lower. Nothing is solved until it is needed.
     """
 
-    decision: Diffusion
-
     def __init__(
-        self, decision: Diffusion, drifts: np.ndarray, horizon: float, resolution: float, shift: Shift = None
+        self, decision: Decision, drifts: np.ndarray, horizon: float, resolution: float, shift: Shift = None
     ) -> None:
-        self.decision, self.drifts, self.horizon, self.resolution = decision, drifts, horizon, resolution
+        self.decision = decision
+        self.drifts = drifts
+        self.horizon = horizon
+        self.resolution = resolution
         self.shift = shift
-        self.flat = not isinstance(decision.bound, Bound) and not decision.leak and not shift
+        self.flat = not callable(decision.bound) and not decision.leak and not shift
 
     @classmethod
     def within(
-        cls, tolerance: float, decision: Diffusion, drifts: np.ndarray, horizon: float, shift: Shift = None
+        cls, tolerance: float, decision: Decision, drifts: np.ndarray, horizon: float, shift: Shift = None
     ) -> "Passage":
         """Refine until the densities change by less than `tolerance` in L1, and their mass by a tenth of it."""
-        passage, change = cls(decision, drifts, horizon, 0.8, shift), math.inf
+        passage = cls(decision, drifts, horizon, 0.8, shift)
+        change = math.inf
         curves = np.arange(2 * len(drifts))[:, None]
         coarse = passage.density
         with contextlib.suppress(OutOfReach):
@@ -51,7 +53,8 @@ class Passage(Solution):
                     shape.reshape(-1, 2).sum(axis=1).max(),
                     10 * mass.reshape(-1, 2, len(edges)).sum(axis=1).max(),
                 )
-                passage, coarse = finer, finer.density
+                passage = finer
+                coarse = finer.density
         error = max(change, passage._imbalance())
         if not error <= tolerance:
             reached = f"an error of up to {2 * error:.1g}" if math.isfinite(error) else "an unknown error"
@@ -92,7 +95,7 @@ class Passage(Solution):
         if spread < 1e-6:
             return self.drifts, np.eye(len(self.drifts))
         # The trapezoid rule converges geometrically here, and lets neighbouring means share their points.
-        longest = min(self.horizon, 4 * float(self.decision.heights(0.0)) ** 2)
+        longest = min(self.horizon, 4 * self.decision.first_height**2)
         step = 1 / math.sqrt(self.resolution * (spread**-2 + longest))
         around = np.arange(-math.ceil(6 * spread / step), math.ceil(6 * spread / step) + 1)
         nodes = step * np.unique(np.rint(self.drifts / step)[:, None] + around)
@@ -109,10 +112,11 @@ class Passage(Solution):
     @cached_property
     def _start_mixture(self) -> tuple[np.ndarray, np.ndarray]:
         """Starting points and their shares. More are needed near a bound, and with strong drift."""
-        start, width = self.decision.start, self.decision.start_range
+        start = self.decision.start
+        width = self.decision.start_range
         if not width:
             return np.array([start]), np.ones(1)
-        gap = float(self.decision.heights(0.0)) - abs(start) - width / 2
+        gap = self.decision.first_height - abs(start) - width / 2
         speed = np.abs(self.drifts).max() + 2 * self.decision.drift_sd
         count = self.resolution * (
             3 + 4 * math.sqrt(width / gap) + 1.5 * width * math.sqrt(speed / (gap + width / 2))
@@ -127,7 +131,9 @@ class Passage(Solution):
     @cached_property
     def _solution(self) -> tuple[np.ndarray, np.ndarray]:
         """Grid times, and the densities [fixed drift, side, time] there."""
-        decision, drifts, (starts, shares) = self.decision, self._drift_mixture[0], self._start_mixture
+        decision = self.decision
+        drifts = self._drift_mixture[0]
+        (starts, shares) = self._start_mixture
         speed = np.abs(self.drifts).max() + 3 * decision.drift_sd
         times, steps = time_grid(self._walls, speed, self.horizon, self.resolution)
         position, velocity = self._walls(times)
@@ -152,7 +158,8 @@ class Passage(Solution):
         # Without leak, a drift only reweights the paths of zero drift by where and when they end.
         if self.flat:
             driftless = np.empty((len(starts), 2 * len(times)))
-            both, sides = np.tile(times, 2), np.repeat([0, 1], len(times))
+            both = np.tile(times, 2)
+            sides = np.repeat([0, 1], len(times))
             for start, out in zip(starts, driftless, strict=True):
                 flat_series(both, sides, np.zeros(len(both)), decision.bound, start, 0.0, out)
         else:
@@ -211,8 +218,10 @@ class Passage(Solution):
         """
         from scipy.special import ndtr
 
-        (drifts, mixing), (starts, shares) = self._drift_mixture, self._start_mixture
-        density, leak = self._fixed_drift_density, self.decision.leak
+        (drifts, mixing) = self._drift_mixture
+        (starts, shares) = self._start_mixture
+        density = self._fixed_drift_density
+        leak = self.decision.leak
         if time > density.edges[-1]:
             return np.zeros((len(self.drifts), len(x)))
         low, high = self._walls(np.array([time]))[0][:, 0]
@@ -236,7 +245,8 @@ class Passage(Solution):
         amounts = np.hstack([np.tile(shares, (len(drifts), 1)), -amounts.reshape(len(drifts), -1)])
         sources = np.concatenate([starts, self._walls(crossings)[0].ravel()])
         elapsed = np.maximum(time - np.concatenate([0 * starts, crossings, crossings]), 1e-30)
-        kept, gain = np.exp(-leak * elapsed), -np.expm1(-leak * elapsed) / leak if leak else elapsed
+        kept = np.exp(-leak * elapsed)
+        gain = -np.expm1(-leak * elapsed) / leak if leak else elapsed
         spread = np.sqrt(gain * (1 + kept) / 2)
         means = sources * kept + drifts[:, None] * gain
         out = np.empty((len(drifts), len(x)))

@@ -4,6 +4,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import exprel
 
+GAUSSIAN_OVERSHOOT = 0.5825971579390107
+"""−ζ(½)/√(2π): the mean distance, in step SDs, by which a Gaussian random walk passes a bound."""
+
 
 def _scaled(drift: ArrayLike, bound: ArrayLike, start: ArrayLike, variance: ArrayLike) -> list[np.ndarray]:
     """u = drift·bound/variance, the start as a share of the bound, and the time scale bound²/variance."""
@@ -40,7 +43,8 @@ def decision_time_variance(drift: ArrayLike, bound: ArrayLike, variance: ArrayLi
     """Seconds², from a start of 0: (bound²/variance)²·(tanh u − u·sech²u)/u³, with u = drift·bound/variance."""
     u, _, scale = _scaled(drift, bound, 0, variance)
     small = np.abs(u) < 0.01
-    near, far = np.where(small, u, 0), np.where(small, 1, np.abs(u))
+    near = np.where(small, u, 0)
+    far = np.where(small, 1, np.abs(u))
     decay = np.exp(-2 * far)
     exact = (np.tanh(far) - 4 * far * decay / (1 + decay) ** 2) * far**-3.0
     return scale**2 * np.where(small, 2 / 3 - 8 / 15 * near**2 + 34 / 105 * near**4, exact)

@@ -44,11 +44,16 @@ def flat_series(
     """
     width = 2 * bound
     angle = math.pi * (bound + start) / width
-    sin1, sin2, sin3, sin4 = math.sin(angle), math.sin(2 * angle), math.sin(3 * angle), math.sin(4 * angle)
+    sin1 = math.sin(angle)
+    sin2 = math.sin(2 * angle)
+    sin3 = math.sin(3 * angle)
+    sin4 = math.sin(4 * angle)
     for i in range(len(times)):
         t = max(times[i], 1e-12)
         sign = 2.0 * sides[i] - 1.0
-        gap, toward, rate = bound - sign * start, sign * drifts[i], 1 / t
+        gap = bound - sign * start
+        toward = sign * drifts[i]
+        rate = 1 / t
         shrink = 1 / (1 + drift_sd**2 * t)
         tilt = 0.5 * shrink * ((drift_sd * gap) ** 2 + 2 * toward * gap - toward**2 * t)
         short = t < 0.25 * width**2
@@ -67,7 +72,10 @@ def flat_series(
 @kernel
 def _transitions(times: np.ndarray, since: float, leak: float, table: np.ndarray) -> None:
     """Free motion from `since`: what is kept of x, the gain on drift, 1/variance and the peak density."""
-    kept, gain, precision, peak = table[0], table[1], table[2], table[3]
+    kept = table[0]
+    gain = table[1]
+    precision = table[2]
+    peak = table[3]
     for i in range(len(times)):
         elapsed = times[i] - since
         z = leak * elapsed
@@ -138,11 +146,15 @@ def integral_equation(
             crossed = (out[p, 0, now] + out[p, 1, now]) * steps[now]
             # Once nothing is left only rounding remains, which a drift against the leak would amplify.
             if mass[p] + crossed / 2 > 1 - 1e-10 or (mass[p] > 0.9999 and crossed <= 0):
-                mass[p], out[p, 0, after], out[p, 1, after] = 2.0, 0.0, 0.0
+                mass[p] = 2.0
+                out[p, 0, after] = 0.0
+                out[p, 1, after] = 0.0
                 continue
             mass[p] += crossed
             for side in range(2):
-                later, wall, slope = out[p, side, after:], walls[side, after:], slopes[side, after:]
+                later = out[p, side, after:]
+                wall = walls[side, after:]
+                slope = slopes[side, after:]
                 for source in range(2):
                     amount = (1 - 2 * side) * out[p, source, now] * steps[now]
                     origin = walls[source, now]

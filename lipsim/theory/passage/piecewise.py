@@ -79,8 +79,11 @@ class Piecewise:
     def __call__(self, curves: np.ndarray, times: np.ndarray) -> np.ndarray:
         """Each curve at its time. The two broadcast."""
         shape = np.broadcast_shapes(np.shape(curves), np.shape(times))
-        rows, at, out = np.empty(shape, np.int64), np.empty(shape), np.empty(shape)
-        rows[...], at[...] = curves, times
+        rows = np.empty(shape, np.int64)
+        at = np.empty(shape)
+        out = np.empty(shape)
+        rows[...] = curves
+        at[...] = times
         _evaluate(self.edges, self.terms, rows.ravel(), at.ravel(), out.reshape(-1))
         return out
 
@@ -102,14 +105,16 @@ def _fill(
         for point in range(len(points)):
             at = times[cell] + points[point] * width
             for j in range(_STENCIL):
-                above, below = 1.0, 1.0
+                above = 1.0
+                below = 1.0
                 for k in range(_STENCIL):
                     if k != j:
                         above *= at - times[first + k]
                         below *= times[first + j] - times[first + k]
                 weights[point, j] = above / below
         for curve in range(len(values)):
-            left, right = values[curve, cell], values[curve, cell + 1]
+            left = values[curve, cell]
+            right = values[curve, cell + 1]
             for point in range(len(points)):
                 total = 0.0
                 for j in range(_STENCIL):
@@ -130,12 +135,14 @@ def _evaluate(
     edges: np.ndarray, terms: np.ndarray, curves: np.ndarray, times: np.ndarray, out: np.ndarray
 ) -> None:
     for i in range(len(times)):
-        cell, span = 0, len(edges)
+        cell = 0
+        span = len(edges)
         while span > 1:
             half = span // 2
             cell += half * (edges[cell + half] <= times[i])
             span -= half
-        into, total = times[i] - edges[cell], 0.0
+        into = times[i] - edges[cell]
+        total = 0.0
         for power in range(terms.shape[2] - 1, -1, -1):
             total = total * into + terms[curves[i], cell, power]
         out[i] = 0.0 if into < 0 else total

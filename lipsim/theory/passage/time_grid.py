@@ -5,7 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lipsim.model import Bound, Diffusion
+from lipsim.model import Bound, Decision
+from lipsim.model.bounds import AnyShape
 
 from .corners import Corners
 
@@ -13,6 +14,7 @@ Shift = Callable[[np.ndarray], np.ndarray] | None
 """A bias, 0 at first, that is added to the decision variable. It is solved as both bounds moving against it."""
 
 MOST_STEPS = 12_000
+_GONE = 22.0  # The solution ends when survival has fallen by e to this power, to 3e-10.
 _SMOOTH = np.array([1, 4, 6, 4, 1]) / 16
 _DIFFERENCE = np.array([1, -9, 45, 0, -45, 9, -1]) / 60
 _UNIT = np.linspace(0, 1, 700)
@@ -26,22 +28,21 @@ class OutOfReach(ValueError):
 class Walls:
     """A Diffusion's two bounds up to `horizon`. Call it with times for positions and velocities [side, time]."""
 
-    def __init__(self, decision: Diffusion, horizon: float, shift: Shift = None) -> None:
+    def __init__(self, decision: Decision, horizon: float, shift: Shift = None) -> None:
         self.decision = decision
         self.shift = shift
         bound = decision.bound
-        self.closes_at = bound.closes_at if isinstance(bound, Bound) else math.inf
-        unknown = isinstance(bound, Bound) and not bound.smooth
-        self.corners = Corners(bound, 1.1 * horizon) if unknown else None
+        self._bound = bound if isinstance(bound, Bound) else AnyShape(bound) if callable(bound) else None
+        self.corners = Corners(self._bound, 1.1 * horizon) if self._bound and not self._bound.smooth else None
+        self.closes_at = shape.closes_at if (shape := self.corners or self._bound) else math.inf
 
     def __call__(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        bound = self.decision.bound
         if self.corners:
             position = _SIDES * self.corners.heights(times)
             velocity = _SIDES * self.corners.slopes(times)
         else:
             position = _SIDES * self.decision.heights(times)
-            velocity = _SIDES * (bound.derivative(times) if isinstance(bound, Bound) else 0 * times)
+            velocity = _SIDES * (self._bound.derivative(times) if self._bound else 0 * times)
         if self.shift is None:
             return position, velocity
         step = np.minimum(times, 2e-5)
@@ -63,10 +64,10 @@ def time_grid(walls: Walls, drift: float, horizon: float, resolution: float) -> 
     parameters. That keeps the trapezoid rule's order high, and the likelihood differentiable.
     """
     decision = walls.decision
-    height = float(decision.heights(0.0))
+    height = decision.first_height
     reach = abs(decision.start) + decision.start_range / 2
     speed = drift + abs(decision.leak) * height
-    if speed * (height + reach) > 600:
+    if speed * (height + reach) > 600:  # Beyond this, the drift's weight on a path overflows.
         raise OutOfReach(
             f"A drift of up to {speed:.3g} is too strong for a bound of {height:.3g} to be solved; "
             "check that coherence is a fraction, and that k and leak are per second"
@@ -82,10 +83,12 @@ def time_grid(walls: Walls, drift: float, horizon: float, resolution: float) -> 
             probes = walls.corners.times
             times = np.union1d(times, probes[(probes > times[0]) & (probes < times[-1])])
         position, velocity = walls(times)
-        half, motion = np.maximum((position[1] - position[0]) / 2, 1e-9), np.abs(velocity).max(axis=0)
+        half = np.maximum((position[1] - position[0]) / 2, 1e-9)
+        motion = np.abs(velocity).max(axis=0)
         # Paths need seven standard deviations to reach the nearer bound before `first`.
         clearance = (np.minimum(position[1], -position[0]) - reach - speed * times) / np.sqrt(times)
         # Survival falls at least this fast, whatever the drift.
+        # It is π²/8 over the squared half-width without leak, and leak holds paths back by under this factor.
         hazard = 1.23 / half**2 * np.exp(-0.7 * max(decision.leak, 0) * half**2)
         if walls.shift:  # Bounds that outrun every drift sweep the survivors up.
             sweep = np.abs((velocity + decision.leak * position).mean(axis=0))
@@ -93,9 +96,11 @@ def time_grid(walls: Walls, drift: float, horizon: float, resolution: float) -> 
         decay = np.cumsum(np.minimum(hazard[1:], hazard[:-1]) * np.diff(times))
         closed = half[1:] < 1e-8
         first = min(_when(times, -clearance, -7), horizon / 4)
-        last = _when(times[1:], decay + 22 * closed, 22)
+        last = _when(times[1:], decay + _GONE * closed, _GONE)
 
-    # Steps per second. Leak makes the kernel depend on the drift, which it must then resolve.
+    # Steps per second, for the onset, the decay, the leak and the bounds' motion. The weights make each
+    # add an error of about 1e-6 at a resolution of 1.
+    # Leak makes the kernel depend on the drift, which it must then resolve.
     sharpness = speed * (height + reach)
     per_log_time = 11 + 1.5 * math.sqrt(sharpness) + (0.5 * sharpness if decision.leak else 0)
     pace = (
@@ -124,5 +129,6 @@ def _when(times: np.ndarray, values: np.ndarray, level: float) -> float:
 
 def _extend(values: np.ndarray, count: int) -> np.ndarray:
     """Continue both ends by reflection through the end points."""
-    before, after = values[count:0:-1], values[-2 : -count - 2 : -1]
+    before = values[count:0:-1]
+    after = values[-2 : -count - 2 : -1]
     return np.concatenate([2 * values[0] - before, values, 2 * values[-1] - after])

@@ -55,24 +55,31 @@ def sprt_performance(task: ShapeStream, bound: float) -> SPRTPerformance:
         raise ValueError(f"Give a ShapeStream, such as a model's .task, not {type(task).__name__}")
     if not isinstance(bound, int | float) or not 0 < bound <= 100:
         raise ValueError(f"bound must be a positive number of bans, at most 100, not {bound!r}")
-    weights, chances = np.array(task.weights), np.divide(task.probabilities, sum(task.probabilities))
+    weights = np.array(task.weights)
+    chances = np.divide(task.probabilities, sum(task.probabilities))
     if not weights.any():
         raise ValueError("Every shape has a weight of zero; give probabilities that differ when reversed")
     mass: np.ndarray = np.ones(1)
-    sums, stopped = np.zeros(1), np.zeros((task.count, 3))
+    sums = np.zeros(1)
+    stopped = np.zeros((task.count, 3))
     for row in stopped:  # Choice 1 is correct; the other case is its mirror image.
-        sums, mass = np.add.outer(sums, weights).ravel(), np.outer(mass, chances).ravel()
+        sums = np.add.outer(sums, weights).ravel()
+        mass = np.outer(mass, chances).ravel()
         beyond = np.abs(sums) - bound
         ended = beyond > -1e-9
         row[:] = mass @ (ended & (sums > 0)), mass @ (ended & (sums < 0)), mass @ beyond.clip(0)
-        sums, mass = sums[~ended], mass[~ended]
+        sums = sums[~ended]
+        mass = mass[~ended]
         if mass.sum() < 1e-14:
             break
         cell = np.rint((sums / bound + 1) * _CELLS).astype(int)
-        moment, mass = np.bincount(cell, mass * sums), np.bincount(cell, mass)
-        sums, mass = moment[mass > 0] / mass[mass > 0], mass[mass > 0]
+        moment = np.bincount(cell, mass * sums)
+        mass = np.bincount(cell, mass)
+        sums = moment[mass > 0] / mass[mass > 0]
+        mass = mass[mass > 0]
     correct, error, beyond = stopped.T
-    shapes, decided = np.arange(1, task.count + 1), float(correct.sum() + error.sum()) or math.nan
+    shapes = np.arange(1, task.count + 1)
+    decided = float(correct.sum() + error.sum()) or math.nan
     wald = 1 / (1 + 10**-bound)
     return SPRTPerformance(
         float(correct.sum()) / decided,

@@ -31,7 +31,8 @@ class Increments:
 
     def mean_steps(self, bound: ArrayLike) -> np.ndarray:
         """The mean number of steps to either bound, neglecting overshoot."""
-        height, root = np.asarray(bound, float), self.root()
+        height = np.asarray(bound, float)
+        root = self.root()
         return height / self.mean * np.tanh(-root * height / 2) if root else height**2 / self.variance
 
 
@@ -60,8 +61,10 @@ class PoissonDifference(Increments):
     def __init__(self, preferred: float, null: float) -> None:
         if not (preferred > 0 and null > 0):
             raise ValueError(f"Both mean counts must be positive, not {preferred} and {null}")
-        self.preferred, self.null = preferred, null
-        self.mean, self.variance = preferred - null, preferred + null
+        self.preferred = preferred
+        self.null = null
+        self.mean = preferred - null
+        self.variance = preferred + null
 
     def log_mgf(self, theta: ArrayLike) -> np.ndarray:
         return self.preferred * np.expm1(theta) + self.null * np.expm1(np.negative(theta))
@@ -74,14 +77,16 @@ class DiscreteIncrements(Increments):
     """Steps that take `values` with `probabilities`. θ₁ is infinite if every step goes the same way."""
 
     def __init__(self, values: ArrayLike, probabilities: ArrayLike) -> None:
-        steps, weights = np.asarray(values, float), np.asarray(probabilities, float)
+        steps = np.asarray(values, float)
+        weights = np.asarray(probabilities, float)
         if steps.ndim != 1 or steps.shape != weights.shape or not np.isfinite(steps).all():
             raise ValueError("Give a flat list of finite values, and one probability for each")
         if (weights < 0).any() or not abs(weights.sum() - 1) < 1e-3:
             raise ValueError(
                 f"Probabilities must not be negative, and must add up to 1, not {weights.sum():g}"
             )
-        self.values, self.probabilities = steps[weights > 0], weights[weights > 0] / weights.sum()
+        self.values = steps[weights > 0]
+        self.probabilities = weights[weights > 0] / weights.sum()
         if not self.values.any():
             raise ValueError("Every step is zero, so the walk never ends; give some other value")
         self.mean = math.fsum(self.values * self.probabilities)

@@ -33,7 +33,8 @@ def partial_log_lr(shown: ArrayLike, weights: ArrayLike, count: int) -> np.ndarr
 
     >>> partial_log_lr([0.9, 0.9], ls.Shapes().weights, count=4)  # 0.248, 0.568
     """
-    seen, pool = np.atleast_1d(np.asarray(shown, float)), np.asarray(weights, float)
+    seen = np.atleast_1d(np.asarray(shown, float))
+    pool = np.asarray(weights, float)
     if seen.shape[-1] > count or np.isnan(seen).any():
         raise ValueError(f"Give at most {count} weights for each trial, and none that is NaN")
     if math.comb(len(pool) + count - 2, count - 1) > 200_000:

@@ -13,7 +13,8 @@ from lipsim.recording import Recording
 from ..prediction import predict
 from .increments import GaussianIncrements, martingale
 
-_DURATIONS, _LEVELS = 40, 100
+_DURATIONS = 40
+_LEVELS = 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,12 +63,14 @@ def wager_end_points(model: Model) -> pd.Series:
 
     >>> wager_end_points(preset("wager"))
     """
-    prediction, task = predict(model), model.task
+    prediction = predict(model)
+    task = model.task
     if task.sure_target is None or task.prior != 0.5:
         raise ValueError("End points need a task with a sure target and an even prior")
     shares = (np.arange(_DURATIONS) + 0.5) / _DURATIONS
-    time = task.duration.quantile(shares) if hasattr(task.duration, "quantile") else np.array([task.duration])
-    bound, (low, high) = model.decision.heights(time), prediction.observer.limits(time)
+    time = np.unique(task.durations(shares))
+    bound = model.decision.heights(time)
+    (low, high) = prediction.observer.limits(time)
     if np.ptp(model.decision.heights([0, *time])) or (high >= bound).any():
         raise ValueError("End points need a flat bound at which the sure target is never taken")
     coherence = np.outer([-1, 1], task.coherences).reshape(-1, 1)

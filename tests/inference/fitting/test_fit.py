@@ -14,7 +14,7 @@ from scipy.stats import binom, chi2
 import lipsim as ls
 from lipsim._numerics import optimise
 from lipsim.inference import default_model, model_against_data
-from lipsim.model.parts import Positive
+from lipsim.model.parameters import Positive
 
 checks = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "validate_fit.py")))
 FLAT = checks.FLAT

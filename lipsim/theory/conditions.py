@@ -1,33 +1,37 @@
 """What the experimenter sets on each trial."""
 
 import itertools
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from lipsim._support.resources import check_memory
-from lipsim.model import LONGEST_DECISION, By, Distribution, Model
+from lipsim.model import LONGEST_DECISION, By, Model
 from lipsim.recording.trials import RESULT_COLUMNS, as_table, standard_trials
 
-from .noise import Draws, Purpose
+from .draws import Draws, Purpose
 
 MOST_TRIALS = 2**31 - 1
 
 
 def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) -> np.ndarray:
     """Fill in the conditions that `table` lacks and sign its coherence. Returns the rewarded choices."""
-    n, task = len(table), model.task
+    n = len(table)
+    task = model.task
     for name in set(model.levels()).intersection(RESULT_COLUMNS):
         raise ValueError(
             f"{name!r} is a result of the simulation, so no parameter can depend on it; drop that By"
         )
-    if not isinstance(task.targets, By) and (task.targets > 2 or "n_targets" in (*table, *model.levels())):
+    if not isinstance(task.targets, By) and (task.n_targets > 2 or "n_targets" in (*table, *model.levels())):
         if "n_targets" in table and (table["n_targets"] != task.targets).any():
             raise ValueError(
                 f"The task has {task.targets} targets, unlike `n_targets`; list them all in targets="
             )
         table["n_targets"] = task.targets
-    factors = {name: levels for name, levels in model.levels().items() if name not in table}
+    factors: dict[str, Sequence[Hashable]] = {
+        name: levels for name, levels in model.levels().items() if name not in table
+    }
     if task.coherences and "coherence" not in table:
         factors["coherence"] = task.coherences
     elif not task.coherences and "coherence" in table:
@@ -39,7 +43,7 @@ def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) 
         if len(cells) > 1:
             draws.generator(Purpose.CONDITION).permuted(order, axis=1, out=order)
         for name in cells:
-            table[name] = cells[name].array.take(order.ravel()[:n]) if len(cells) > 1 else cells[name][0]
+            _put(table, name, cells[name].array.take(order.ravel()[:n]) if len(cells) > 1 else cells[name][0])
     for name, column, usual in (
         ("prior", "prior", 0.5),
         ("reward_ratio", "reward_ratio", 1),
@@ -81,10 +85,15 @@ def given_conditions(trials: int | pd.DataFrame) -> pd.DataFrame:
     table = standard_trials(
         as_table(trials, "conditions").drop(columns=list(RESULT_COLUMNS), errors="ignore")
     )
-    for name in table.columns.intersection(["coherence", "prior"]):
+    for name in table.columns.intersection(["coherence", "prior", "sure_offered"]):
         if table[name].isna().any():
             raise ValueError(f"Some conditions have no {name}; fill them in, or drop the column")
     return table
+
+
+def _put(table: pd.DataFrame, name: str, values: object) -> None:
+    """Set a column without copying it, which on a long table costs more than drawing it."""
+    table[name] = pd.Series(values, table.index, copy=False)
 
 
 def _from_task(model: Model, table: pd.DataFrame, field: str) -> np.ndarray:
@@ -133,9 +142,10 @@ def _directions(table: pd.DataFrame, signed: bool, draws: Draws) -> np.ndarray:
         )
     toward = toward.astype(np.int8)
     if "coherence" in table:
-        coherence = np.copysign(coherence, (2 * toward - 1) * (targets == 2))
+        coherence = np.abs(coherence, dtype=float)
+        coherence *= 1 - np.int8(2) * ((toward == 0) & (targets == 2))
         coherence += 0.0  # Never −0.
-        table["coherence"] = coherence
+        _put(table, "coherence", coherence)
     return toward
 
 
@@ -150,6 +160,5 @@ def _durations(model: Model, table: pd.DataFrame, draws: Draws, dt: float) -> No
         shares = draws.uniform(Purpose.DURATION)
         for task, rows in model.task.split(table):
             rows = rows[np.isnan(duration[rows])]
-            varies = isinstance(task.duration, Distribution)
-            duration[rows] = task.duration.quantile(shares[rows]) if varies else task.duration
+            duration[rows] = task.durations(shares[rows])
     table["duration"] = (np.maximum(np.rint(duration / dt), 1) * dt).round(6)

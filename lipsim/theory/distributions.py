@@ -1,0 +1,250 @@
+"""The exact distributions of a Model's choices, RTs and decision variable."""
+
+from collections.abc import Callable, Hashable, Mapping
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lipsim._support.messages import suggest
+from lipsim.model import LONGEST_DECISION, Distribution, Model
+
+from .belief.observer import SURE, Observer
+from .belief.odds import prior_log_odds
+from .passage.diffusion import Passage
+from .passage.piecewise import gauss_legendre
+
+_DRIFTS_AT_ONCE = 64
+
+
+class Distributions:
+    """Arguments broadcast, times are in seconds, and coherence is signed.
+
+    Any coherence may be asked for, not only the task's. With `By` parameters, pick a condition with `at`.
+    """
+
+    def __init__(self, model: Model, tolerance: float) -> None:
+        self.model = model
+        self.tolerance = tolerance
+        self._solved: dict[float, tuple[Passage, int]] = {}
+        self._conditions: dict[Model, Self] = {}
+
+    def at(self, condition: Mapping[str, Hashable]) -> Self:
+        """The prediction for one condition of the `By` parameters, such as {"instruction": "speed"}.
+
+        {"prior": 0.8} sets the prior, as that trial column does.
+        """
+        levels = self.model.levels()
+        for column in set(condition) - {*levels, "prior"}:
+            remedy = suggest(column, levels) if levels else "drop it"
+            raise ValueError(f"No parameter depends on {column!r}; {remedy}")
+        if not condition:
+            return self
+        model = self.model.at(condition)
+        if "prior" in condition:
+            model = model.replace({"task.prior": condition["prior"]})
+        return self._conditions.setdefault(model, type(self)(model, self.tolerance))
+
+    def density(self, coherence: ArrayLike, choice: ArrayLike, rt: ArrayLike) -> np.ndarray:
+        """The joint density of the reported choice and the RT, per second. It is 0 past the deadline."""
+        self._need_rt()
+        times = _times(rt)
+        last = self._last_rt()
+        density = self._each(Passage.rt_density, coherence, _choices(choice), np.clip(times, -1, last))
+        return density * np.where(np.isnan(times), np.nan, times <= last)
+
+    def cdf(self, coherence: ArrayLike, choice: ArrayLike, rt: ArrayLike) -> np.ndarray:
+        """The probability of reporting `choice` with an RT of at most `rt`."""
+        self._need_rt()
+        return self._each(
+            Passage.responded, coherence, _choices(choice), np.clip(_times(rt), -1, self._last_rt())
+        )
+
+    def probability(
+        self,
+        coherence: ArrayLike,
+        choice: ArrayLike = 1,
+        duration: ArrayLike | None = None,
+        sure_offered: bool = False,
+    ) -> np.ndarray:
+        """The probability of reporting `choice`. With `undecided`, the two choices add up to 1.
+
+        duration: when the experimenter ends the stimulus; by default the task's, or their average.
+        sure_offered: on trials with the sure target, where the two choices add up to 1 with `sure`.
+        """
+        if sure_offered:
+            return self._after(self._wagered(), coherence, duration, _choices(choice))
+        if duration is None and self._plain().task.duration is None:
+            return self.cdf(coherence, choice, np.inf)
+        upper = self._after(Passage.chosen, coherence, duration)
+        return np.where(_choices(choice) == 1, upper, 1 - upper)[()]
+
+    def sure(self, coherence: ArrayLike, duration: ArrayLike | None = None) -> np.ndarray:
+        """The probability of taking the sure target when it is offered. `duration` is as in `probability`."""
+        return self._after(self._wagered(), coherence, duration, np.array(SURE))
+
+    def undecided(self, coherence: ArrayLike, time: ArrayLike | None = None) -> np.ndarray:
+        """The probability of having reached no bound by the decision time `time`.
+
+        Without `time`, it is that of no choice: a timeout, or still no decision after 100 s. That is 0
+        where the experimenter ends the stimulus, as the sign of x then decides.
+        """
+        if time is not None:
+            return np.maximum(1 - self.crossed(coherence, 0, time) - self.crossed(coherence, 1, time), 0)
+        if self._plain().task.duration is not None:
+            return np.zeros(np.shape(coherence))[()]
+        return self._each(Passage.unanswered, coherence, np.array(self._last_rt()))
+
+    def crossed(self, coherence: ArrayLike, side: ArrayLike, time: ArrayLike) -> np.ndarray:
+        """The probability of having reached the upper (side 1) or lower (0) bound by a decision time."""
+        return self._at_bound("crossed", coherence, side, time)
+
+    def crossing_density(self, coherence: ArrayLike, side: ArrayLike, time: ArrayLike) -> np.ndarray:
+        """The rate of change of `crossed`. Neither includes lapses or non-decision time."""
+        return self._at_bound("density", coherence, side, time)
+
+    def surviving(
+        self, coherence: ArrayLike, x: ArrayLike, time: ArrayLike, above: bool = False
+    ) -> np.ndarray:
+        """The density of the decision variable at x, among paths that have reached no bound by `time`.
+
+        Its integral over x is `undecided(coherence, time)`. `above=True` gives its integral from x upward.
+        """
+
+        def evaluate(
+            passage: Passage, which: np.ndarray, levels: np.ndarray, times: np.ndarray
+        ) -> np.ndarray:
+            out = np.empty(len(which))
+            for moment, rows in pd.Series(times).groupby(times).indices.items():
+                distinct, index = np.unique(levels[rows], return_inverse=True)
+                out[rows] = passage.surviving(distinct, moment, above)[which[rows], index]
+            return out
+
+        times = self._decision_times(time)
+        return self._each(evaluate, coherence, np.asarray(x, float), times, horizon=times.max(initial=0))
+
+    @cached_property
+    def observer(self) -> Observer:
+        return Observer(self._plain(), float(prior_log_odds(self.model.task.prior)))
+
+    def passages(self, coherence: np.ndarray, horizon: float = 0.0) -> list[tuple[Passage, int]]:
+        """For each distinct coherence, its solution (to `horizon` at least) and its index in that."""
+        model = self._plain()
+        if not (np.abs(coherence) <= 1).all():
+            raise ValueError("coherence must be a signed fraction from −1 to 1; divide percentages by 100")
+        task = model.task
+        observer = self.observer
+        if task.duration is None:
+            horizon = max(horizon, task.deadline or LONGEST_DECISION)
+        else:
+            horizon = max(horizon, float(task.durations(1)))
+        missing = [c for c in coherence if c not in self._solved or self._solved[c][0].horizon < horizon]
+        if missing and not self._solved:  # The task's coherences cost little more together than one alone.
+            missing = list(np.union1d(missing, self._signed_coherences()))
+        for first in range(0, len(missing), _DRIFTS_AT_ONCE):
+            batch = missing[first : first + _DRIFTS_AT_ONCE]
+            drifts = observer.drifts(np.array(batch))
+            passage = Passage.within(self.tolerance, observer.decision, drifts, horizon, observer.shift)
+            self._solved |= {c: (passage, index) for index, c in enumerate(batch)}
+        return [self._solved[c] for c in coherence]
+
+    def _each(
+        self,
+        evaluate: Callable[..., np.ndarray],
+        coherence: ArrayLike,
+        *others: np.ndarray,
+        horizon: float = 0.0,
+    ) -> np.ndarray:
+        """`evaluate(passage, which, *others)` over broadcast arguments."""
+        distinct, inverse = np.unique(np.asarray(coherence, float), return_inverse=True)
+        found = self.passages(distinct, horizon)
+        arrays = np.broadcast_arrays(inverse.reshape(np.shape(coherence)), *others)
+        group, *columns = (array.ravel() for array in arrays)
+        which = np.array([index for _, index in found], int)
+        out = np.empty(len(group))
+        for passage in dict.fromkeys(passage for passage, _ in found):
+            rows = np.array([passage is other for other, _ in found])[group]
+            if rows.any():
+                out[rows] = evaluate(passage, which[group[rows]], *(column[rows] for column in columns))
+        return out.reshape(arrays[0].shape)[()]
+
+    def _after(
+        self,
+        evaluate: Callable[..., np.ndarray],
+        coherence: ArrayLike,
+        duration: ArrayLike | None,
+        *others: np.ndarray,
+    ) -> np.ndarray:
+        """`evaluate(passage, which, *others, duration)`, or its mean over the task's durations."""
+        if duration is not None:
+            durations = self._decision_times(duration)
+            return self._each(evaluate, coherence, *others, durations, horizon=durations.max(initial=0))
+        durations, shares = self._durations()
+        widened = (np.asarray(values)[..., None] for values in (coherence, *others))
+        return self._each(evaluate, *widened, durations) @ shares
+
+    def _wagered(self) -> Callable[..., np.ndarray]:
+        if self._plain().task.sure_target is None:
+            raise ValueError(
+                "This task has no sure target; give Dots a sure_target and Diffusion a criterion"
+            )
+        return self.observer.wagered
+
+    def _at_bound(self, curve: str, coherence: ArrayLike, side: ArrayLike, time: ArrayLike) -> np.ndarray:
+        def evaluate(passage: Passage, which: np.ndarray, sides: np.ndarray, times: np.ndarray) -> np.ndarray:
+            return np.maximum(getattr(passage, curve)(2 * which + sides, times), 0)
+
+        times = np.clip(_times(time), -1, LONGEST_DECISION)
+        return self._each(evaluate, coherence, _choices(side), times, horizon=np.nanmax(times, initial=0))
+
+    def _plain(self) -> Model:
+        if levels := self.model.levels():
+            example = {column: values[0] for column, values in levels.items()}
+            raise ValueError(
+                f"The model depends on {', '.join(levels)}; pick a condition with .at({example})"
+            )
+        return self.model
+
+    def _need_rt(self) -> None:
+        if self._plain().task.duration is not None:
+            raise ValueError("The experimenter ends this task's stimulus, so it has no RT; use .probability")
+
+    def _last_rt(self) -> float:
+        return self.model.task.deadline or LONGEST_DECISION
+
+    def _signed_coherences(self) -> np.ndarray:
+        unsigned = np.array(self.model.task.coherences)
+        return np.union1d(-unsigned, unsigned) + 0.0
+
+    def _durations(self) -> tuple[np.ndarray, np.ndarray]:
+        """Points and weights for a mean over the task's durations."""
+        duration = self.model.task.duration
+        if not isinstance(duration, Distribution):
+            return np.array([duration]), np.ones(1)
+        points, weights = gauss_legendre(96)
+        return duration.quantile(points), weights
+
+    def _decision_times(self, time: ArrayLike) -> np.ndarray:
+        times = _times(time)
+        if not ((times > 0) & (times <= LONGEST_DECISION)).all():
+            raise ValueError(
+                f"Times must be above 0 and at most {LONGEST_DECISION:g} s; give them in seconds"
+            )
+        return times
+
+
+def _choices(choice: ArrayLike) -> np.ndarray:
+    choices = np.asarray(choice)
+    if not ((choices == 0) | (choices == 1)).all():
+        raise ValueError("A choice is 1 for the upper bound or 0 for the lower; recode −1/1, 1/2 or labels")
+    return choices.astype(np.int64)
+
+
+def _times(time: ArrayLike) -> np.ndarray:
+    times = np.asarray(time, float)
+    finite = times[np.isfinite(times)]
+    if finite.size and finite.max() > LONGEST_DECISION and np.median(finite) > LONGEST_DECISION:
+        raise ValueError(f"A time of {np.median(finite):g} looks like milliseconds; give seconds")
+    return times
