@@ -1,9 +1,12 @@
 """The one way that lipsim compiles Numba code."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import numba
+
+from .kernel_cache import LOCATORS
 
 # NumPy's error model drops the zero-division checks that would stop loops from vectorising.
 _OPTIONS: dict[str, Any] = {
@@ -12,14 +15,21 @@ _OPTIONS: dict[str, Any] = {
     "fastmath": {"contract"},
     "no_cfunc_wrapper": True,
 }
+_CONFIG = vars(numba.config)
+_choosing_locators = threading.Lock()
 
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function of arrays and numbers. It releases the GIL and is cached on disk."""
-    try:
-        return numba.njit(cache=True, **_OPTIONS)(function)
-    except RuntimeError:  # Numba found no writable cache folder.
-        return numba.njit(**_OPTIONS)(function)
+    with _choosing_locators:  # The setting is global, and other packages' kernels must not get ours.
+        usual = _CONFIG["CACHE_LOCATOR_CLASSES"]
+        _CONFIG["CACHE_LOCATOR_CLASSES"] = LOCATORS
+        try:
+            return numba.njit(cache=True, **_OPTIONS)(function)
+        except RuntimeError:  # Numba found no writable cache folder.
+            return numba.njit(**_OPTIONS)(function)
+        finally:
+            _CONFIG["CACHE_LOCATOR_CLASSES"] = usual
 
 
 def inlined(function: Callable[..., Any]) -> Any:
