@@ -28,7 +28,7 @@ ls.plot.psth(ends, axes[1, 0])
 
 # Diffusion predicts a variance of the rate that grows with time, and correlations that fall with lag.
 counts = ls.analysis.count(rec, align="stim_on", window=(0.19, 0.55), width=0.06)
-variance = ls.analysis.varce(counts, detrend=True)  # Some units drift over their session.
+variance = ls.analysis.varce(counts)
 print(variance)
 ls.plot.varce(variance, axes[1, 1])
 ls.plot.corce(variance, axes[1, 2])

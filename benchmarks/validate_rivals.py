@@ -5,7 +5,6 @@ Run `python benchmarks/validate_rivals.py [SCALE]`, where SCALE multiplies the n
 
 import itertools
 import sys
-import warnings
 
 import numpy as np
 import pandas as pd
@@ -85,7 +84,7 @@ def differences(measured):
 
 
 def recovered(rng, trials, mechanism="scaling", **lip):
-    """The between-unit and renewal VarCE in each bin from 0.25 s, as shares of that of the true rates."""
+    """The between-unit and empirical VarCE in each bin from 0.25 s, as shares of that of the true rates."""
     rec = rival(rng, mechanism, trials, truth=True, **lip).select("rt >= 0.75")
     counts, rates = ls.analysis.count(rec, "stim_on", (0.25, 0.61), 0.06), rec.truth["rates"]
     steps = rates.offsets[:-1, None] + round((0.25 - rates.start) / rates.dt) + np.arange(180)
@@ -93,8 +92,54 @@ def recovered(rng, trials, mechanism="scaling", **lip):
     table = pd.DataFrame(expected.reshape(-1, 12))
     residuals = table - table.groupby(rec.trials["coherence"]).transform("mean")
     truth = residuals.var().to_numpy().reshape(6, 2).mean(1) * np.mean(rec.units["gain"] ** 2)
-    estimates = ls.analysis.shared_varce(counts, bootstrap=0), ls.analysis.varce(counts, bootstrap=0)
+    estimates = (
+        ls.analysis.shared_varce(counts, bootstrap=0),
+        ls.analysis.varce(counts, "empirical", bootstrap=0),
+    )
     return [estimate.varce / truth for estimate in estimates]
+
+
+def demo(rng, trials, **lip):
+    """The LIP units of `lipsim demo`, without MT's spikes."""
+    changes = {"evidence.units": 0} | {f"neurons.{name}": value for name, value in lip.items()}
+    return ls.simulate(ls.preset("dots").replace(changes), trials, seed=seed(rng))
+
+
+def steady_noise(rng, trials, time_constant=0.04, slope=0, units=10):
+    """Counts from a rate with an offset, and noise that forgets in `time_constant` and does not accumulate."""
+    times = np.arange(72) * 0.005
+    covariance = 8**2 + 12**2 * np.exp(-np.abs(times[:, None] - times) / time_constant)
+    rates = rng.multivariate_normal(50 + slope * times, covariance, trials).clip(0)
+    rec = ls.sample_spikes(rates, 0.005, units, 0.5, seed(rng))
+    rec.trials["coherence"] = 0.0
+    return ls.analysis.count(rec, "stim_on", (0, 0.36), 0.06)
+
+
+def looks_like_diffusion(rng, data):
+    """Whether the sweep finds that CorCE is that of diffusion at any φ."""
+    return bool(np.any(ls.analysis.phi_sweep(data, seed=seed(rng)).verdict[:, -1] == "yes"))
+
+
+VERDICTS = {
+    "the demo": lambda rng: demo(rng, 6000),
+    "the demo, φ = 0.475": lambda rng: demo(rng, 6000, phi=0.475),
+    "the demo, 2,000 trials of 10 units": lambda rng: demo(rng, 2000, units=10),
+    "the demo without an offset": lambda rng: demo(rng, 6000, offset_sd=0),
+    "40 ms noise": lambda rng: steady_noise(rng, 2000),
+    "40 ms noise, 300 trials": lambda rng: steady_noise(rng, 300),
+    "40 ms noise, rising mean": lambda rng: steady_noise(rng, 2000, slope=60),
+    "100 ms noise": lambda rng: steady_noise(rng, 2000, 0.1),
+    "the demo with scaling": lambda rng: demo(rng, 6000, mechanism="scaling"),
+    "the demo with a variable slope": lambda rng: demo(rng, 6000, mechanism="variable-slope"),
+    "scaling, 2,000 trials of 10 units": lambda rng: demo(rng, 2000, units=10, mechanism="scaling"),
+    "the demo with a step": lambda rng: demo(rng, 6000, mechanism="step"),
+}
+
+
+def show_verdicts(rng, repeats):
+    print(f"“CorCE is that of diffusion” holds, out of {repeats} recordings")
+    for name, make in VERDICTS.items():
+        print(f"  {name}: {sum(looks_like_diffusion(rng, make(rng)) for _ in range(repeats))}")
 
 
 def main(scale: float) -> None:
@@ -116,11 +161,12 @@ def main(scale: float) -> None:
     print(differences(measured).round(1).to_string())
     print("Scaling: the estimate over the true VarCE, as the least and most of six bins")
     for noise_time in (0.01, 0.02, 0.05):
-        shared, renewal = recovered(rng, trials, noise_time=noise_time)
+        shared, own = recovered(rng, trials, noise_time=noise_time)
         print(
             f"  noise time {noise_time} s: between units {shared.min():.3f} to {shared.max():.3f}, "
-            f"renewal {renewal.min():.2f} to {renewal.max():.2f}"
+            f"empirical {own.min():.2f} to {own.max():.2f}"
         )
+    show_verdicts(rng, max(int(100 * scale), 1))
     print("Mechanistic rivals beside diffusion, as presets")
     for name in ("dots", "attractor", "population-code"):
         rec = ls.simulate(ls.preset(name).replace({"neurons.offset_sd": 0}), trials // 2, seed=seed(rng))
@@ -133,5 +179,4 @@ def main(scale: float) -> None:
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore", ls.analysis.DriftWarning)
     main(float(sys.argv[1]) if len(sys.argv) > 1 else 1)

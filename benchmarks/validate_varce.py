@@ -1,10 +1,9 @@
-"""VarCE against ground truth: recovery of φ and VarCE, and the coverage of 95% intervals.
+"""VarCE against ground truth: its recovery and coverage, under other intervals, drift and shared spikes.
 
 Run `python benchmarks/validate_varce.py [REPEATS]`. Spikes are made here in NumPy, not by lipsim.
 """
 
 import sys
-import warnings
 
 import numpy as np
 
@@ -12,6 +11,7 @@ import lipsim as ls
 
 WIDTH, STEPS = 0.06, 6  # Steps of the rate in each bin.
 SIGMA = 12.0  # Diffusion of the rate, in spikes/s per √s.
+WARM_UP = 15  # Intervals before a train starts, for it to reach equilibrium.
 
 
 def true_covce(bins: int, offset_sd: float, sigma: float = SIGMA) -> np.ndarray:
@@ -28,20 +28,84 @@ def diffusing_counts(rng, baseline, bins, offset_sd, sigma=SIGMA) -> np.ndarray:
     return np.maximum(np.asarray(baseline)[:, None] * WIDTH + noise, 1e-9)
 
 
-def recording(rng, expected, phi, trial, unit, **columns) -> ls.Recording:
-    """Gamma renewal spikes with these expected counts [train, bin]. `phi` is a number, or one a train."""
+def in_real_time(expected, rescaled):
+    """The trains and times of spikes [train, spike] that are given in expected counts from the start."""
     trains, bins = expected.shape
-    phi = np.broadcast_to(phi, trains)[:, None]
-    edges = np.concatenate([np.zeros((trains, 1)), expected.cumsum(1)], axis=1)
-    most = int(edges.max() + 6 * np.sqrt(phi.max() * edges.max()) + 5)
-    intervals = rng.gamma(1 / phi, phi, (trains, most))
-    intervals[:, :1] = rng.random((trains, 1)) * rng.gamma(1 / phi + 1, phi)  # Start in equilibrium.
-    rescaled = intervals.cumsum(1)
-    train, spike = np.nonzero(rescaled < edges[:, -1:])
+    edges = np.pad(expected.cumsum(1), [(0, 0), (1, 0)])
+    train, spike = np.nonzero((rescaled >= 0) & (rescaled < edges[:, -1:]))
     # Lay the trains end to end, so that one interpolation undoes the rescaling for all of them.
     gap = (edges.max() + 1) * np.arange(trains)
     clock = np.tile(np.arange(bins + 1) * WIDTH, trains)
-    times = np.interp(rescaled[train, spike] + gap[train], (edges + gap[:, None]).ravel(), clock)
+    return train, np.interp(rescaled[train, spike] + gap[train], (edges + gap[:, None]).ravel(), clock)
+
+
+def enough(expected, phi=1.0):
+    """The shape [train, interval] that outlasts every train."""
+    most = expected.sum(1).max()
+    return len(expected), int(most + 6 * np.sqrt(phi * most) + 5)
+
+
+def gamma(rng, expected, phi):
+    phi = np.broadcast_to(phi, len(expected))[:, None]
+    intervals = rng.gamma(1 / phi, phi, enough(expected, phi.max()))
+    intervals[:, :1] = rng.random(phi.shape) * rng.gamma(1 / phi + 1, phi)  # Start in equilibrium.
+    return in_real_time(expected, intervals.cumsum(1))
+
+
+def bursts(rng, expected):
+    """Poisson spikes, of which 40% get another 4 ms later, and half of those a third at 9 ms."""
+    train, time = gamma(rng, np.column_stack([expected[:, 0], expected]) / 1.6, 1.0)
+    chance = rng.random(len(time))
+    spike, place = np.nonzero(chance[:, None] < [1, 0.4, 0.2])
+    return train[spike], time[spike] - WIDTH + np.array([0, 0.004, 0.009])[place]
+
+
+def dead_time(rng, expected, dead=0.008):
+    """No spike for 8 ms after each, at any rate, and then an exponential wait."""
+    rate = np.column_stack([expected[:, 0], expected[:, 0], expected]).T / WIDTH
+    hazard = rate / (1 - np.minimum(rate * dead, 0.95))
+    due = np.zeros(len(expected))  # When each train can next fire.
+    trains = []
+    times = []
+    for number, in_bin in enumerate(hazard):
+        waiting = np.arange(len(due))
+        while len(waiting):
+            time = np.maximum(due[waiting], number * WIDTH) + rng.exponential(1 / in_bin[waiting])
+            fired = time < (number + 1) * WIDTH
+            waiting = waiting[fired]
+            due[waiting] = time[fired] + dead
+            trains.append(waiting)
+            times.append(time[fired] - 2 * WIDTH)
+    return np.concatenate(trains), np.concatenate(times)
+
+
+def adaptation(rng, expected):
+    """Order-2 gamma intervals, each shortened by 0.35 of the excess of the one before."""
+    drawn = rng.gamma(2, 0.5, enough(expected + WARM_UP / expected.shape[1]))
+    intervals = drawn[:, 1:] - 0.35 * (drawn[:, :-1] - 1)
+    return in_real_time(expected, intervals.cumsum(1) - WARM_UP)
+
+
+def lognormal(rng, expected, sigma=0.8):
+    intervals = rng.lognormal(-(sigma**2) / 2, sigma, enough(expected + WARM_UP / expected.shape[1]))
+    return in_real_time(expected, intervals.cumsum(1) - WARM_UP)
+
+
+SPIKING = {"bursts": bursts, "dead time": dead_time, "adaptation": adaptation, "lognormal": lognormal}
+
+
+def recording(rng, expected, spiking, trial, unit, **columns) -> ls.Recording:
+    """Spikes with these expected counts [train, bin].
+
+    spiking: a name in SPIKING, or the φ of gamma intervals, which is a number or one for each train.
+    """
+    bins = expected.shape[1]
+    train, times = (
+        SPIKING[spiking](rng, expected) if isinstance(spiking, str) else gamma(rng, expected, spiking)
+    )
+    inside = (times >= 0) & (times < bins * WIDTH)
+    train = train[inside]
+    times = times[inside]
     recorded = np.zeros((trial.max() + 1, unit.max() + 1), bool)
     recorded[trial, unit] = True
     trials = {
@@ -56,7 +120,7 @@ def recording(rng, expected, phi, trial, unit, **columns) -> ls.Recording:
 
 def one_unit(rng, phi, trials, bins=12, rate=40.0):
     expected = diffusing_counts(rng, np.full(trials, rate), bins, offset_sd=0)
-    return recording(rng, expected, phi, np.arange(trials), np.zeros(trials, int)), true_covce(bins, 0)
+    return alone(rng, expected, phi), true_covce(bins, 0)
 
 
 def recorded_singly(rng, phi, bins=6):
@@ -83,25 +147,76 @@ DESIGNS = {
 
 def estimate(rec, truth, rng, **options):
     counts = ls.analysis.count(rec, "stim_on", (0, len(truth) * WIDTH), WIDTH)
-    with warnings.catch_warnings(action="ignore", category=ls.analysis.DriftWarning):
-        return ls.analysis.varce(counts, seed=int(rng.integers(1 << 62)), **options)
+    return ls.analysis.varce(counts, seed=int(rng.integers(1 << 62)), **options)
 
 
-def recovery(rng, phi, rate, trials=20_000):
+def alone(rng, expected, spiking):
+    """One unit, with a row of `expected` for each trial."""
+    return recording(rng, expected, spiking, np.arange(len(expected)), np.zeros(len(expected), int))
+
+
+def level(result):
+    """The mean VarCE over bins, and its standard error."""
+    return result.varce.mean(), result.samples.mean(-1).std()
+
+
+def rise(result):
+    """VarCE in the last bin less that in the first, and its standard error."""
+    return result.varce[-1] - result.varce[0], np.std(result.samples[:, -1] - result.samples[:, 0])
+
+
+def drifting(rng, course, trials, units, conditions, together=True, spread=0.2):
+    """Units at 45 spikes/s with no true VarCE, whose rates follow `course` over the session with this CV."""
+    gain = COURSES[course](rng, np.linspace(0, 1, trials))
+    gain = 1 + spread * (gain - gain.mean()) / gain.std()
+    trial, unit = np.divmod(np.arange(trials * units), units)
+    if not together:
+        unit, trial = np.divmod(np.arange(trials * units), trials)
+    expected = np.outer(45 * WIDTH * gain[trial].clip(0.1), np.ones(6))
+    trial = trial if together else np.arange(len(unit))
+    coherence = rng.integers(conditions, size=trial.max() + 1) / 100
+    return recording(rng, expected, 0.5, trial, unit, coherence=coherence)
+
+
+COURSES = {
+    "ramp": lambda rng, time: time,
+    "step": lambda rng, time: 1.0 * (time > 0.37),
+    "five waves": lambda rng, time: np.sin(10 * np.pi * time),
+    "random walk": lambda rng, time: rng.normal(size=len(time)).cumsum(),
+}
+
+
+def with_shared_spikes(rng, rec, share, jitter=0.0002):
+    """Unit 1 trades this share of its spikes for copies of unit 0's."""
+    trial = np.repeat(rec.spikes.trial, rec.spikes.count)
+    unit = np.repeat(rec.spikes.unit, rec.spikes.count)
+    chosen = rng.random(len(unit)) < share
+    rows = np.append(np.flatnonzero(~chosen | (unit != 1)), np.flatnonzero(chosen & (unit == 0)))
+    copy = np.arange(len(rows)) >= np.sum(~chosen | (unit != 1))
+    times = rec.spikes.times[rows] / 1e6 + copy * rng.uniform(-jitter, jitter, len(rows))
+    times = times.clip(0, rec.trials["stop"].min())
+    return ls.Recording.from_spikes(
+        rec.trials, times, np.where(copy, 1, unit[rows]), trial[rows], units=rec.units, recorded="all"
+    )
+
+
+def recovery(rng, phi, rate, trials=20_000, **options):
     """The error in φ, and the mean over bins of |error in VarCE| as a share of the mean VarCE."""
     bins, sigma = 12, 21.8
     expected = diffusing_counts(rng, np.full(trials, rate), bins, 0, sigma)
-    rec = recording(rng, expected, phi, np.arange(trials), np.zeros(trials, int))
+    rec = alone(rng, expected, phi)
     truth = np.cov(expected.T)  # The rate's floor at zero bends the closed form.
-    result = estimate(rec, truth, rng, bootstrap=0)
+    result = estimate(rec, truth, rng, bootstrap=0, **options)
     return result.phi[0] - phi, np.abs(result.varce - truth.diagonal()).mean() / truth.diagonal().mean()
 
 
-def sparse_bins(rng, phi, mean, trials, given=True, spread=0.35, bins=12):
+def sparse_bins(rng, phi, mean, trials, given=True, spread=0.35, bins=12, method=None):
     """The estimate and the true VarCE, for bins that average `mean` spikes and a rate with this CV."""
     expected = mean * (1 + spread * np.sqrt(3) * rng.uniform(-1, 1, (trials, 1))) * np.ones(bins)
-    rec = recording(rng, expected, phi, np.arange(trials), np.zeros(trials, int))
-    return estimate(rec, np.eye(bins), rng, phi=phi if given else None, bootstrap=100), (spread * mean) ** 2
+    rec = alone(rng, expected, phi)
+    return estimate(rec, np.eye(bins), rng, method=method, phi=phi if given else None, bootstrap=100), (
+        spread * mean
+    ) ** 2
 
 
 def coverage(rng, design, repeats, phi=0.5, given=True):
@@ -114,37 +229,87 @@ def coverage(rng, design, repeats, phi=0.5, given=True):
         inside = (result.corce_low[0, 1:] <= corce) & (corce <= result.corce_high[0, 1:])
         defined = ~np.isnan(result.corce[0, 1:])
         held = np.mean((result.low <= varce) & (varce <= result.high))
-        found.append([held, inside[defined].mean() if defined.any() else np.nan, result.drifting.any()])
+        drifts = any("drifts" in note for note in result.notes)
+        found.append([held, inside[defined].mean() if defined.any() else np.nan, drifts])
     return np.array(found)
+
+
+def show_gamma(rng, repeats):
+    print(
+        "Recovery with one unit and 20,000 trials, over 20 runs: error in φ; in VarCE by default; by renewal"
+    )
+    for rate in (30.0, 50.0):
+        for phi in (0.3, 0.5, 0.7, 1.0):
+            default = np.abs([recovery(rng, phi, rate) for _ in range(20)]).mean(0)
+            renewal = np.abs([recovery(rng, phi, rate, method="renewal") for _ in range(20)]).mean(0)
+            print(f"  {rate:g} spikes/s, φ {phi}: {default[0]:.3f}; {default[1]:.1%}; {renewal[1]:.1%}")
+    print("Sparse bins, 400,000 trials: VarCE over the truth, by default; with φ given")
+    for phi in (0.3, 0.5, 2.0):
+        for mean in (0.15, 0.3, 0.5):
+            runs = [sparse_bins(rng, phi, mean, 400_000, given) for given in (False, True)]
+            shares = ["{:.2f} ± {:.2f}".format(*np.divide(level(v), truth)) for v, truth in runs]
+            print(f"  φ {phi}, {mean} spikes: {'; '.join(shares)}")
+    print(f"Coverage of 95% intervals over {repeats} recordings")
+    for name, design in DESIGNS.items():
+        for spiking, given in ((0.5, False), (0.5, True), ("bursts", False), ("dead time", False)):
+            varce, corce, drift = np.nanmean(coverage(rng, design, repeats, spiking, given), axis=0)
+            print(
+                f"  {name}, {spiking}{', φ given' * given}: VarCE {varce:.1%}, CorCE {corce:.1%}; "
+                f"false drift in {drift:.1%}"
+            )
+
+
+def show_intervals(rng, trials=200_000):
+    print(f"No true VarCE, {trials:,} trials: by default; by renewal")
+    cases = {
+        "level at 40 spikes/s": (np.full(6, 40), level),
+        "level at 6 spikes/s": (np.full(6, 6), level),
+        "rise from 30 to 60 spikes/s": (np.linspace(30, 60, 6), rise),
+    }
+    for name, (rates, measure) in cases.items():
+        for spiking in (0.5, *SPIKING):
+            rec = alone(rng, np.tile(rates * WIDTH, (trials, 1)), spiking)
+            runs = [estimate(rec, rates, rng, method=method, bootstrap=200) for method in (None, "renewal")]
+            print(f"  {name}, {spiking}:", "; ".join("{:+.3f} ± {:.3f}".format(*measure(v)) for v in runs))
+
+
+def show_drift(rng, repeats):
+    print(
+        f"Drift that would add {(0.2 * 45 * WIDTH) ** 2:.2f} to VarCE: what is left, over {repeats} recordings"
+    )
+    designs = {
+        "one unit, 2,000 trials": (2000, 1, 1),
+        "10 units together, 500 trials of 11 conditions": (500, 10, 11),
+        "54 units singly, 45 trials of 5 conditions": (45, 54, 5, False),
+    }
+    for name, design in designs.items():
+        for course in COURSES:
+            runs = [drifting(rng, course, *design) for _ in range(repeats)]
+            left = [estimate(rec, range(6), rng, bootstrap=100).varce.mean() for rec in runs]
+            print(f"  {name}, {course}: {np.mean(left):+.3f} ± {np.std(left) / np.sqrt(repeats):.3f}")
+
+
+def show_shared_spikes(rng, repeats):
+    print(f"Two of six steady units share spikes, over {repeats} recordings of 500 trials")
+    trial, unit = np.divmod(np.arange(500 * 6), 6)
+    for share in (0, 0.05, 0.1, 0.6):
+        found = []
+        for _ in range(repeats):
+            rec = with_shared_spikes(rng, recording(rng, np.full((3000, 6), 2.4), 0.5, trial, unit), share)
+            shared = estimate(rec, range(6), rng, method="between-unit", bootstrap=0).varce.mean()
+            r = ls.analysis.noise_correlation(rec, window=(0, 0.3)).r.item()
+            found.append([len(ls.analysis.shared_spikes(rec)), shared, r])
+        print(
+            "  {:.0%}: {:.2f} pairs found, shared VarCE {:+.4f}, r {:+.4f}".format(share, *np.mean(found, 0))
+        )
 
 
 def main(repeats: int) -> None:
     rng = np.random.default_rng()
-    print("Recovery with one unit and 20,000 trials, as the mean (and worst) of five runs")
-    for rate in (30.0, 50.0):
-        for phi in (0.3, 0.5, 0.7, 1.0):
-            phis, errors = np.abs([recovery(rng, phi, rate) for _ in range(5)]).T
-            print(
-                f"  {rate:g} spikes/s, φ {phi}: φ off by {phis.mean():.3f} ({phis.max():.3f}), "
-                f"VarCE by {errors.mean():.1%} ({errors.max():.1%})"
-            )
-    print("Sparse bins, 400,000 trials: VarCE over the truth, uncorrected; with φ given; with φ estimated")
-    for phi in (0.3, 0.5, 2.0):
-        for mean in (0.15, 0.3, 0.5):
-            (v, truth), (free, _) = (sparse_bins(rng, phi, mean, 400_000, given) for given in (True, False))
-            plain = np.mean(v.variance - ls.theory.renewal_variance(v.mean, phi)) / truth
-            shares = [
-                f"{x.varce.mean() / truth:.2f} ± {x.samples.mean(1).std() / truth:.2f}" for x in (v, free)
-            ]
-            print(f"  φ {phi}, {mean} spikes: {plain:.2f}; {shares[0]}; {shares[1]}")
-    print(f"Coverage of 95% intervals over {repeats} recordings")
-    for name, design in DESIGNS.items():
-        for given in (True, False):
-            varce, corce, drift = np.nanmean(coverage(rng, design, repeats, given=given), axis=0)
-            print(
-                f"  {name}, φ {'given' if given else 'estimated'}: VarCE {varce:.1%}, CorCE {corce:.1%}; "
-                f"false drift in {drift:.1%}"
-            )
+    show_gamma(rng, repeats)
+    show_intervals(rng)
+    show_drift(rng, max(repeats // 10, 2))
+    show_shared_spikes(rng, max(repeats // 4, 2))
 
 
 if __name__ == "__main__":

@@ -4,7 +4,6 @@ import functools
 import sys
 import tempfile
 import uuid
-import warnings
 from pathlib import Path
 
 import lipsim as ls
@@ -37,8 +36,6 @@ def monkeys():
     sys.path.append(str(FOLDER.parent / "datasets"))
     from roitman2002 import convert
 
-    # A few of these neurons drift over their session. The gallery says that they are not detrended.
-    warnings.filterwarnings("ignore", category=ls.analysis.DriftWarning)
     try:
         return convert()
     except (OSError, ImportError) as error:

@@ -61,6 +61,7 @@ EACH_UNIT = {
 }
 PAIRS = {
     "noise_correlation": lambda s: args(recording(s)),
+    "shared_spikes": lambda s: args(recording(s)),
     "shared_varce": lambda s: args(counts(with_partners(s)), seed=1),
 }
 ARGUMENTS = BEHAVIOUR | IN_BINS | COVARIANCES | RASTER | ONE_WINDOW | EACH_UNIT | PAIRS
@@ -130,6 +131,7 @@ CASES = beside(
             lambda ours, theirs: close(ours.varce, theirs[0]),
         ),
         "psth: smoothed": ("see psth",),
+        "shared_spikes": ("reads a sample of the spikes",),
     }
     | dict.fromkeys(
         ["varce", "phi_sweep", "early_motion", "termination", "pre_motion"], ("see varce: classic",)

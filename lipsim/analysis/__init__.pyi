@@ -6,6 +6,8 @@ from .discrimination import ChoiceProbability as ChoiceProbability
 from .discrimination import Neurometric as Neurometric
 from .discrimination import choice_probability as choice_probability
 from .discrimination import neurometric as neurometric
+from .drift import DriftWarning as DriftWarning
+from .duplicates import shared_spikes as shared_spikes
 from .epochs import Epoch as Epoch
 from .epochs import early_motion as early_motion
 from .epochs import pre_motion as pre_motion
@@ -22,7 +24,6 @@ from .priors import PriorEffects as PriorEffects
 from .priors import prior_effects as prior_effects
 from .rasters import Raster as Raster
 from .rasters import raster as raster
-from .rate_variance import DriftWarning as DriftWarning
 from .rate_variance import VarCE as VarCE
 from .rate_variance import varce as varce
 from .rates import PSTH as PSTH

@@ -137,8 +137,16 @@ class Counts(Result):
         return out
 
     def rebinned(self, start: float, width: float, bins: int) -> "Counts":
-        """Other bins, with the same alignment and censoring. Spikes are read when they are needed."""
-        return replace(self, start=start, width=width, bins=bins)
+        """Other bins, with the same alignment and censoring. Spikes are read when they are needed.
+
+        Outside the present window they are valid only up to the nearest event, after which firing may differ.
+        """
+        allowed = self.allowed.copy()
+        for name in self.trials.columns.intersection(TIME_COLUMNS):
+            event = _event(self.trials, name) - self.zero
+            np.maximum(allowed[0], event, out=allowed[0], where=event <= self._edges[0])
+            np.minimum(allowed[1], event, out=allowed[1], where=event >= self._edges[-1])
+        return replace(self, start=start, width=width, bins=bins, allowed=allowed)
 
     def headline(self) -> str:
         bins = f"{plural(self.bins, 'bin')} of {self.width:g} s from {self.align} {self.start:+g} s"

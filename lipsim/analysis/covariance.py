@@ -1,7 +1,5 @@
 """The covariance of counts within cells, and the part of it that spiking explains."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from lipsim._support.jit import kernel
@@ -16,6 +14,7 @@ from lipsim.theory.variance import (
 )
 
 from .counting import Counts
+from .drift import Remainder
 from .grouping import Groups, group_rows, ratio, sum_by
 from .needs import NotApplicable
 from .resampling import Bootstrap, shuffled_products
@@ -31,10 +30,10 @@ class CountCovariance:
 
     Each pair of bins uses the trains that are valid in both, in cells with at least two of them.
     `n`, `freedom` (n − cells) and `covariance` are [group, bin, bin], and `mean` is [group, bin].
-    `cell_n` and `cell_mean` are [cell, bin, bin].
+    `cell_n` and `cell_mean` are [cell, bin, bin]. Any `drift` is removed from the covariance.
     """
 
-    def __init__(self, counts: Counts, cells: Groups, groups: Groups) -> None:
+    def __init__(self, counts: Counts, cells: Groups, groups: Groups, drift: Remainder | None = None) -> None:
         cells.check_size(counts.bins**2, MOST_PAIRS)
         self.counts, self.cells, self.groups = counts, cells, groups
         self.unit = cells.table["unit"].to_numpy()
@@ -53,12 +52,20 @@ class CountCovariance:
         self._bin_mean, bin_n = _diagonal(self.cell_mean), _diagonal(self.cell_n)
         self.n, self.freedom = groups.total(self.cell_n), groups.total(np.maximum(self.cell_n - 1, 0))
         self.covariance = ratio(groups.total(products - total * self.cell_mean.swapaxes(1, 2)), self.freedom)
+        self.drift = drift
+        if drift:
+            self.covariance -= self.from_gain(drift.own)
         self.mean = _diagonal(ratio(groups.total(total), self.n))
         # A mean of a few trials is too noisy to put through a curve, so for the renewal terms each cell
         # takes its unit's time course, scaled to the cell's own number of spikes.
         units = cells.merged([*groups.table, "unit"])
         course = ratio(units.total(_diagonal(total)), units.total(bin_n), 0)[units.index]
         self._steady_mean = course * ratio(_diagonal(total).sum(1), (course * bin_n).sum(1), 0)[:, None]
+
+    def from_gain(self, variance: np.ndarray) -> np.ndarray:
+        """The covariance [group, bin, bin] that comes from scaling each cell's rate by a gain of this variance."""
+        squared = self.cell_mean * self.cell_mean.swapaxes(1, 2)
+        return ratio(self.groups.total(variance[:, None, None] * (self.cell_n - 1) * squared), self.freedom)
 
     def typical_rates(self, pooled: bool) -> np.ndarray:
         """Each unit's rate in spikes/s or, if `pooled`, that of its area's units averaged over their spikes."""
@@ -107,44 +114,42 @@ class CountCovariance:
         rise = self.spiking(phi + step, renewal) - self.spiking(phi - step, renewal)
         return rise / (2 * step[self.unit, None, None])
 
-    def changes(
-        self,
-        boot: Bootstrap,
-        phi: np.ndarray,
-        phi_changes: np.ndarray,
-        renewal: bool,
-        take_residuals: Callable[[slice, np.ndarray], None],
-    ) -> np.ndarray:
-        """How covariance − spiking changes in each resample, as [resample, group, bin, bin].
-
-        Residuals are not centred again. `take_residuals` gets each train's, summed over bins.
-        """
-        counts, groups = self.counts, self.groups
-        share = ratio(self.cell_n - 1, self.cell_n, 0)
-        per_mean = phi[self.unit, None] * np.ones(counts.bins)
+    def changes(self, boot: Bootstrap, phi: np.ndarray, phi_changes: np.ndarray, renewal: bool) -> np.ndarray:
+        """How `excess` changes in each resample, as [resample, group, bin, bin], given how each φ does."""
+        groups = self.groups
+        per_mean = phi[self.unit, None] * np.ones(self.counts.bins)
         if renewal:
             cell_phi = per_mean.clip(*PHI_RANGE)
             per_mean = slope(lambda mean: renewal_variance(mean, cell_phi), self._steady_mean)
-        terms = np.array([self.cell_mean, share, share * self.spiking(phi, renewal)])
+        changes = self.resampled(boot, self.spiking(phi, renewal), per_mean)
+        if phi_changes.any():
+            units = self.cells.merged([*groups.table, "unit"])
+            per_phi = units.total(self.cell_n * self.per_phi(phi, renewal))
+            unit = units.table["unit"].to_numpy()
+            group = units.merged(list(groups.table)).index
+            for g in range(len(groups)):
+                moved = np.tensordot(phi_changes[:, unit[group == g]], per_phi[group == g], 1)
+                changes[:, g] -= ratio(moved, np.sqrt(self.n[g] * self.freedom[g]))
+        return changes
+
+    def resampled(self, boot: Bootstrap, spiking: np.ndarray, per_mean: np.ndarray) -> np.ndarray:
+        """How covariance − `spiking` [cell, bin, bin] changes in each resample.
+
+        Residuals are not centred again. The spiking variance follows a resample's mean by `per_mean` [cell, bin].
+        """
+        counts = self.counts
+        groups = self.groups
+        share = ratio(self.cell_n - 1, self.cell_n, 0)
+        terms = np.array([self.cell_mean, share, share * spiking])
         gain = np.ascontiguousarray(per_mean * np.sqrt(_diagonal(share)))
         sums = np.zeros((2, boot.bundles * len(groups), counts.bins, counts.bins))
         for block in counts.blocks():
             cell = self.cells.index[block.rows]
             slot = boot.bundle[counts.trial[block.rows]] * len(groups) + groups.index[cell]
-            residuals = np.zeros(len(cell))
-            _add_errors(block.values, cell, block.first, block.last, terms, gain, slot, sums, residuals)
-            take_residuals(block.rows, residuals)
+            _add_errors(block.values, cell, block.first, block.last, terms, gain, slot, sums)
         sums += np.triu(sums, 1).swapaxes(2, 3)
         excess, freedom = sums.reshape(2, boot.bundles, *self.n.shape)
         changes = ratio(boot.totals(excess), boot.totals(freedom)) - ratio(excess.sum(0), freedom.sum(0))
-        if phi_changes.any():
-            per_phi = self.cell_n * self.per_phi(phi, renewal)
-            units = self.cells.merged([*groups.table, "unit"])
-            per_phi, unit = units.total(per_phi), units.table["unit"].to_numpy()
-            group = units.merged(list(groups.table)).index
-            for g in range(len(groups)):
-                moved = np.tensordot(phi_changes[:, unit[group == g]], per_phi[group == g], 1)
-                changes[:, g] -= ratio(moved, self.n[g])
         # Resampling treats n residuals as independent, though they have only n − cells degrees of freedom.
         return changes * np.sqrt(ratio(self.n, self.freedom))
 
@@ -210,7 +215,6 @@ def _add_errors(
     gain: np.ndarray,
     slot: np.ndarray,
     sums: np.ndarray,
-    residuals: np.ndarray,
 ) -> None:
     """Add each train's residual products, less spiking, and its degrees of freedom to the upper triangles."""
     for row in range(len(values)):
@@ -222,6 +226,4 @@ def _add_errors(
                     sums[0, s, i, j] += product - terms[2, c, i, j]
                     sums[1, s, i, j] += terms[1, c, i, j]
             if terms[1, c, i, i] > 0:
-                residual = values[row, i] - terms[0, c, i, i]
-                sums[0, s, i, i] -= gain[c, i] * residual
-                residuals[row] += residual
+                sums[0, s, i, i] -= gain[c, i] * (values[row, i] - terms[0, c, i, i])

@@ -1,63 +1,234 @@
-"""Slow changes of a unit's rate over the session, which would read as VarCE."""
+"""Slow changes of a unit's rate over the session, which would read as variance between trials."""
+
+import warnings
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
-from scipy.special import chdtrc
+from scipy.special import ndtri
+
+from lipsim._support.jit import kernel
+from lipsim._support.messages import plural
 
 from .counting import Counts
-from .grouping import Groups, chunks, ratio
+from .grouping import Groups, group_rows, ratio, trial_clusters
+from .moments import bin_sums
 
-_TESTED_STRETCHES = 6
-_FALSE_ALARMS = 0.01  # The chance that any unit of a steady recording is called drifting.
-_DEFAULT_STRETCHES, _SHORTEST_STRETCH = 20, 3
+Detrend: TypeAlias = bool | int | None
+
+_SCALES = 6  # Drift is sought between the halves of a session, the halves of its halves, and so on.
+_FALSE_ALARMS = 0.01  # The chance that a steady recording is called drifting, by units and again by areas.
+_USUAL_STRETCHES = 20
+_TRIALS_IN_A_STRETCH = 3
+_NEIGHBOURS = 2  # On each side of a trial.
+_MOST_VALUES = 10_000_000
+
+
+class DriftWarning(UserWarning):
+    """Some units' rates change slowly over the session, and `detrend` left that in."""
+
+
+class Remainder(NamedTuple):
+    """The drift that is left within stretches, which the trials of other conditions reveal.
+
+    gain: [train], the share by which the unit's rate is above its mean on those trials nearby.
+    own, shared: [cell], the variance that this adds, and the part that the unit's pool shares, over the
+        squared mean.
+    """
+
+    gain: np.ndarray
+    own: np.ndarray
+    shared: np.ndarray
+
+
+class Drift(NamedTuple):
+    """Which `units` drift, and `notes` that say what was done about it."""
+
+    units: np.ndarray
+    notes: list[str]
+    remainder: Remainder | None = None
+
+
+def detrended(counts: Counts, cells: Groups, detrend: Detrend, each: int) -> tuple[Groups, Drift]:
+    """Cut cells (a unit in a condition) into stretches of the session, so that each has its own mean removed.
+
+    detrend: None makes as many stretches as the drift calls for, and none if the rates are steady. True
+        makes 20, and False none.
+    each: the values that the analysis keeps for a cell, which limits the stretches.
+
+    Every unit gets the same number, because two units' residuals must be taken over the same trials.
+    """
+    if detrend is not None and (not isinstance(detrend, int | np.integer) or detrend < 0):
+        raise ValueError(f"detrend must be None, True, False or a number of stretches, not {detrend!r}")
+    if detrend:
+        cells = _split(counts, cells, _USUAL_STRETCHES if detrend is True else detrend)
+    expected, residual = _totals(counts, cells)
+    drifting, stretches = _find_drift(counts, residual)
+    if stretches == 1:
+        return cells, Drift(drifting, [])
+    where = f"in {plural(drifting.sum(), 'unit')} of {len(drifting):,}" if drifting.any() else "a little"
+    found = f"The rate drifts over the session {where}"
+    if detrend is not None:
+        note = f"{found}, which counts as variance; leave out `detrend` to remove it."
+        if drifting.any():
+            warnings.warn(note, DriftWarning, stacklevel=4)
+        return cells, Drift(drifting, [note])
+    parts = _split(counts, cells, min(stretches, max(_MOST_VALUES // (each * len(cells)), 1)))
+    note = f"{found}, so each trial is compared with those near it in time."
+    return parts, Drift(
+        drifting, [note], _remainder(counts, parts, _nearby(counts, cells, expected, residual))
+    )
 
 
 def session_order(trials: pd.DataFrame) -> np.ndarray:
-    """Each trial's rank in time: by `clock_zero` within a session if that is known, or else by row."""
+    """The trials' rows in order of time: by `clock_zero` within a session if that is known."""
     if "clock_zero" not in trials:
         return np.arange(len(trials))
     session = pd.factorize(trials["session"])[0] if "session" in trials else np.zeros(len(trials))
-    return np.argsort(np.lexsort((trials["clock_zero"], session)))
+    return np.lexsort((trials["clock_zero"], session))
 
 
-def split_into_stretches(counts: Counts, cells: Groups, detrend: bool | int) -> Groups:
-    """Cut each cell into stretches of consecutive trials, so that each has its own mean removed."""
-    if not isinstance(detrend, int | np.integer) or detrend < 0:
-        raise ValueError(f"detrend must be True, False or a number of stretches, not {detrend!r}")
-    if not detrend:
-        return cells
-    size = np.bincount(cells.index)
-    stretches = np.clip(size // _SHORTEST_STRETCH, 1, _DEFAULT_STRETCHES if detrend is True else detrend)
-    order = np.lexsort((session_order(counts.trials)[counts.trial], cells.index))
-    cell = cells.index[order]
-    rank = np.arange(len(order)) - (size.cumsum() - size)[cell]
-    index = np.empty_like(cells.index)
-    index[order] = (stretches.cumsum() - stretches)[cell] + rank * stretches[cell] // size[cell]
-    return Groups(index, cells.table.iloc[np.repeat(np.arange(len(cells)), stretches)].reset_index(drop=True))
+def _in_order(counts: Counts, rows: np.ndarray, label: np.ndarray) -> np.ndarray:
+    """These trains, sorted by their label and then by time."""
+    when = np.argsort(session_order(counts.trials))[counts.trial[rows]]
+    return rows[np.lexsort((when, label[rows]))]
 
 
-class DriftTest:
-    """Whether a unit's residuals differ between six equal parts of its session.
+def _split(counts: Counts, cells: Groups, most: int) -> Groups:
+    first, last = counts.valid_range
+    counted = np.flatnonzero((last > first)[counts.trial])
+    size = np.bincount(cells.index[counted], minlength=len(cells))
+    stretches = np.ceil(size / _TRIALS_IN_A_STRETCH).clip(1, most).astype(int)
+    rows = _in_order(counts, counted, cells.index)
+    cell = cells.index[rows]
+    rank = np.arange(len(rows)) - (size.cumsum() - size)[cell]
+    index = (stretches.cumsum() - stretches)[cells.index]
+    index[rows] += rank * stretches[cell] // size[cell]
+    table = cells.table.iloc[np.repeat(np.arange(len(cells)), stretches)]
+    return Groups(index.astype(np.int32), table.reset_index(drop=True))
 
-    Without drift, each part's (Σ residual)²/Σ residual² is about χ² with one degree of freedom.
+
+def _totals(counts: Counts, cells: Groups) -> tuple[np.ndarray, np.ndarray]:
+    """The spikes that each train's cell has on average in its valid bins, and its excess; NaN with no such bin."""
+    n, total, _ = bin_sums(counts, cells)
+    so_far = np.pad(ratio(total, n, 0).cumsum(1), [(0, 0), (1, 0)])
+    totals = np.empty((len(counts.trial), 2))
+    for block in counts.blocks():
+        _fill_totals(
+            block.values, cells.index[block.rows], block.first, block.last, so_far, totals[block.rows]
+        )
+    return totals[:, 0], totals[:, 1]
+
+
+def _nearby(counts: Counts, cells: Groups, expected: np.ndarray, residual: np.ndarray) -> np.ndarray:
+    """The sums [2, train] of its unit's residual and expected spikes on nearby trials of other conditions."""
+    rows = _in_order(counts, np.flatnonzero(~np.isnan(residual)), counts.unit)
+    sums = np.zeros((2, len(residual)))
+    for step in range(1, _NEIGHBOURS + 1):
+        early = rows[:-step]
+        late = rows[step:]
+        related = (counts.unit[early] == counts.unit[late]) & (cells.index[early] != cells.index[late])
+        for own, other in ((early[related], late[related]), (late[related], early[related])):
+            sums[0, own] += residual[other]
+            sums[1, own] += expected[other]
+    return sums
+
+
+def _remainder(counts: Counts, parts: Groups, nearby: np.ndarray) -> Remainder:
+    """A residual shares drift with those of nearby trials, but not noise, so their product measures the drift."""
+    expected, residual = _totals(counts, parts)
+    size = parts.total(~np.isnan(residual))
+    scale = ratio(size, (size - 1) * parts.total(expected), 0)
+    pools = group_rows(counts.units, ["area", "target"])
+    cluster = trial_clusters(counts.trial, pools.index[counts.unit], len(pools))[0]
+    partners = [np.bincount(cluster, sums)[cluster] - sums for sums in nearby]
+    gain = ratio(nearby[0], nearby[1], 0)
+    own = parts.total(np.nan_to_num(residual) * gain)
+    shared = parts.total(np.nan_to_num(residual) * ratio(partners[0], partners[1].round(9), 0))
+    return Remainder(gain, scale * own, scale * shared)
+
+
+def _find_drift(counts: Counts, residual: np.ndarray) -> tuple[np.ndarray, int]:
+    """The units that drift, and the number of stretches that follows the fastest drift found.
+
+    Each unit is tested alone, and each area as a whole, as drift too weak to see in one unit adds up.
     """
+    trains = np.bincount(counts.unit, ~np.isnan(residual), len(counts.units)).astype(np.int64)
+    areas = group_rows(counts.units, ["area"])
+    of_units = np.zeros((2, len(counts.units), _SCALES))
+    of_areas = np.zeros((2, len(areas), _SCALES))
+    begin = np.append(0, np.bincount(counts.trial, minlength=len(counts.trials)).cumsum())
+    order = session_order(counts.trials)
+    _add_contrasts(residual, counts.unit, begin, order, trains, areas.index, of_units, of_areas)
+    in_units = _significant(of_units)
+    scales = np.flatnonzero(in_units.any(0) | _significant(of_areas).any(0))
+    # Scale s compares 2^(s + 1) parts. Twice as many also catch what was just too weak to detect.
+    return in_units.sum(1) > 0, 4 << int(scales[-1]) if len(scales) else 1
 
-    def __init__(self, counts: Counts) -> None:
-        self._counts, self._rank = counts, session_order(counts.trials)
-        self._first, self._last = np.full(len(counts.units), len(self._rank)), np.full(len(counts.units), -1)
-        for rows in chunks(len(counts.trial)):
-            np.minimum.at(self._first, counts.unit[rows], self._rank[counts.trial[rows]])
-            np.maximum.at(self._last, counts.unit[rows], self._rank[counts.trial[rows]])
-        self._sums = np.zeros((2, len(counts.units) * _TESTED_STRETCHES))
 
-    def add(self, rows: slice, residual: np.ndarray) -> None:
-        """Take in each train's residual, summed over bins."""
-        unit = self._counts.unit[rows].astype(np.int64)
-        elapsed = self._rank[self._counts.trial[rows]] - self._first[unit]
-        slot = unit * _TESTED_STRETCHES + elapsed * _TESTED_STRETCHES // (self._last - self._first + 1)[unit]
-        self._sums += [np.bincount(slot, residual**power, self._sums.shape[1]) for power in (1, 2)]
+def _significant(sums: np.ndarray) -> np.ndarray:
+    total, squares = sums
+    return total > -ndtri(_FALSE_ALARMS / total.size) * np.sqrt(squares)
 
-    def drifting(self) -> np.ndarray:
-        total, squares = self._sums.reshape(2, -1, _TESTED_STRETCHES)
-        chance = chdtrc(_TESTED_STRETCHES - 1, ratio(total**2, squares, 0).sum(1))
-        return chance < _FALSE_ALARMS / len(chance)
+
+@kernel
+def _fill_totals(
+    values: np.ndarray,
+    cell: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    so_far: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(values)):
+        spikes = 0
+        for i in range(np.uint64(first[row]), np.uint64(last[row])):
+            spikes += values[row, i]
+        out[row, 0] = so_far[cell[row], last[row]] - so_far[cell[row], first[row]]
+        out[row, 1] = spikes - out[row, 0] if last[row] > first[row] else np.nan
+
+
+@kernel
+def _add_contrasts(
+    residual: np.ndarray,
+    unit: np.ndarray,
+    begin: np.ndarray,
+    order: np.ndarray,
+    trains: np.ndarray,
+    area: np.ndarray,
+    of_units: np.ndarray,
+    of_areas: np.ndarray,
+) -> None:
+    """Sum each trial's evidence of drift at each scale, and its square, for each unit and for each area.
+
+    Scale s cuts a unit's trials into 2^s parts, and flips the sign of the residuals in the second half of
+    each. The evidence is a residual times the sum of those before it in its part. Without drift that has a
+    mean of zero and is uncorrelated between trials, whatever the units share within a trial.
+    """
+    seen = np.zeros(len(trains), np.int64)
+    previous = np.zeros(len(trains), np.int64)
+    running = np.zeros(of_units.shape[1:])
+    on_trial = np.zeros(of_areas.shape[1:])
+    for trial in order:
+        for row in range(begin[trial], begin[trial + 1]):
+            if np.isnan(residual[row]):
+                continue
+            u = unit[row]
+            place = (seen[u] << _SCALES) // trains[u]  # Its binary digits say which half, at each scale.
+            for scale in range(_SCALES):
+                digit = _SCALES - scale
+                if place >> digit != previous[u] >> digit:
+                    running[u, scale] = 0.0
+                signed = residual[row] * (1 - 2 * (place >> (digit - 1) & 1))
+                evidence = signed * running[u, scale]
+                running[u, scale] += signed
+                of_units[0, u, scale] += evidence
+                of_units[1, u, scale] += evidence * evidence
+                on_trial[area[u], scale] += evidence
+            seen[u] += 1
+            previous[u] = place
+        for a in range(len(on_trial)):
+            for scale in range(_SCALES):
+                of_areas[0, a, scale] += on_trial[a, scale]
+                of_areas[1, a, scale] += on_trial[a, scale] ** 2
+                on_trial[a, scale] = 0.0

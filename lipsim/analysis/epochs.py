@@ -1,39 +1,28 @@
 """Mean and variance in three epochs of a decision: before the motion, early in it, and at its end."""
 
-import warnings
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lipsim._support.seeds import resolve_seed
 from lipsim.recording import Recording
 
 from .counting import Counts, Window, censored, check_window, count, require_spikes
-from .grouping import Columns, group_rows, known_columns, ratio, shaped
-from .needs import NotApplicable, require
-from .pairs import BETWEEN_UNITS, recorded_together, shared_varce
-from .rate_variance import DriftWarning, VarCE, describe_flags, varce
+from .grouping import Columns, group_rows, known_columns, ratio
+from .needs import require
+from .rate_variance import VarCE, varce
 from .resampling import interval
 
 _WEAK = 0.07
-_CONTRADICTED = 0.8  # A renewal VarCE that is clearly under this share of the between-unit one is replaced.
-_TOO_FEW = "spikes are too few for the renewal method"
-_TOO_FAST = (
-    "units share more variance than the renewal method finds, because it takes rate changes faster than a bin "
-    "for spiking noise"
-)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Epoch(VarCE):
-    """A `VarCE`, with its bins' `width`, each group's `estimator`, and the `selection` of trials in words."""
+    """A `VarCE`, with its bins' `width` and the `selection` of trials in words."""
 
     width: float
     selection: str
-    estimator: np.ndarray
 
     @property
     def rate(self) -> np.ndarray:
@@ -64,8 +53,7 @@ class Epoch(VarCE):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each bin."""
-        frame = super().to_frame().rename(columns={"rate": "by_rate", "estimator": "by_estimator"})
-        return frame.assign(rate=self.rate.ravel(), estimator=np.repeat(self.estimator, len(self.time)))
+        return super().to_frame().rename(columns={"rate": "by_rate"}).assign(rate=self.rate.ravel())
 
 
 def trend(time: np.ndarray, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -101,10 +89,7 @@ def early_motion(
     """VarCE and CorCE while the decision forms. Accumulation makes VarCE rise and CorCE fall with the lag.
 
     It uses coherence under 7% and RTs that outlast the window by 0.1 s, each if that keeps a quarter of the
-    trials and at least 100. `options` go to `varce`, or with method="between-unit" to `shared_varce`. Without a
-    `method` or `phi` it is the renewal estimate, except in an area whose units share clearly more variance
-    than that. Their rate varies too fast for it, and the area gets the between-unit estimate, as does
-    one with too few spikes to find φ.
+    trials and at least 100. `options` go to `varce`.
 
     >>> early_motion(rec).summary()[["area", "estimator", "slope", "slope_low"]]
     """
@@ -155,60 +140,6 @@ def termination(
 
 
 def _estimate(counts: Counts, selection: str, by: Columns, options: dict[str, Any]) -> Epoch:
-    options = options | {"by": by, "seed": resolve_seed(options.get("seed"))}
-    common = {name: value for name, value in options.items() if name not in ("method", "permutations")}
-    if options.get("method") == BETWEEN_UNITS:
-        if common.pop("phi", None) is not None:
-            raise ValueError("The between-unit method has no phi; leave it out")
-        result = shared_varce(counts, **common)
-    else:
-        result = varce(counts, **options)
-    groups = result.groups
-    arrays, replaced = _grouped_arrays(result), np.zeros(len(groups), bool)
-    failed = np.isnan(arrays["varce"]).all(1)
-    if options.get("phi") is None and "method" not in options and recorded_together(counts.rec):
-        common.pop("phi", None)
-        with warnings.catch_warnings(action="ignore", category=DriftWarning), suppress(NotApplicable):
-            shared = _grouped_arrays(shared_varce(counts, **common))
-            replaced = _contradicted(groups, arrays, shared) | (failed & shared["n"].any(1))
-            for name, array in arrays.items():
-                arrays[name] = np.where(replaced.reshape(-1, *[1] * (array.ndim - 1)), shared[name], array)
-    kept = arrays["n"].any(1) | ~arrays["n"].any()
-    arrays, groups = (
-        {name: array[kept] for name, array in arrays.items()},
-        groups[kept].reset_index(drop=True),
-    )
-    reasons = zip(groups["area"][replaced[kept]], failed[replaced & kept], strict=True)
-    notes = [
-        f"In {area}, {_TOO_FEW if too_few else _TOO_FAST}. The estimate there is from the covariance between units, "
-        "which needs no φ."
-        for area, too_few in dict(reasons).items()
-    ]
-    notes += describe_flags(arrays["flags"], arrays["corce"], result.drifting)
-    fields: dict[str, Any] = vars(result) | shaped(groups, **arrays) | {"groups": groups, "notes": notes}
-    estimator = np.where(replaced[kept], BETWEEN_UNITS, result.method)
-    return Epoch(**fields, width=counts.width, selection=selection, estimator=estimator)
-
-
-def _grouped_arrays(result: VarCE) -> dict[str, np.ndarray]:
-    """The result's arrays, each with its axis of groups."""
-    return {
-        name: value[None] if result.varce.ndim == 1 else value
-        for name, value in vars(result).items()
-        if isinstance(value, np.ndarray) and name not in result._shared
-    }
-
-
-def _contradicted(
-    groups: pd.DataFrame, own: dict[str, np.ndarray], shared: dict[str, np.ndarray]
-) -> np.ndarray:
-    """The groups of each area whose VarCE is less than the part of it that units share, which cannot be."""
-    areas = group_rows(groups, ["area"])
-    gap = _CONTRADICTED * shared["varce"] - own["varce"]
-    # The two must describe much the same trains.
-    weight = np.where(np.isnan(gap) | (shared["n"] < 0.9 * own["n"]), 0, own["n"])
-    total = areas.total((weight * np.nan_to_num(gap)).sum(1))
-    gaps = np.nan_to_num(_CONTRADICTED * shared["samples"] - own["samples"])
-    resampled = areas.total((weight[:, None] * gaps).sum(2))
-    error = resampled.std(1) if resampled.size else 0
-    return (total > 3 * error)[areas.index] & weight.any(1)
+    result = varce(counts, by=by, **options)
+    reached = np.atleast_2d(result.n).sum(1) > 0
+    return Epoch(**vars(result.take(reached)), width=counts.width, selection=selection)

@@ -66,6 +66,10 @@ class Grouped(Result):
             keep &= (column.isna() if pd.isna(label) else column == label).to_numpy(bool, na_value=False)
             if not keep.any():
                 raise ValueError(f"No group has {name} = {label!r}; {suggest(label, column.unique())}")
+        return self.take(keep)
+
+    def take(self, keep: np.ndarray) -> Self:
+        """The groups marked True."""
         if keep.all():
             return self
         groups = self.groups[keep].reset_index(drop=True)

@@ -44,6 +44,11 @@ def interval(samples: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(ordered[-1]), np.nan, ordered[[max(tail - 1, 0), -max(tail, 1)]])
 
 
+def spread(samples: np.ndarray) -> np.ndarray:
+    """The standard deviation of [sample, …]; NaN without samples."""
+    return samples.std(0, ddof=1) if len(samples) else np.full(samples.shape[1:], np.nan)
+
+
 def shuffled_products(
     counts: Counts,
     rows: np.ndarray,

@@ -1,6 +1,7 @@
 """Estimates of φ, the irregularity of spiking. Each gives one value a unit, and its change in each resample."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,15 +21,29 @@ _CV_PRIOR = 100  # A unit's squared CV is shrunk toward its area's, from which i
 _LAG_WEIGHTS = np.array([5 / 3, -2 / 3])  # This mix of lags 1 and 2 cancels a diffusing rate.
 
 
+class Phi(NamedTuple):
+    """Each unit's φ, its `changes` [resample, unit], and whether it had too few spikes to be sure of it."""
+
+    value: np.ndarray
+    changes: np.ndarray
+    unsure: np.ndarray
+
+    def known(self) -> "Phi":
+        """With NaN where sparse spikes hold φ at its least value, as the true one may be anywhere below."""
+        return self._replace(
+            value=np.where(self.unsure & (self.value <= _LEAST_SPARSE_PHI), np.nan, self.value)
+        )
+
+
 def slope(function: Callable[[np.ndarray], np.ndarray], at: np.ndarray) -> np.ndarray:
     """The derivative of an elementwise function of a positive number."""
     return (function(1.02 * at + 1e-6) - function(0.98 * at)) / (0.04 * at + 1e-6)
 
 
 def renewal_phi(
-    counts: Counts, cells: Groups, boot: Bootstrap, rate: np.ndarray, pooled: bool
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each unit's φ, its changes, and whether it had too few spikes to pin it down.
+    counts: Counts, cells: Groups, boot: Bootstrap, rate: np.ndarray, pooled: bool = False
+) -> Phi:
+    """The φ of the gamma intervals that explain the differences between each unit's counts.
 
     A unit's bins are widened until its `rate` puts a spike in each, as
     long as half of the trials still hold three of them.
@@ -43,7 +58,7 @@ def renewal_phi(
     for each in np.unique(times):
         solved = _solve_for_phi(choices[each - 1], cells, boot, least, pooled)
         phi[times == each], changes[:, times == each] = (values[..., times == each] for values in solved)
-    return phi, changes, unsure
+    return Phi(phi, changes, unsure)
 
 
 def _solve_for_phi(
@@ -74,7 +89,8 @@ def _solve_for_phi(
     cv = np.sqrt(own.clip(0, 0.8))[unit, None]
     if not unit_freedom[:, 1].any():
         raise NotApplicable(
-            "Estimating phi needs two trials of one condition with 0.18 s of valid time; give phi a number"
+            "Measuring the spiking noise needs two trials of one condition with 0.18 s of valid time; "
+            "in Python, `varce` can be given a phi instead"
         )
     # Both lags are averaged over their own pairs, and then count as much as the unit's pairs at lag 2.
     weight = (_LAG_WEIGHTS * ratio(unit_freedom[:, 1:], unit_freedom, 0))[unit]
@@ -116,9 +132,13 @@ def _solve_for_phi(
             _add_errors(
                 block.values, cells.index[block.rows], block.first, block.last, terms, slot, errors.ravel()
             )
-    # Where sparse spikes hold a whole area at its least φ, the true one may be anywhere below.
-    pinned = (least > PHI_RANGE[0]) & (shared(information * (phi > least), information) < 0.5)
-    known = (shared(information, information) > 0) & ~pinned
+    # In nearly empty bins very regular spiking solves the equation near φ = 1 too, but then varies too little.
+    variance = (squares / 2 + products - n * (level**2 + difference**2 / 4))[:, 0].sum(1)
+    spiking = cell_freedom[:, 0] * renewal_variance(mean[:, 0], phi[unit])
+    too_regular = sum_by(unit, variance, units) < 0.9 * sum_by(unit, spiking, units)
+    outvoted = shared(information * (phi > least), information) < 0.5
+    phi = np.where((least > PHI_RANGE[0]) & (too_regular | outvoted), least, phi)
+    known = shared(information, information) > 0
     return np.where(known, phi, np.nan), shrunk(boot.changes(errors), information, trust)
 
 

@@ -10,6 +10,7 @@ from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
 from .counting import Block, Counts, as_counts
+from .drift import Detrend, Remainder, detrended
 from .grouping import (
     Columns,
     Grouped,
@@ -23,17 +24,19 @@ from .grouping import (
     tidy,
     trial_clusters,
 )
+from .moments import bin_sums
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Fano(Grouped):
     """`fano`, its standard error `se`, the counts' `mean` and `variance`, and the trains `n`: [group, bin].
 
-    `groups` labels the first axis, which is dropped for one area without `by`.
+    `groups` labels the first axis, which is dropped for one area without `by`. `notes` reports any drift.
     """
 
     align: str
     time: np.ndarray
+    notes: list[str]
     fano: np.ndarray
     se: np.ndarray
     mean: np.ndarray
@@ -41,7 +44,7 @@ class Fano(Grouped):
     n: np.ndarray
 
     def headline(self) -> str:
-        return f"Fano factor, aligned to {self.align}"
+        return "\n".join([f"Fano factor, aligned to {self.align}", *self.notes])
 
     def to_frame(self) -> pd.DataFrame:
         columns = {name: getattr(self, name) for name in ("time", "fano", "se", "mean", "variance", "n")}
@@ -49,17 +52,16 @@ class Fano(Grouped):
 
 
 class PooledFano:
-    """The Fano factor of each pool of cells, where a cell is one unit in one condition."""
+    """The Fano factor of each pool of cells, where a cell is one unit in one condition, less any `drift`."""
 
-    def __init__(self, counts: Counts, cells: Groups, pools: Groups) -> None:
-        cells.check_size(3 * counts.bins)
-        sums = np.zeros((3, len(cells), counts.bins))
-        for block in counts.blocks():
-            _add_moments(block.values, cells.index[block.rows], block.first, block.last, sums)
+    def __init__(self, counts: Counts, cells: Groups, pools: Groups, drift: Remainder | None = None) -> None:
+        sums = bin_sums(counts, cells)
         n, total, squares = sums * (sums[0] > 1)
         mean, freedom = ratio(total, n, 0), np.maximum(n - 1, 0)
         self.n, self.freedom = pools.total(n), pools.total(freedom)
         self.spikes, self.scatter = pools.total(freedom * mean), pools.total(squares - total * mean)
+        if drift:
+            self.scatter -= pools.total(drift.own[:, None] * freedom * mean**2)
         self.fano = ratio(self.scatter, self.spikes)
         fano, share = np.nan_to_num(self.fano)[pools.index], ratio(freedom, n, 0)
         self._cell = cells.index
@@ -70,20 +72,28 @@ class PooledFano:
         _add_errors(block.values, self._cell[block.rows], block.first, block.last, self._terms, slot, out)
 
 
-def fano(data: Recording | Counts, *, within: Columns = None, by: Columns = None, **binning: Any) -> Fano:
+def fano(
+    data: Recording | Counts,
+    *,
+    within: Columns = None,
+    by: Columns = None,
+    detrend: Detrend = None,
+    **binning: Any,
+) -> Fano:
     """The variance of counts over their mean, in each bin.
 
     Both are taken for each unit in each condition of `within` (as in `varce`), and pooled with weights
     n − 1. It is NaN where there is no spike, or no condition with two valid trials. `by="unit"` gives
-    each unit's own. `data`, `by` and the standard error are as in `psth`.
+    each unit's own. `data`, `by` and the standard error are as in `psth`, and `detrend` as in `varce`.
 
     >>> fano(rec, window=(0, 0.6), width=0.1, by="unit")
     """
     counts = as_counts(data, binning)
     columns = output_columns(counts.rec, by)
     cells = group_trains(counts.rec, [*columns, "unit", *condition_columns(counts.rec, within)])
+    cells, drift = detrended(counts, cells, detrend, counts.bins)
     pools = cells.merged(columns)
-    pooled = PooledFano(counts, cells, pools)
+    pooled = PooledFano(counts, cells, pools, drift.remainder)
     scatter = np.zeros_like(pooled.fano)
     for block in counts.blocks():
         pool = pools.index.take(cells.index[block.rows])
@@ -100,20 +110,7 @@ def fano(data: Recording | Counts, *, within: Columns = None, by: Columns = None
         variance=ratio(pooled.scatter, pooled.freedom),
         n=pooled.n.astype(np.int64),
     )
-    return Fano(pools.table, counts.align, counts.time, **arrays)
-
-
-@kernel
-def _add_moments(
-    values: np.ndarray, cell: np.ndarray, first: np.ndarray, last: np.ndarray, sums: np.ndarray
-) -> None:
-    for row in range(len(values)):
-        c = np.uint64(cell[row])
-        for i in range(np.uint64(first[row]), np.uint64(last[row])):
-            value = np.float64(values[row, i])
-            sums[0, c, i] += 1
-            sums[1, c, i] += value
-            sums[2, c, i] += value * value
+    return Fano(pools.table, counts.align, counts.time, drift.notes, **arrays)
 
 
 @kernel

@@ -28,7 +28,7 @@ def varce(result: VarCE, ax: Axes | None = None) -> Axes:
 
 
 def corce(result: VarCE, ax: Axes | None = None, matrix: bool = False) -> Axes:
-    """The first bin's CorCE with each later bin, beside diffusion's prediction and any permutation null.
+    """The first bin's CorCE with each later bin, beside that of the nearest diffusion and any permutation null.
 
     `matrix=True` shows every pair of bins instead, for a result of one group.
     """
@@ -37,18 +37,20 @@ def corce(result: VarCE, ax: Axes | None = None, matrix: bool = False) -> Axes:
     ax = style.axes(ax, time_label(result.align), f"CorCE with the bin at {result.time[0]:g} s")
     arrays = (result.corce, result.corce_low, result.corce_high, result.null_low, result.null_high)
     value, low, high, null_low, null_high = (np.atleast_2d(array[..., 0, 1:]) for array in arrays)
+    predicted = np.atleast_2d(result.predicted[..., 0, 1:])
     time = result.time[1:]
     ax.axhline(0, color=style.GREY, linewidth=0.8)
     for row, look in enumerate(line_styles(ax, result.groups)):
         style.band(
             ax, time, value[row], low[row].clip(-9, 9), high[row].clip(-9, 9), **look, marker="o", ms=4
         )
+        colour = look["colour"] if len(value) > 1 else style.INK
+        ax.plot(time, predicted[row], color=colour, linestyle=":", label=None if row else "diffusion")
         if np.isfinite(null_low[row]).any():
             label = None if row else "shuffled"
             ax.fill_between(
                 time, null_low[row], null_high[row], color=style.GREY, alpha=0.3, lw=0, label=label
             )
-    ax.plot(time, result.predicted[0, 1:], color=style.INK, linestyle=":", label="diffusion")
     if np.isnan(value).all():
         ax.text(0.5, 0.15, "Undefined: VarCE is not positive", ha="center", transform=ax.transAxes)
     ax.set_ylim(max(ax.get_ylim()[0], -1.5), min(max(ax.get_ylim()[1], 1), 1.5))
@@ -69,7 +71,7 @@ def _corce_matrix(result: VarCE, ax: Axes | None) -> Axes:
 def corce_slices(result: VarCE, ax: Axes | None = None, predicted: np.ndarray | None = None) -> Axes:
     """For one group, each bin's CorCE with the first bin and with the bin before, with 95% intervals.
 
-    predicted: a CorCE [bin, bin] to draw dotted; by default diffusion's.
+    predicted: a CorCE [bin, bin] to draw dotted; by default the nearest diffusion's.
     """
     if len(result.groups) > 1:
         raise ValueError('Slices show one group; pick it first, as in result.where(area="LIP")')
@@ -82,6 +84,6 @@ def corce_slices(result: VarCE, ax: Axes | None = None, predicted: np.ndarray | 
             for array in (result.corce, result.corce_low, result.corce_high)
         )
         style.band(ax, result.time[1:], value, low, high, colour, marker="o", markersize=4, label=label)
-        theory_line(ax, result.time[1:], theory[earlier, later])
+        theory_line(ax, result.time[1:], theory[..., earlier, later].ravel())
     style.legend(ax)
     return ax

@@ -157,7 +157,8 @@ def fano(rec: Recording, by: list[str], seed: int) -> Section:
         "The variance of counts in 60 ms bins over their mean, for each unit within each condition, "
         "± standard error. Poisson spiking at a fixed rate gives 1."
     )
-    return Section("fano", "Fano factor", caption, figure, {"fano": result.to_frame().query("n > 0")})
+    tables = {"fano": result.to_frame().query("n > 0")}
+    return Section("fano", "Fano factor", caption, figure, tables, notes=list(result.notes))
 
 
 def discrimination(rec: Recording, by: list[str], seed: int) -> Section:

@@ -1,9 +1,6 @@
 """Report sections on the variance of the rate: the three epochs, the sweep over φ, and pairs of units."""
 
-import warnings
-from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
 
 import numpy as np
 
@@ -17,11 +14,6 @@ from .page import Section
 from .panels import PANEL, conditions, grid, onset_event, shown_groups
 
 _MOST_SHUFFLED_TRAINS = 500_000
-
-
-def _quietly(estimate: Callable[..., Any], *data: Any, **options: Any) -> Any:
-    with warnings.catch_warnings(action="ignore", category=analysis.DriftWarning):  # The notes say it.
-        return estimate(*data, **options)
 
 
 def _require_stimulus(rec: Recording) -> None:
@@ -47,7 +39,7 @@ def _epoch_section(key: str, title: str, caption: str, result: Epoch, by: list[s
 
 def pre_motion(rec: Recording, by: list[str], seed: int) -> Section:
     _require_stimulus(rec)
-    result = _quietly(analysis.pre_motion, rec, by=by, seed=seed)
+    result = analysis.pre_motion(rec, by=by, seed=seed)
     caption = (
         "VarCE is the variance of counts in 60 ms bins that spiking noise does not explain; bands are 95% "
         "intervals. Before the stimulus it shows how much the starting state differs between trials."
@@ -65,24 +57,24 @@ def pre_motion(rec: Recording, by: list[str], seed: int) -> Section:
 def early_motion(rec: Recording, by: list[str], seed: int) -> Section:
     _require_stimulus(rec)
     shuffles = 99 if len(rec.spikes) <= _MOST_SHUFFLED_TRAINS else 0
-    result = _quietly(
-        analysis.early_motion, rec, within=conditions(rec, by), by=by, permutations=shuffles, seed=seed
-    )
+    result = analysis.early_motion(rec, within=conditions(rec, by), by=by, permutations=shuffles, seed=seed)
     caption = (
         "VarCE early in the stimulus, and CorCE, the matching correlation between bins; bands are 95% intervals. "
         "If the rate accumulates noisy evidence, VarCE rises and CorCE falls with the lag. Noise that is not "
-        "accumulated gives a flat VarCE and a CorCE near zero. The dotted line is diffusion with no bound and no "
-        "variance at the start."
+        "accumulated gives a flat VarCE and a CorCE near zero. The dotted line is the nearest diffusion, with "
+        "bounds and a variance at the start."
     )
     section = _epoch_section("varce", "VarCE and CorCE", caption, result, by, "varce", "corce")
-    units = rec.units[["area"]].assign(phi=result.phi, phi_se=result.phi_se, drifting=result.drifting)
+    units = rec.units[["area"]].assign(
+        phi=result.phi, phi_se=result.phi_se, unsure=result.unsure, drifting=result.drifting
+    )
     section.tables |= {"corce": result.corce_frame(), "phi": units.reset_index(names="unit")}
     section.values |= {"corce": section.tables["corce"], "phi": result.phi, "method": result.method}
     return section
 
 
 def termination(rec: Recording, by: list[str], seed: int) -> Section:
-    result = _quietly(analysis.termination, rec, within=conditions(rec, by), by=by, seed=seed)
+    result = analysis.termination(rec, within=conditions(rec, by), by=by, seed=seed)
     caption = (
         "VarCE with its 95% interval. If a decision ends when the chosen target's units reach a fixed rate, "
         "their VarCE falls toward the response (Tin), and the others' need not (Tout)."
@@ -98,8 +90,8 @@ def phi_sweep(rec: Recording, by: list[str], seed: int) -> Section:
     table = result.to_frame()
     caption = (
         "φ is the spiking variance for each spike, and is never known exactly. Here the early VarCE and CorCE "
-        "are estimated again for each φ, and four conclusions are tested by their 95% intervals. The data rule "
-        "out a φ that makes VarCE negative or CorCE more than 1."
+        "are estimated again for gamma intervals with each φ, and four conclusions are tested by their 95% "
+        "intervals. The data rule out a φ that makes VarCE negative or CorCE more than 1."
     )
     tables = {"phi_conclusions": table, "phi_sweep": result.sweep_frame()}
     section = Section("phi_sweep", "What depends on φ", caption, None, tables, {"conclusions": table})
@@ -125,10 +117,14 @@ def pairs(rec: Recording, by: list[str], seed: int) -> Section:
         "condition, averaged within and between pools."
     )
     tables = {"noise_correlation": correlation.to_frame()}
-    section = Section("pairs", "Units recorded together", caption, None, tables)
+    section = Section(
+        "pairs", "Units recorded together", caption, None, tables, notes=list(correlation.notes)
+    )
+    if len(copies := analysis.shared_spikes(rec)):
+        tables["shared_spikes"] = copies
     shared = None
     with suppress(NotApplicable):
-        shared = _quietly(analysis.shared_varce, early_counts(rec)[0], within, by, seed=seed)
+        shared = analysis.shared_varce(early_counts(rec)[0], within, by, seed=seed)
         tables |= {"shared_varce": shared.to_frame(), "shared_corce": shared.corce_frame()}
         section.caption += (
             " Shared VarCE and its CorCE come from the covariance between different units of one pool, on the "

@@ -31,6 +31,20 @@ def diffusion_corce(bins: int, integrated: bool = True, elapsed: float = 0.0) ->
     return Diffusion(1).corce(edges) if integrated else correlation(np.minimum.outer(edges[1:], edges[1:]))
 
 
+def bounded_diffusion_covce(edges: np.ndarray, pull: float) -> np.ndarray:
+    """The CovCE [bin, bin] of a rate that diffuses from time 0 with σ = 1, on trials that reach no bound.
+
+    Leaving out the paths that reach a bound acts on the rest like a pull toward the middle, at three times
+    the rate at which trials end. This is the covariance of diffusion with such a `pull`, which is above 0.
+    """
+    time = pull * np.maximum(edges, 0)
+    early = np.minimum.outer(time, time)
+    late = np.maximum.outer(time, time)
+    steady = 2 * early + np.expm1(-early) + np.expm1(-late) - np.expm1(early - late)
+    integrals = (steady - np.expm1(-early) * np.expm1(-late)) / (2 * pull**3)
+    return np.diff(np.diff(integrals, axis=0), axis=1)
+
+
 def renewal_variance(mean: ArrayLike, phi: ArrayLike) -> np.ndarray:
     """The variance of a count with this mean, for gamma intervals with CV² = φ, in equilibrium.
 
@@ -72,6 +86,24 @@ def renewal_visibility(mean: np.ndarray, phi: np.ndarray) -> np.ndarray:
     """
     less, same, more = (renewal_variance(share * mean, phi) for share in (0.5, 1, 1.5))
     return 1 + 2 * (less - 2 * same + more) / np.maximum(mean, 1e-6) ** 2
+
+
+def renewal_autocovariance(mean: ArrayLike, phi: ArrayLike, lags: int) -> np.ndarray:
+    """The covariance [..., lag] of renewal counts in bins of this mean, at lags 0 … lags − 1."""
+    runs = np.multiply.outer(mean, np.arange(lags + 1))
+    return _at_lags(renewal_variance(runs, np.asarray(phi)[..., None]))
+
+
+def visible_line(mean: float, phi: ArrayLike, lags: int) -> np.ndarray:
+    """What a rate adds to that covariance, as [..., lag, 2]: if its own is 1, and if it falls by 1 for each lag."""
+    run = np.arange(lags + 1)
+    shown = renewal_visibility(mean * run, np.asarray(phi)[..., None])
+    return np.stack([_at_lags(shown * run**2), _at_lags(-shown * run**3 / 3)], axis=-1)
+
+
+def _at_lags(variances: np.ndarray) -> np.ndarray:
+    """The covariance at each lag, from the variances of runs of 0, 1, … bins."""
+    return np.diff(variances, 2, prepend=variances[..., 1:2]) / 2
 
 
 def run_means(means: ArrayLike) -> np.ndarray:

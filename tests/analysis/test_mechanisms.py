@@ -7,9 +7,12 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import lipsim as ls
 from lipsim.analysis import NotApplicable
+from lipsim.analysis.diffusion_fit import nearest_diffusion
 from lipsim.analysis.phi_dependence import CONCLUSIONS
 from lipsim.theory.processes import Diffusion, Offset
 
@@ -45,10 +48,10 @@ def test_rivals_share_their_psths_and_differ_in_corce_or_termination(rng):
     assert z[["CorCE", "termination VarCE"]].max(axis=1).min() > 4
 
 
-def test_fast_rate_noise_is_recovered_between_units_and_not_by_the_renewal_method(rng):
-    shared, renewal = rivals.recovered(rng, 12_000, units=50)
+def test_fast_rate_noise_is_recovered_between_units_and_not_from_each_unit_alone(rng):
+    shared, own = rivals.recovered(rng, 12_000, units=50)
     assert np.abs(shared - 1).max() < 0.1
-    assert renewal.max() < 0.7
+    assert own.max() < 0.7
 
 
 def test_four_targets_raise_varce_before_the_motion_by_their_mixture():
@@ -70,13 +73,13 @@ def test_varce_rises_early_and_falls_before_tin_choices_in_every_accumulator(nam
 
 
 def test_the_epochs_of_real_neurons(roitman):
-    early = ls.analysis.early_motion(roitman, method="classic", phi=0.47)
+    early = ls.analysis.early_motion(roitman, method="classic", phi=0.47, detrend=False)
     np.testing.assert_allclose(early.varce, [0.716, 0.829, 0.758, 1.040, 1.275, 1.356], atol=6e-4)
     assert early.summary()["slope"].item() == pytest.approx(np.polyfit(early.time, early.varce, 1)[0])
     sweep = ls.analysis.phi_sweep(roitman, seed=1)
     assert sweep.possible[sweep.phi <= 0.4].all()
     assert not sweep.possible[sweep.phi >= 0.6].any()
-    late = ls.analysis.termination(roitman, method="classic", phi=0.47).where(side="Tin")
+    late = ls.analysis.termination(roitman, method="classic", phi=0.47, detrend=False).where(side="Tin")
     np.testing.assert_allclose(late.varce[0], [1.07, 1.21, 1.21, 1.12, 1.03], atol=6e-3)
 
 
@@ -114,6 +117,43 @@ def test_the_sweep_tells_robust_conclusions_from_those_that_need_phi():
         figure, ax = ls.plot.figure()
         assert len(ls.plot.phi_sweep(sweep, ax, show).lines) > 3
         figure.savefig(io.BytesIO(), format="raw", dpi=30)
+
+
+def test_varce_finds_the_fast_noise_that_mt_units_share():
+    rec = ls.simulate(ls.preset("dots", coherences=[0]).replace({"neurons": None}), 1500, seed=5)
+    v = ls.analysis.varce(ls.analysis.count(rec), bootstrap=200, seed=1)
+    # A correlation r between Poisson counts of mean m takes a VarCE of m·r/(1 − r).
+    assert np.all(np.abs(v.varce - 1.2 * 0.12 / 0.88) < 4 * v.se)
+    assert v.se.max() < 0.02
+    assert ls.analysis.shared_spikes(rec).empty
+
+
+def test_the_demos_bounded_diffusion_with_an_offset_is_called_diffusion(rng):
+    rec = rivals.demo(rng, 6000)
+    assert rivals.looks_like_diffusion(rng, rec)
+    early = ls.analysis.early_motion(rec, seed=1)
+    se = (early.corce_high - early.corce_low)[0, 1:] / 3.92
+    assert np.all(np.abs(early.corce - early.predicted)[0, 1:] < 4 * se)
+    assert np.all((early.corce - ls.theory.diffusion_corce(6))[0, 1:] > 4 * se)
+
+
+def test_noise_that_does_not_accumulate_is_not_called_diffusion(rng):
+    assert not rivals.looks_like_diffusion(rng, rivals.steady_noise(rng, 4000))
+    assert not rivals.looks_like_diffusion(rng, rivals.demo(rng, 6000, mechanism="scaling"))
+
+
+@given(start=st.floats(0, 1), size=st.floats(0.1, 5), bins=st.integers(3, 10))
+def test_the_nearest_diffusion_to_an_unbounded_one_is_itself(start, size, bins):
+    covce = start + size * Diffusion(1).covce(np.linspace(0, 1, bins + 1)) * bins**2
+    fit = nearest_diffusion(covce[None, None], np.ones((1, bins), bool))[0, 0]
+    np.testing.assert_allclose(fit, covce, atol=0.01 * size)
+
+
+def test_the_sweep_reaches_the_phi_of_bursty_units():
+    rates = Offset(8).rates(3000, 0.36, 0.01, baseline=50, slope=100, seed=1)
+    counts = ls.analysis.count(ls.sample_spikes(rates, 0.01, 4, 2.2, seed=2), "stim_on", (0, 0.36), 0.06)
+    rises = ls.analysis.phi_sweep(counts, within=[], bootstrap=100, seed=1).to_frame().iloc[0]
+    assert rises["depends_on_phi"]
 
 
 def test_what_cannot_be_done_is_refused():

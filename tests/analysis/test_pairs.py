@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 import lipsim as ls
 from lipsim.analysis import NotApplicable, count, noise_correlation, shared_varce
 
-pytestmark = pytest.mark.filterwarnings("ignore::lipsim.analysis.DriftWarning", "error::RuntimeWarning")
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 
 def recording(rng, trials, gains, target, present=1.0, conditions=2, sd=0.8):

@@ -5,8 +5,10 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from lipsim.analysis import DriftWarning, NotApplicable, count, varce
+from lipsim.analysis import NotApplicable, count, pre_motion, varce
 from lipsim.theory import renewal_variance
 
 truth = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "validate_varce.py")))
@@ -31,7 +33,7 @@ def steady(rng, rate, phi, trials, units=1, bins=6):
 
 
 def test_roitman_classic(weak):
-    v = varce(weak, "classic", 0.47)
+    v = varce(weak, "classic", 0.47, detrend=False)
     assert v.n.tolist() == [2307] * 6
     np.testing.assert_allclose(v.mean, [2.694, 2.636, 2.527, 2.581, 2.661, 2.664], atol=6e-4)
     np.testing.assert_allclose(v.variance, [1.982, 2.067, 1.945, 2.253, 2.525, 2.608], atol=6e-4)
@@ -39,21 +41,25 @@ def test_roitman_classic(weak):
     np.testing.assert_allclose(v.corce[0, 1:], [0.75, 0.76, 0.52, 0.42, 0.42], atol=6e-3)
     np.testing.assert_allclose(v.corce.diagonal(1), [0.75, 0.89, 0.83, 0.85, 0.85], atol=6e-3)
     assert np.all((v.low < v.varce) & (v.varce < v.high))
-    np.testing.assert_allclose(varce(weak, "classic", "diffusion").phi, 0.47, atol=5e-3)
+    np.testing.assert_allclose(varce(weak, "classic", "diffusion", detrend=False).phi, 0.47, atol=5e-3)
 
 
 def test_roitman_renewal(weak):
-    adjacent, pooled, default = [0.83, 0.97, 0.90, 0.90, 0.89], varce(weak, phi="pooled"), varce(weak)
+    adjacent = [0.83, 0.97, 0.90, 0.90, 0.89]
+    pooled = varce(weak, phi="pooled", detrend=False)
+    each = varce(weak, "renewal", detrend=False)
     np.testing.assert_allclose(pooled.phi, 0.416, atol=1e-3)
     np.testing.assert_allclose(pooled.corce.diagonal(1), adjacent, atol=6e-3)
-    np.testing.assert_allclose(default.corce.diagonal(1), adjacent, atol=0.02)
-    assert default.phi.shape == (54,)
+    np.testing.assert_allclose(each.corce.diagonal(1), adjacent, atol=0.02)
+    assert each.phi.shape == (54,)
+    default = varce(weak, detrend=False, seed=1)
+    assert np.all(np.abs(default.varce - each.varce) < default.se)
 
 
 def test_roitman_before_the_saccade(roitman):
     counts = count(roitman.select("choice == 1"), "response", (-0.33, -0.03), 0.06)
     np.testing.assert_allclose(
-        varce(counts, "classic", 0.47).varce, [1.07, 1.21, 1.21, 1.12, 1.03], atol=6e-3
+        varce(counts, "classic", 0.47, detrend=False).varce, [1.07, 1.21, 1.21, 1.12, 1.03], atol=6e-3
     )
 
 
@@ -113,7 +119,7 @@ def test_a_varying_rate_does_not_bias_phi_in_sparse_bins(rng, phi):
 
 
 def test_no_varce_is_given_where_phi_cannot_be_found(rng):
-    v, _ = truth.sparse_bins(rng, 0.2, 0.15, 20_000, given=False)
+    v, _ = truth.sparse_bins(rng, 0.2, 0.15, 20_000, given=False, method="renewal")
     assert np.isnan([*v.phi, *v.varce]).all()
     assert set(v.flags) == {"unsure-phi"}
 
@@ -127,12 +133,31 @@ def test_bins_too_sparse_to_show_varce_give_none(rng):
 def test_slow_units_get_wider_bins_for_phi_or_else_a_flag(rng):
     rec = steady(rng, np.tile([5, 40], 6000), 0.4, trials=6000, units=2, bins=12)
     rec.units["area"] = ["slow", "fast"]
-    v = varce(count(rec, "stim_on", (0, 0.72), 0.06), bootstrap=100, seed=1)
+    v = varce(count(rec, "stim_on", (0, 0.72), 0.06), "renewal", bootstrap=100, seed=1)
     assert np.all(np.abs(v.phi - 0.4) < 4 * v.phi_se)
     assert v.phi_se.max() < 0.03
-    brief = varce(count(rec, "stim_on", (0, 0.18), 0.06, until=("stim_on", 0.18)), bootstrap=0)
+    brief = varce(count(rec, "stim_on", (0, 0.18), 0.06, until=("stim_on", 0.18)), "renewal", bootstrap=0)
     assert ["unsure-phi" in flags[0] for flags in brief.flags] == [False, True]
     assert not any("unsure-phi" in flags for flags in v.flags.flat)
+
+
+@pytest.mark.parametrize("bins", [5, 6])
+def test_a_phi_that_sparse_spikes_cannot_show_is_nan_for_that_unit_alone(rng, bins):
+    rec = steady(rng, np.tile([5, 40, 40, 40], 4000), np.tile([0.2, 0.7, 0.7, 0.7], 4000), 4000, 4, bins)
+    v = varce(count(rec, "stim_on", (0, 0.06 * bins), 0.06), bootstrap=100, seed=1)
+    assert np.isnan([v.phi[0], v.phi_se[0]]).all()
+    assert v.unsure.tolist() == [True, False, False, False]
+    assert np.all(np.abs(v.phi[1:] - 0.7) < 4 * v.phi_se[1:])
+    assert np.all(np.abs(v.varce) < 4 * v.se)
+
+
+@pytest.mark.parametrize(("method", "bins_before"), [(None, 5), (None, 10), ("renewal", 15)])
+def test_variance_after_the_stimulus_does_not_reach_back_before_it(rng, method, bins_before):
+    after = rng.gamma(2, 1.2, (20_000, 1)) * np.ones(10)
+    rec = truth.alone(rng, np.column_stack([np.full((20_000, bins_before), 6 * 0.06), after]), 0.5)
+    rec.trials["stim_on"] = 0.06 * bins_before
+    level, se = truth.level(pre_motion(rec, method=method, bootstrap=200, seed=1))
+    assert abs(level) < 4 * se < 0.02
 
 
 def test_shrinking_beats_each_unit_alone_and_one_value_for_all(rng):
@@ -153,6 +178,59 @@ def test_areas_keep_their_own_phi_and_results(rng):
     assert np.all(np.abs(v.phi - [0.3, 1.0]) < 4 * v.phi_se)
     alone = varce(count(rec.select(units=[1]), "stim_on", (0, 0.12), 0.12))
     np.testing.assert_allclose(v.where(area="MT").varce, alone.varce)
+
+
+@pytest.mark.parametrize(
+    ("spiking", "within"), [("bursts", 0.05), ("dead time", 0.05), ("adaptation", 0.08), ("lognormal", 0.13)]
+)
+def test_a_steady_rate_has_no_varce_whatever_its_intervals(rng, spiking, within):
+    rec = steady(rng, 40, spiking, 150_000 if spiking == "bursts" else 100_000)
+    level, se = truth.level(truth.estimate(rec, range(6), rng, bootstrap=50))
+    assert abs(level) < within
+    assert 4 * se < within
+
+
+@pytest.mark.parametrize(("rate", "width"), [(40, 0.01), (40, 0.05), (40, 0.12), (12, 0.06)])
+def test_bursts_leave_the_true_varce_in_any_bins_and_at_low_rates(rng, rate, width):
+    gain = 1 + 0.4 * rng.choice([-1, 1], (30_000, 1))
+    counts = count(truth.alone(rng, rate * 0.06 * gain * np.ones(6), "bursts"), "stim_on", (0, 0.36), width)
+    v = varce(counts, bootstrap=100, seed=1)
+    level, se = truth.level(v)
+    wanted = (0.4 * rate * width) ** 2
+    assert abs(level - wanted) < 4 * se < 0.5 * wanted
+    assert abs(v.covce.diagonal(1).mean() - wanted) < 4 * se
+
+
+def test_a_dead_time_does_not_make_varce_fall_as_the_rate_rises_to_a_response(rng):
+    rec = truth.alone(rng, np.tile(np.linspace(30, 60, 6) * 0.06, (20_000, 1)), "dead time")
+    rec.trials["response"] = 0.36
+    rec.trials["begins"] = rng.uniform(-0.3, 0.2, 20_000)
+    counts = count(rec, "response", (-0.36, 0), 0.06, since=("begins", 0))
+    rise, se = truth.rise(varce(counts, bootstrap=100, seed=1))
+    assert abs(rise) < 4 * se < 0.2
+
+
+def test_a_window_of_one_bin_borrows_time_to_measure_bursts(rng):
+    v = varce(count(steady(rng, 40, "bursts", 60_000), "stim_on", (0.12, 0.18), 0.06), bootstrap=100, seed=1)
+    assert abs(v.varce[0]) < 4 * v.se[0] < 0.16
+
+
+def test_each_group_has_its_own_spiking_noise(rng):
+    rec = steady(rng, 40, np.tile([0.3, 1.5], 4000), trials=4000, units=2)
+    v = varce(count(rec, "stim_on", (0, 0.36), 0.06), by="unit", bootstrap=100, seed=1)
+    assert np.all(np.abs(v.varce) < 4 * v.se)
+    assert np.ptp(v.variance.mean(1)) > 10 * v.se.max()
+
+
+@settings(max_examples=15)
+@given(st.integers(0, 1000), st.integers(2, 60), st.floats(0.2, 80), st.sampled_from([0.007, 0.06, 0.13]))
+def test_any_small_recording_gives_a_symmetric_estimate_or_says_why_not(seed, trials, rate, width):
+    rng = np.random.default_rng(seed)
+    rec = steady(rng, np.tile([rate, 0.01, 30], trials), "bursts", trials, units=3)
+    rec.trials["ends"] = np.append([1, 1], rng.uniform(0, 0.5, trials - 2))
+    v = varce(count(rec, "stim_on", (0, 0.36), width, until=("ends", 0)), bootstrap=39, seed=1)
+    np.testing.assert_allclose(v.covce, v.covce.T, atol=1e-9)
+    assert all(np.isfinite(value) or flags for value, flags in zip(v.varce, v.flags, strict=True))
 
 
 def test_min_fano_leaves_no_varce_in_its_bin(rng):
@@ -178,19 +256,6 @@ def test_the_permutation_null_is_as_wide_as_chance_for_units_recorded_together(r
     assert abs(table["p"].mean() - 0.5) < 4 / np.sqrt(12 * len(table))
     correlated = truth.estimate(*truth.recorded_together(rng, 1.0), rng, phi=1, permutations=99)
     assert correlated.corce_frame()["p"].max() == 0.01
-
-
-def test_drift_is_reported_once_with_a_count_and_detrending_removes_it(rng):
-    rate = 40 + np.outer(np.sin(np.linspace(0, 5, 600)), np.arange(30) < 20) * 15
-    counts = count(steady(rng, rate.ravel(), 0.5, trials=600, units=30), "stim_on", (0, 0.36), 0.06)
-    with pytest.warns(DriftWarning, match="20 units of 30") as raised:
-        v = varce(counts, seed=1)
-    assert len(raised) == 1
-    assert v.drifting.tolist() == [True] * 20 + [False] * 10
-    assert np.all(v.varce > 8 * v.se)
-    detrended = varce(counts, detrend=True, seed=1)
-    assert np.all(np.abs(detrended.varce) < 4 * detrended.se)
-    assert not detrended.drifting.any()
 
 
 def test_negative_varce_is_kept_and_flagged(rng):
@@ -219,6 +284,8 @@ def test_conditions_must_be_named_when_none_is_standard(rng):
         varce(counts, phi=1, within=[]).varce.mean() > 1 > 4 * varce(counts, phi=1, within="cue").varce.mean()
     )
     assert varce(counts, within=[], by="cue").varce.shape == (2, 6)
+    with pytest.raises(ValueError, match="no phi"):
+        varce(counts, "empirical", 0.5, within=[])
     for bad in ({"method": "clasic"}, {"phi": "minfano"}, {"phi": -1}, {"bootstrap": 5}, {"detrend": "yes"}):
         with pytest.raises(ValueError, match=next(iter(bad))):
             varce(counts, within=[], **bad)

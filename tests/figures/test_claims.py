@@ -163,15 +163,14 @@ def test_11_varce_rises_in_early_motion(figure, source):
     assert exceeds(early.varce[-1], early.varce[0], (early.samples[:, -1] - early.samples[:, 0]).std())
 
 
-def test_11_varce_falls_at_the_bound_but_only_modestly_in_the_monkeys(figure, source):
+def test_11_varce_falls_at_the_bound(figure, source):
     found = figure(11)[1]
     tin = found[source]["end"].where(side="Tin")
-    varce, samples = tin.varce.ravel(), tin.samples.reshape(-1, len(tin.time))
-    fall, se = varce[2] - varce[-1], (samples[:, 2] - samples[:, -1]).std()
-    if source == "real":
-        assert 0 < fall < 2 * se and varce[-1] > 0.8 * varce.max()
-    else:
-        assert exceeds(fall, 0, se) and agrees(varce[-1], found["floor"], tin.se.ravel()[-1])
+    varce = tin.varce.ravel()
+    samples = tin.samples.reshape(-1, len(tin.time))
+    assert varce[2] - varce[-1] > 2 * (samples[:, 2] - samples[:, -1]).std()
+    if source == "simulated":
+        assert agrees(varce[-1], found["floor"], tin.se.ravel()[-1])
 
 
 def corce_se(result):

@@ -66,7 +66,7 @@ def test_each_area_shows_its_true_varce_and_says_how_it_was_found():
     rec = ls.simulate(ls.preset("dots").replace({"neurons.units": 4}), 2000, seed=2)
     section = SECTIONS["VarCE and CorCE"](rec, [], 1)
     summary = section.tables["varce_summary"].set_index("area")
-    assert summary["estimator"].tolist() == ["renewal", "between-unit"]
+    assert summary["estimator"].tolist() == ["empirical", "between-unit"]
     mt = summary.loc["MT"]  # A correlation r between Poisson counts of mean m takes a VarCE of m·r/(1 − r).
     assert abs(mt.level - 1.2 * 0.12 / 0.88) < mt.level_high - mt.level_low < 0.05
     assert section.notes[0].startswith("In MT, units share more variance")
@@ -92,5 +92,6 @@ def test_the_real_report_uses_the_standard_trials_and_window(roitman):
     assert set(made) == ALL - {"pre_motion", "pairs"}
     assert made["varce"].tables["varce"]["n"].tolist() == [2307] * 6
     assert "drifts" in made["varce"].notes[0]
+    assert not any("detrend" in note for section in made.values() for note in section.notes)
     rates = made["psth"].tables["psth_stim_on"].query("time == 0.01").groupby("strength")["n"].sum()
     assert rates[[0, 0.064]].tolist() == [1019, 796]  # All trials at 0%, and the correct ones elsewhere.

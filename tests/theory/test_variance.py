@@ -1,7 +1,12 @@
 import numpy as np
 import pytest
 
-from lipsim.theory.variance import diffusion_corce, renewal_covariance, renewal_variance
+from lipsim.theory.variance import (
+    bounded_diffusion_covce,
+    diffusion_corce,
+    renewal_covariance,
+    renewal_variance,
+)
 
 
 def test_diffusion_corce_is_that_of_a_binned_random_walk():
@@ -37,3 +42,17 @@ def test_impossible_arguments_are_refused():
         renewal_variance(1, 0)
     with pytest.raises(ValueError, match="one bin"):
         diffusion_corce(0)
+
+
+def test_paths_that_reach_no_bound_covary_as_if_pulled_to_the_middle():
+    rng = np.random.default_rng(3)
+    paths = rng.normal(0, np.sqrt(1 / 240), (30_000, 360)).cumsum(1)
+    inside = np.logical_and.accumulate(np.abs(paths) < 1, axis=1)
+    ending = np.log(inside[:, 239].mean() / inside[:, -1].mean()) / 0.5
+    counts = paths[inside[:, -1], :240].reshape(-1, 4, 60).sum(2) / 240
+    found = np.cov(counts.T)
+    # The pull is only close to linear, which adds a tenth to the sampling error.
+    allowed = (4 * np.sqrt(2 / len(counts)) + 0.1) * found.max()
+    edges = np.linspace(0, 1, 5)
+    assert np.abs(bounded_diffusion_covce(edges, 3 * ending) - found).max() < allowed
+    assert np.abs(bounded_diffusion_covce(edges, 0.01) - found).max() > 5 * allowed

@@ -44,9 +44,8 @@ def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: np.random.Gener
         np.bincount(unit, real.stop - real.start - (off - on)),
     )
     otherwise = 1e6 * ratio(*idle, 0)[unit]
-    table = fano(
-        count(rec, "stim_on", (_LATENCY, _LATENCY + 0.2), None, until=("response", 0)), by="unit"
-    ).to_frame()
+    counts = count(rec, "stim_on", (_LATENCY, _LATENCY + 0.2), None, until=("response", 0))
+    table = fano(counts, by="unit", detrend=False).to_frame()
     phi = table.set_index("unit")["fano"].reindex(range(len(rec.units))).fillna(1).clip(0.05, 5).to_numpy()
     key = make_key(new_seed(random))
     blocks = []
