@@ -16,6 +16,7 @@ from lipsim.recording.trials import looks_unsigned
 
 from .curve_fit import Estimate, Observed, fit_curve, fit_curves
 from .decisions import decisions, each_group, levels, proportion, stack, two_targets
+from .labels import any_labels
 from .needs import NotApplicable
 
 # Rows of (alpha, beta), with alpha as a share of the greatest strength.
@@ -118,6 +119,7 @@ class Psychometric(Result):
         return f"Psychometric function ({self.form})\n{params}"
 
 
+@any_labels
 def psychometric(
     rec: Recording,
     form: str = "logistic",

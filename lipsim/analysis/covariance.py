@@ -43,9 +43,7 @@ class CountCovariance:
         sums *= sums[0] > 1
         self.cell_n, total, products = sums
         if not self.cell_n.any():
-            raise NotApplicable(
-                "No unit has two valid trials of one condition in any bin; check the window and `within`"
-            )
+            raise NotApplicable("No unit has two valid trials of one condition in any bin of this window")
         self.cell_mean = ratio(
             total, self.cell_n, 0
         )  # Of bin i, over the trains that are also valid in bin j.

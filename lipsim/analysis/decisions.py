@@ -6,11 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lipsim._support.messages import plural
 from lipsim.recording import Recording
 
 from .needs import NotApplicable, column_list, require, require_recording
 
 MOST_LEVELS = 30
+_STRAY = 10  # An RT over this many times the median is a code, or a trial that was left running.
+_FEWEST_FOR_MEDIAN = 10
 Z95 = 1.959964
 
 
@@ -18,11 +21,13 @@ def decisions(rec: Recording, by: str | Sequence[str] | None, *needs: str) -> tu
     """The trials that ended in a choice and have every column in `needs`, and `by` as a list.
 
     Where `correct` is not given it follows from the choice and the sign of a non-zero coherence.
-    Different numbers of targets are different tasks, and are never pooled.
+    Stray RTs count as missing. Different numbers of targets are different tasks, and are never pooled.
     """
     require_recording(rec)
     groups, trials = column_list(by, list(rec.trials)), rec.trials
     require(trials, *needs)
+    if "rt" in trials:
+        trials = trials.assign(rt=trials["rt"].mask(stray_rts(trials)))
     keep = trials[list(needs)].notna().all(axis=1)
     if "outcome" in trials:
         keep &= trials["outcome"] == "choice"
@@ -38,6 +43,28 @@ def decisions(rec: Recording, by: str | Sequence[str] | None, *needs: str) -> tu
         implied = (trials["choice"] == (trials["coherence"] > 0)).where(trials["coherence"].abs() > 0)
         trials = trials.assign(correct=trials["correct"].fillna(implied.astype(float)))
     return trials, groups
+
+
+def stray_rts(trials: pd.DataFrame) -> pd.Series:
+    """Which trials have an RT over ten times the median, both of their subject and of their subject's coherence."""
+    if "rt" not in trials:
+        return pd.Series(False, trials.index)
+    rt = trials["rt"]
+    stray = rt > _STRAY * rt.min()
+    subject = [trials["subject"] if "subject" in trials else np.zeros(len(rt))]
+    if stray.any():
+        stray &= rt > _STRAY * rt.groupby(subject, observed=True, dropna=False).transform("median")
+    if stray.any() and "coherence" in trials:
+        alike = rt.groupby([*subject, levels(trials["coherence"].abs())], observed=True, dropna=False)
+        stray &= (rt > _STRAY * alike.transform("median")) | (alike.transform("count") < _FEWEST_FOR_MEDIAN)
+    return stray
+
+
+def describe_strays(strays: int) -> list[str]:
+    """A sentence on the stray RTs that were left out, or none."""
+    if not strays:
+        return []
+    return [f"Summaries of RTs leave out {plural(strays, 'RT')} over {_STRAY} times the median."]
 
 
 def two_targets(trials: pd.DataFrame) -> bool:

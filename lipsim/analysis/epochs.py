@@ -10,6 +10,7 @@ from lipsim.recording import Recording
 
 from .counting import Counts, Window, censored, check_window, count, require_spikes
 from .grouping import Columns, group_rows, known_columns, ratio
+from .labels import set_aside
 from .needs import require
 from .rate_variance import VarCE, varce
 from .resampling import interval
@@ -131,12 +132,11 @@ def termination(
     """
     require_spikes(rec)
     require(rec.trials, "response", "rt", "choice")
+    rec, by = set_aside(rec, by)
     chosen = censored(rec, rec.trials["rt"].notna() & (rec.trials["choice"] >= 0))
     split = "side" if (rec.units["target"] >= 0).any() else "choice"
     selection = "The first 0.2 s of the stimulus is left out."
-    return _estimate(
-        count(chosen, "response", window, width), selection, [*known_columns(rec, by), split], options
-    )
+    return _estimate(count(chosen, "response", window, width), selection, [*by, split], options)
 
 
 def _estimate(counts: Counts, selection: str, by: Columns, options: dict[str, Any]) -> Epoch:

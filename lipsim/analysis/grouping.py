@@ -21,6 +21,7 @@ _DERIVED = {
     "evidence": ["coherence", "direction", "n_targets"],
     "side": ["choice", "outcome"],
 }
+OWN_LABELS = (*_DERIVED, "target")  # A trial column of such a name is labelled by_<name>.
 _MOST_CELLS = 50_000_000
 _CHUNK = 1 << 20
 
@@ -47,7 +48,7 @@ class Groups:
         if len(self) * each > limit:
             raise NotApplicable(
                 f"{len(self):,} groups with {each:,} values each are more than the limit of {limit:,}; "
-                "use wider bins, a shorter window, or fewer units or groups"
+                "use fewer units or groups, or in Python wider bins or a shorter window"
             )
 
 
@@ -111,7 +112,16 @@ def group_rows(table: pd.DataFrame, columns: Sequence[str]) -> Groups:
 
 
 def known_columns(rec: Recording, columns: Columns) -> list[str]:
-    return column_list(columns, list(dict.fromkeys([*rec.trials, *rec.units, "unit", *_DERIVED])))
+    """A user's `by` or `within` as labels. Their own trial column comes before a derived one of the same name."""
+    known = dict.fromkeys([*labelled_trials(rec), *rec.trials, *rec.units, "unit", *_DERIVED])
+    names = column_list(columns, list(known))
+    return [f"by_{name}" if name in OWN_LABELS and name in rec.trials else name for name in names]
+
+
+def labelled_trials(rec: Recording) -> pd.DataFrame:
+    """The trials, with the prefix by_ on any column that is named like one of `OWN_LABELS`."""
+    clashes = rec.trials.columns.intersection(OWN_LABELS)
+    return rec.trials.assign(**{f"by_{name}": rec.trials[name] for name in clashes}).drop(columns=clashes)
 
 
 def output_columns(rec: Recording, by: Columns) -> list[str]:
@@ -135,7 +145,8 @@ def condition_columns(rec: Recording, within: Columns) -> list[str]:
 
 def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
     """Group the trains by trial columns, unit columns, `unit`, `strength`, `evidence` and `side`."""
-    trials, units = rec.trials, rec.units.assign(unit=np.arange(len(rec.units)))
+    trials = labelled_trials(rec)
+    units = rec.units.assign(unit=np.arange(len(rec.units)))
     of_units = [
         name for name in columns if name in ("area", "unit") or (name in units and name not in trials)
     ]

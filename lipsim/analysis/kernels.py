@@ -12,6 +12,7 @@ from lipsim.recording import Recording
 from .counting import Window, check_window
 from .curve_fit import Observed, fit_curve
 from .decisions import each_group, stack
+from .labels import any_labels
 from .log_odds_fit import Coefficients, fit_log_odds
 from .needs import NotApplicable
 from .stimulus_events import binary_choices, check_non_decision, trial_times, valued_events
@@ -43,6 +44,7 @@ class Kernel(Result):
         return f"Psychophysical kernel of {self.events}, aligned to {self.align}\n{params}"
 
 
+@any_labels
 def kernel(
     rec: Recording,
     by: str | Sequence[str] | None = None,

@@ -13,8 +13,9 @@ from lipsim.recording import Recording
 
 from .curve_fit import Observed, fit_curve
 from .decisions import decisions, each_group, levels, proportion, stack, two_targets
+from .labels import any_labels
 from .needs import NotApplicable
-from .wagers import check_bins, equal_bins, time_column
+from .wagers import check_bins, decision_times, equal_bins, time_column
 
 _MOST_PRIORS = 7
 
@@ -45,6 +46,7 @@ class PriorEffects(Result):
         return f"Effects of the prior\n{self.params.to_string(index=False, float_format='{:.4g}'.format)}"
 
 
+@any_labels
 def prior_effects(rec: Recording, bins: int = 4, by: str | Sequence[str] | None = None) -> PriorEffects:
     """Fit logit P(choice 1) = bias + slope·(C + shift·ln(prior/(1 − prior))), over all and at each time.
 
@@ -66,7 +68,7 @@ def prior_effects(rec: Recording, bins: int = 4, by: str | Sequence[str] | None 
     if not (trials["prior"].between(0, 1, "neither") & (trials["prior"] != 0.5)).any():
         raise NotApplicable("No trial has an uneven prior between 0 and 1")
     time = time_column(rec.trials)
-    times = rec.trials[time] if time else pd.Series(np.nan, trials.index)
+    times = decision_times(rec.trials)
     params, choices, against_time, rts = [], [], [], []
     for key, rows in each_group(trials, groups):
         fit = _logistic(rows)

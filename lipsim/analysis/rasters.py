@@ -11,6 +11,7 @@ from lipsim.recording import Recording
 
 from .counting import Window, alignment, check_window
 from .grouping import Columns, group_trains, known_columns
+from .labels import any_labels
 from .needs import NotApplicable
 
 
@@ -35,9 +36,12 @@ class Raster(Result):
     def to_frame(self) -> pd.DataFrame:
         """A row for each spike."""
         labels = self.rows[["trial", *self.by]].iloc[self.row].reset_index(drop=True)
-        return labels.assign(row=self.row, time=self.time)
+        return labels.rename(columns={"row": "by_row", "time": "by_time"}).assign(
+            row=self.row, time=self.time
+        )
 
 
+@any_labels
 def raster(
     rec: Recording,
     unit: int = 0,

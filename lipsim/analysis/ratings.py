@@ -11,8 +11,9 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
 from .decisions import decisions, each_group, levels, proportion, stack
+from .labels import any_labels
 from .needs import NotApplicable
-from .wagers import check_bins, equal_bins, time_column
+from .wagers import check_bins, decision_times, equal_bins, time_column
 
 _MOST_ROC_POINTS = 200
 
@@ -52,6 +53,7 @@ class Confidence(Result):
         return f"Confidence as {'a probability' if self.probability else 'an ordinal rating'}"
 
 
+@any_labels
 def confidence(
     rec: Recording, probability: bool = False, bins: int = 6, by: str | Sequence[str] | None = None
 ) -> Confidence:
@@ -82,7 +84,7 @@ def confidence(
             "confidence": trials["confidence"].astype(float),
             "correct": trials["correct"],
             "coherence": levels(trials["coherence"].abs()) if "coherence" in trials else np.nan,
-            "time": others[time] if time else np.nan,
+            "time": decision_times(rec.trials)[trials.index],
             "subject": others.get("subject", 0),
         }
     )

@@ -10,7 +10,8 @@ from scipy.special import betaincinv
 from lipsim._support.tables import Result
 from lipsim.recording import Recording, to_microseconds
 
-from .decisions import Z95, decisions, each_group, levels, proportion, stack
+from .decisions import Z95, decisions, describe_strays, each_group, levels, proportion, stack, stray_rts
+from .labels import any_labels
 
 _MOST_BINS = 100_000
 
@@ -19,6 +20,10 @@ _MOST_BINS = 100_000
 class _RTTable(Result):
     by: list[str]
     table: pd.DataFrame
+    strays: int
+
+    def headline(self) -> str:
+        return "\n".join([type(self).__name__, *describe_strays(self.strays)])
 
     def to_frame(self) -> pd.DataFrame:
         return self.table
@@ -50,20 +55,24 @@ def _with_correct(columns: list[str]) -> list[str]:
     return list(dict.fromkeys([*columns, "correct"]))
 
 
+@any_labels
 def chronometric(rec: Recording, by: str | Sequence[str] | None = None, signed: bool = False) -> Chronometric:
     """Mean RT and its standard error against coherence, which is unsigned unless `signed`.
 
     Correct and error trials have rows of their own; trials that cannot be scored have `correct` NaN.
-    Only trials that ended in a choice count, so a deadline shortens the means.
+    Only trials that ended in a choice count, so a deadline shortens the means. Like every summary of RTs, it
+    leaves out any over ten times the median, and counts them in `strays`.
 
     >>> chronometric(rec, by="subject").to_frame()
     """
     trials, groups = decisions(rec, by, "rt", "coherence")
     trials, columns = _conditions(trials, groups, signed)
     grouped = trials.groupby(_with_correct(columns), observed=True, dropna=False)["rt"]
-    return Chronometric(groups, grouped.agg(n="size", rt="mean", sd="std", se="sem").reset_index())
+    table = grouped.agg(n="size", rt="mean", sd="std", se="sem").reset_index()
+    return Chronometric(groups, table, int(stray_rts(rec.trials).sum()))
 
 
+@any_labels
 def rt_distribution(
     rec: Recording, width: float | None = None, by: str | Sequence[str] | None = None
 ) -> RTDistribution:
@@ -86,9 +95,10 @@ def rt_distribution(
             share = proportion(count, len(rows))
             density = {"count": count, "density": share["p"] / width, "se": share["se"] / width}
             parts.append((key | score, pd.DataFrame({"left": edges[:-1], "right": edges[1:], **density})))
-    return RTDistribution(groups, stack(parts))
+    return RTDistribution(groups, stack(parts), int(stray_rts(rec.trials).sum()))
 
 
+@any_labels
 def rt_quantiles(
     rec: Recording,
     quantiles: Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9),
@@ -114,4 +124,4 @@ def rt_quantiles(
         parts.append(
             (key, pd.DataFrame({"quantile": q, "n": n, "rt": np.quantile(rows["rt"], q), **interval}))
         )
-    return RTQuantiles(groups, stack(parts))
+    return RTQuantiles(groups, stack(parts), int(stray_rts(rec.trials).sum()))

@@ -13,6 +13,7 @@ from lipsim.theory.sequential.shapes import partial_log_lr
 from .counting import Window, count
 from .decisions import MOST_LEVELS
 from .grouping import Columns, Groups, group_trains, known_columns, ratio, tidy, trial_clusters
+from .labels import any_labels
 from .needs import NotApplicable
 from .stimulus_events import running_total, signed_ranges, trial_times, valued_events
 
@@ -40,6 +41,7 @@ class LogLRRates(Result):
         return f"Spikes/s per ban ({self.definition}), from {start:g} to {stop:g} s after each shape"
 
 
+@any_labels
 def log_lr_rates(
     rec: Recording,
     by: Columns = None,
@@ -77,7 +79,9 @@ def log_lr_rates(
     if window is None:
         interval = np.nan_to_num(shapes.groupby("trial")["time"].diff().median(), nan=0.5)
         if not interval:
-            raise NotApplicable("The shapes come together rather than in turn; give a window")
+            raise NotApplicable(
+                "The shapes come together rather than in turn; in Python, `log_lr_rates` takes a window"
+            )
         window = (round(_LATENCY + 0.2 * interval, 6), round(_LATENCY + 0.8 * interval, 6))
     groups = group_trains(rec, list(dict.fromkeys(["area", *known_columns(rec, by)])))
     trial, unit = rec.spikes.trial, rec.spikes.unit
@@ -114,7 +118,7 @@ def _log_lr(shapes: pd.DataFrame, how: str | None, self_paced: bool) -> tuple[st
     nearly_fixed = not fixed and len(pool) <= MOST_LEVELS and sizes.value_counts(normalize=True).max() > 0.8
     if how is None and nearly_fixed and not self_paced and "log_lr_bans" not in shapes:
         raise NotApplicable(
-            'A few trials have another number of shapes; mark them as aborts, or set log_lr="sum"'
+            'A few trials have another number of shapes; mark them as aborts, or in Python set log_lr="sum"'
         )
     if how is None:
         how = "log_lr_bans" if "log_lr_bans" in shapes else "marginal" if fixed and not self_paced else "sum"
@@ -131,7 +135,7 @@ def _log_lr(shapes: pd.DataFrame, how: str | None, self_paced: bool) -> tuple[st
                 shapes["value"].to_numpy().reshape(len(sizes), -1), pool, sizes.max()
             ).ravel()
         except ValueError as error:
-            raise NotApplicable(f"{error}, or name a column of your own with log_lr=") from error
+            raise NotApplicable(f"{error}, or in Python name a column of your own with log_lr=") from error
     if how not in shapes:
         raise ValueError(f"There is no log_lr {how!r}; {suggest(how, ['marginal', 'sum', *shapes])}")
     return how, shapes[how].to_numpy(float)

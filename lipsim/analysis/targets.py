@@ -11,6 +11,7 @@ from lipsim.recording import Recording
 
 from .counting import Counts, Window, count
 from .decisions import decisions, each_group, levels, proportion, stack
+from .labels import any_labels
 from .needs import NotApplicable, require
 from .stimulus_events import trial_times
 
@@ -36,6 +37,7 @@ class TargetNumber(Result):
         return "Effects of the number of targets" + (f"\n{rates}" if len(self.rates) else "")
 
 
+@any_labels
 def target_number(
     rec: Recording,
     by: str | Sequence[str] | None = None,

@@ -15,6 +15,7 @@ from lipsim.recording import Recording
 from .counting import Window, alignment, count
 from .decisions import each_group
 from .grouping import Columns
+from .labels import any_labels
 from .needs import NotApplicable, require
 from .rates import psth
 
@@ -53,6 +54,7 @@ class Tuning(Result):
         return f"Tuning from {self.window[0]:g} to {self.window[1]:g} s after {self.align}\n{params}"
 
 
+@any_labels
 def tuning(rec: Recording, by: Columns = None, *, epoch: str = "stimulus", **binning: Any) -> Tuning:
     """Each unit's mean rate at each angle, and a von Mises curve fitted by least squares.
 
@@ -83,7 +85,9 @@ def tuning(rec: Recording, by: Columns = None, *, epoch: str = "stimulus", **bin
     means = psth(counts, by=[*split, "unit", "angle"])
     points = means.to_frame().drop(columns="time").query("n > 0 and angle == angle").reset_index(drop=True)
     if points.empty:
-        raise NotApplicable("No train with an angle covers the window; give a shorter one")
+        raise NotApplicable(
+            "No train with an angle covers the window; in Python, `tuning` takes a shorter one"
+        )
     labels = list(points.columns.drop(["angle", "rate", "se", "n"]))
     params, fitted = [], np.full(len(points), np.nan)
     for key, rows in each_group(points, labels):
@@ -130,7 +134,9 @@ def _epoch(rec: Recording, epoch: str) -> dict[str, Any]:
         stop = np.quantile(latest[np.isfinite(latest)], 0.05, method="lower") / 1e6
         length, binning = stop - 0.1, {"align": "stim_on", "window": (0.1, stop)}
     if not length > 0.02:
-        raise NotApplicable(f"The {epoch} is too short for its usual window; give align and window")
+        raise NotApplicable(
+            f"The {epoch} is too short for its usual window; in Python, `tuning` takes align and window"
+        )
     return binning
 
 

@@ -12,6 +12,7 @@ from lipsim.recording import Recording
 from .counting import Counts, Window, count
 from .decisions import levels
 from .grouping import Columns, Groups, group_rows, group_trains, output_columns, ratio, sum_by
+from .labels import any_labels, set_aside
 from .needs import NotApplicable, require
 from .rates import PSTH, psth
 from .wagers import equal_bins, opted_out
@@ -55,6 +56,7 @@ class SureRates(Result):
         return f"Rates from {start:g} to {stop:g} s after {self.late.align}, on trials with a sure target"
 
 
+@any_labels
 def sure_rates(
     rec: Recording, align: str | None = None, window: Window | None = None, by: Columns = None
 ) -> SureRates:
@@ -74,6 +76,7 @@ def sure_rates(
 
     >>> sure_rates(rec).test[["rate_tin", "rate_sure", "rate_tout", "p_value"]]
     """
+    rec, by = set_aside(rec, by)
     require(rec.trials, "choice")
     sure, offered = opted_out(rec.trials)
     if not sure.any():

@@ -10,7 +10,8 @@ import pandas as pd
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from .decisions import decisions, each_group, levels, proportion, stack
+from .decisions import decisions, each_group, levels, proportion, stack, stray_rts
+from .labels import any_labels
 from .needs import NotApplicable, require
 
 _STRATA = 10  # Bins of duration within which waived and forced trials are compared.
@@ -43,6 +44,7 @@ class Wagering(Result):
         return f"Wagering. Accuracy gained by waiving the sure target:\n{benefit}"
 
 
+@any_labels
 def wagering(rec: Recording, bins: int = 5, by: str | Sequence[str] | None = None) -> Wagering:
     """P(sure) and accuracy against unsigned coherence and the experimenter-set duration.
 
@@ -102,6 +104,14 @@ def opted_out(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
 def time_column(trials: pd.DataFrame) -> str | None:
     """The column that tells how long each decision had: the RT, or else a duration that varies."""
     return next((name for name in ("rt", "duration") if name in trials and trials[name].nunique() > 1), None)
+
+
+def decision_times(trials: pd.DataFrame) -> pd.Series:
+    """The values of `time_column`, without stray RTs; NaN if there is no such column."""
+    name = time_column(trials)
+    if name is None:
+        return pd.Series(np.nan, trials.index)
+    return trials[name].mask(stray_rts(trials)) if name == "rt" else trials[name]
 
 
 def check_bins(bins: int) -> None:

@@ -12,7 +12,8 @@ from lipsim.recording import Recording
 from lipsim.theory.passage.flat_bounds import choice_probability, mean_decision_time
 
 from .curve_fit import Observed, fit_curve
-from .decisions import decisions, each_group, proportion, stack, two_targets
+from .decisions import decisions, describe_strays, each_group, proportion, stack, stray_rts, two_targets
+from .labels import any_labels
 from .needs import NotApplicable
 
 _NAMES = ("k", "bound", "non_decision")
@@ -32,12 +33,14 @@ class Wald(Result):
     """`params` is the fit to choices and RTs, and `params_from_rt` the fit to RTs alone, a row for each group.
 
     `points` has the data, the first fit (`p_fit`, `rt_fit`), and the accuracy that RTs predict (`p_from_rt`).
+    `strays` counts the trials left out for an RT over ten times the median.
     """
 
     by: list[str]
     points: pd.DataFrame
     params: pd.DataFrame
     params_from_rt: pd.DataFrame
+    strays: int
 
     def _only(self, name: str) -> float:
         if len(self.params) > 1:
@@ -52,9 +55,11 @@ class Wald(Result):
         return self.points
 
     def headline(self) -> str:
-        return f"Flat-bound fit\n{self.params.to_string(index=False, float_format='{:.4g}'.format)}"
+        params = self.params.to_string(index=False, float_format="{:.4g}".format)
+        return "\n".join(["Flat-bound fit", params, *describe_strays(self.strays)])
 
 
+@any_labels
 def wald(rec: Recording, by: str | Sequence[str] | None = None) -> Wald:
     """Fit P(correct) = 1/(1 + exp(−2kCA)) and mean RT = (A/kC)·tanh(kCA) + non_decision, where A is the bound.
 
@@ -90,7 +95,7 @@ def wald(rec: Recording, by: str | Sequence[str] | None = None) -> Wald:
         table["p_fit"], table["rt_fit"] = wald_curves(table.index, *joint[-1][1].loc[0, list(_NAMES)])
         table["p_from_rt"] = wald_curves(table.index, *from_rt[-1][1].loc[0, list(_NAMES)])[0]
         points.append((key, table.reset_index()))
-    return Wald(groups, stack(points), stack(joint), stack(from_rt))
+    return Wald(groups, stack(points), stack(joint), stack(from_rt), int(stray_rts(rec.trials).sum()))
 
 
 def _fit(scores: pd.DataFrame, rts: pd.DataFrame) -> pd.DataFrame:

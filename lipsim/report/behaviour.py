@@ -7,7 +7,7 @@ import pandas as pd
 
 from lipsim import analysis, plot
 from lipsim._support.messages import plural
-from lipsim.analysis.decisions import two_targets
+from lipsim.analysis.decisions import describe_strays, stray_rts, two_targets
 from lipsim.analysis.needs import NotApplicable, require
 from lipsim.recording import TIME_COLUMNS, Recording
 
@@ -26,12 +26,14 @@ def _unidentified(params: pd.DataFrame, name: str) -> list[str]:
 
 
 def _tally(trials: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
+    if "rt" in trials:
+        trials = trials.assign(rt=trials["rt"].mask(stray_rts(trials)))
     grouped = trials.groupby(list(dict.fromkeys(columns)), observed=True, dropna=False)
     table = grouped.size().to_frame("n")
     for name, label in (("correct", "accuracy"), ("rt", "mean_rt")):
         if name in trials and trials[name].notna().any():
             table[label], table[f"{label}_se"] = grouped[name].mean(), grouped[name].sem()
-    return table.reset_index()
+    return table.reset_index(names=[f"by_{name}" if name in table else name for name in table.index.names])
 
 
 def outcomes(rec: Recording, by: list[str], seed: int) -> Section:
@@ -39,10 +41,11 @@ def outcomes(rec: Recording, by: list[str], seed: int) -> Section:
     tables = {"outcomes": _tally(rec.trials, [*by, "outcome", *rec.trials.columns.intersection(["choice"])])}
     caption = "How trials ended. The behavioural curves use only those that ended in a choice."
     section = Section("outcomes", "Outcomes", caption, tables=tables)
+    section.notes += describe_strays(stray_rts(rec.trials).sum())
     if "subject" in rec.trials and "subject" not in by and (subjects := rec.trials["subject"].nunique()) > 1:
         tables["subjects"] = _tally(rec.trials, ["subject"])
         section.notes.append(
-            f"This report pools {subjects} subjects. Add --by subject to analyse each alone."
+            f"This report pools {subjects} subjects. Split it by subject (--by, or by= in Python) to see each alone."
         )
     return section
 
@@ -107,7 +110,11 @@ def response_times(rec: Recording, by: list[str], seed: int) -> Section:
     for ax, (name, result) in zip(axes, results.items(), strict=True):
         getattr(plot, name)(result, ax=ax)
     tables = {name: result.to_frame() for name, result in results.items()}
-    return Section("response_times", "Response times", caption, figure, tables)
+    strays = int(stray_rts(rec.trials).sum())
+    values = {"strays": strays}
+    return Section(
+        "response_times", "Response times", caption, figure, tables, values, describe_strays(strays)
+    )
 
 
 def wald(rec: Recording, by: list[str], seed: int) -> Section:
@@ -122,6 +129,7 @@ def wald(rec: Recording, by: list[str], seed: int) -> Section:
     tables = {"wald": fit.to_frame(), "wald_fit": fit.params, "wald_fit_from_rt": fit.params_from_rt}
     values = {"params": fit.params, "params_from_rt": fit.params_from_rt}
     notes = _unidentified(fit.params, "flat-bound fit") + _unidentified(fit.params_from_rt, "RT-only fit")
+    notes += describe_strays(fit.strays)
     if (fit.params["non_decision"] < 0.05).any():
         notes.append("A non-decision time near zero is not credible: flat bounds do not describe these RTs.")
     return Section("wald", "Wald's predictions", caption, figure, tables, values, notes)

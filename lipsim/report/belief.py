@@ -31,7 +31,9 @@ def _filled(**tables: pd.DataFrame) -> dict[str, pd.DataFrame]:
 
 def _pooling(rec: Recording, by: list[str]) -> list[str]:
     pooled = "subject" in rec.trials and "subject" not in by and rec.trials["subject"].nunique() > 1
-    return ["This pools several subjects; add --by subject to see each alone."] * pooled
+    return [
+        "This pools several subjects; split it by subject (--by, or by= in Python) to see each alone."
+    ] * pooled
 
 
 def wagering(rec: Recording, by: list[str], seed: int) -> Section:
@@ -72,7 +74,7 @@ def confidence(rec: Recording, by: list[str], seed: int) -> Section:
     caption = (
         "Means ± SE, with open symbols for errors, and proportions with 95% intervals. `auc` is the area under "
         "the type-2 ROC, and `auc_within` the same among trials of one subject and coherence. Confidence is "
-        "taken as ordinal; for calibration, call analysis.confidence with probability=True."
+        "taken as ordinal; in Python, ls.analysis.confidence(rec, probability=True) gives its calibration."
     )
     tables = _filled(
         confidence=result.summary,

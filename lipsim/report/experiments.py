@@ -36,6 +36,8 @@ def shape_choices(rec: Recording, by: list[str], seed: int) -> Section:
     section = Section("shapes", "Choices from shapes", f"{caption}.", figure, tables, values)
     if events == "pulses":
         section.notes.append("Each pulse counts as a shape, and its `value` is taken to be in bans.")
+    if curve.params["non_decision"].notna().any():
+        section.caption += " Shapes within `non_decision` of the response came too late, and are left out."
     plot.shape_choices(curve, ax=axes[0, 0])
     if fitted:
         plot.subjective_weights(weights, ax=axes[0, 1])

@@ -10,6 +10,7 @@ from lipsim import analysis, plot
 from lipsim.analysis.counting import Limit, censored
 from lipsim.analysis.discrimination import single_counts
 from lipsim.analysis.grouping import chunks
+from lipsim.analysis.labels import set_aside, with_aliases
 from lipsim.analysis.needs import NotApplicable
 from lipsim.plot.style import legend
 from lipsim.recording import Recording
@@ -136,7 +137,7 @@ def buildup(rec: Recording, by: list[str], seed: int) -> Section:
     )
     table = result.to_frame().query("n > 0")
     section = Section("buildup", "Buildup", caption, tables={"buildup": table}, values={"slopes": table})
-    panels = shown_groups(section, table, ["area", *by])
+    panels = shown_groups(section, result.groups[result.n > 0], ["area", *by])
     section.figure, axes = grid(panels)
     for ax, labels in zip(axes[:, 0], panels, strict=True):
         plot.buildup(result.where(**labels), ax=ax)
@@ -222,7 +223,18 @@ def _given_the_condition(build: Builder) -> Builder:
     return noted
 
 
-SECTIONS: dict[str, Builder] = {
+def _own_labels(build: Builder) -> Builder:
+    """The sections split by `side` and the like, which must not mean a trial column of that name."""
+
+    def apart(rec: Recording, by: list[str], seed: int) -> Section:
+        taken = [name for name in by if name in ("area", "unit")]
+        by = [f"by_{name}" if name in taken else name for name in by]
+        return build(*set_aside(with_aliases(rec, taken), by), seed)
+
+    return apart
+
+
+_BUILDERS: dict[str, Builder] = {
     "Spikes": rasters,
     "Firing rates": _by_task(rates),
     "Buildup": _by_task(buildup),
@@ -234,3 +246,4 @@ SECTIONS: dict[str, Builder] = {
     "Units recorded together": _given_the_condition(variance.pairs),
     "Neurometric curves and choice probability": _given_the_condition(discrimination),
 }
+SECTIONS = {title: _own_labels(build) for title, build in _BUILDERS.items()}

@@ -36,7 +36,7 @@ def conditions(rec: Recording, by: list[str]) -> list[str]:
     if not names + by:
         raise NotApplicable(
             f"The trials have none of {', '.join(CONDITIONS)}, so differences between conditions would count "
-            "as variance; name the conditions with --by"
+            "as variance; name the conditions with --by, or by= in Python"
         )
     return names
 

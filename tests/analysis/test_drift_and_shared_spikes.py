@@ -63,6 +63,16 @@ def test_drift_is_not_in_the_fano_factor_or_in_what_units_share(rng):
     assert abs(sweep.varce[1].mean()) < 0.2 * ADDED
 
 
+def test_a_report_removes_drift_and_names_no_option_that_the_command_lacks(rng):
+    rec = truth.drifting(rng, "step", 1000, 4, 3)
+    rec.trials["stim_on"] = -0.19
+    section = SECTIONS["VarCE and CorCE"](rec, [], 1)
+    summary = section.tables["varce_summary"].iloc[0]
+    assert abs(summary.level) < summary.level_high - summary.level_low < 0.7 * ADDED
+    assert "drifts" in section.notes[0]
+    assert not any("detrend" in note or "phi" in note for note in section.notes)
+
+
 def test_true_varce_survives_the_removal_of_drift(rng):
     rate = np.linspace(35, 55, 3000) + rng.normal(0, 10, 3000)
     rec = truth.alone(rng, np.outer(rate.clip(1) * 0.06, np.ones(6)), 0.5)

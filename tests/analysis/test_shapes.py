@@ -63,7 +63,33 @@ def test_an_ideal_observer_has_no_finite_slope():
     rec = behaviour("shapes-rt", 2000)
     result = shape_choices(rec, non_decision=0.3)
     assert not result.params.identified[0] and result.params.slope[0] == np.inf
-    assert result.points.weight.abs().min() >= 0.95 > shape_choices(rec).points.weight.abs().min()
+    assert (
+        result.points.weight.abs().min()
+        >= 0.95
+        > shape_choices(rec, non_decision=0).points.weight.abs().min()
+    )
+    pd.testing.assert_frame_equal(shape_choices(rec).points, result.points)
+
+
+def test_shapes_that_come_too_late_for_the_choice_do_not_dilute_its_weights():
+    rng = np.random.default_rng(5)
+    used = rng.integers(2, 7, 8000)
+    slow = np.arange(8000) % 2 == 1
+    rt = 0.25 * (used - 1) + np.where(slow, 0.85, 0.55) + rng.uniform(-0.08, 0.08, 8000)
+    trial, order = np.nonzero(0.25 * np.arange(12) < rt[:, None])
+    value = rng.choice([-0.9, -0.5, 0.5, 0.9], len(trial))
+    total = np.bincount(trial, value * (order < used[trial]))
+    choice = total > rng.logistic(size=8000) / np.log(10)
+    rec = ls.Recording(
+        {"stim_on": 0.0, "rt": rt, "choice": choice.astype(int), "slow": slow},
+        events={"shapes": {"trial": trial, "time": 0.25 * order, "value": value}},
+    )
+    table = subjective_weights(rec, "slow").table
+    assert (abs(table.weight - table.assigned) < 4 * table.se).all() and table.se.max() < 0.05
+    fit = shape_choices(rec, "slow").params
+    assert (abs(fit.slope - 1) < 4 * fit.slope_se).all()
+    diluted = shape_choices(rec, "slow", non_decision=0).params
+    assert (diluted.slope < 1 - 4 * diluted.slope_se).all()
 
 
 @pytest.mark.parametrize(("name", "gain"), [("shapes", 6), ("shapes", -3), ("shapes-rt", 20)])

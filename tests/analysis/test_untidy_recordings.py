@@ -7,6 +7,7 @@ import scipy.io
 
 import lipsim as ls
 from lipsim import analysis
+from lipsim.report import behaviour, belief, experiments, neural
 
 
 def gamma_units(trials, rates, phis, rng):
@@ -108,3 +109,85 @@ def test_matlab_units_keep_their_areas_and_an_empty_trial_is_unrecorded(tmp_path
     )
     assert rec.trials.choice.tolist() == [0, 1, 1, 0, 0, 1]
     assert rec.spikes.trial.tolist() == [0, 0, 1, 1, 3, 3, 4, 4, 5, 5]
+
+
+@pytest.fixture(scope="module")
+def choices():
+    model = ls.preset("prior").replace({"neurons": None})
+    trials = ls.simulate(model, 600, seed=7).trials[["coherence", "prior", "choice", "correct", "rt"]]
+    return trials.assign(n_targets=2, confidence=np.arange(600) % 5)
+
+
+@pytest.mark.parametrize(("rt", "rows"), [(999, 3), (1200, 1), (999, 150)])
+def test_stray_rts_move_no_summary_and_are_counted(choices, rt, rows):
+    stray = np.arange(600) < rows
+    rec = ls.Recording(choices.assign(rt=choices.rt.mask(stray, rt)))
+    clean = ls.Recording(choices.assign(rt=choices.rt.mask(stray)))
+    for analyse in (analysis.wald, analysis.chronometric, analysis.rt_distribution, analysis.rt_quantiles):
+        pd.testing.assert_frame_equal(analyse(rec).to_frame(), analyse(clean).to_frame())
+        assert analyse(rec).strays == rows
+    for analyse, table in (
+        (analysis.prior_effects, "rts"),
+        (analysis.prior_effects, "against_time"),
+        (analysis.confidence, "against_time"),
+        (analysis.target_number, "behaviour"),
+    ):
+        pd.testing.assert_frame_equal(getattr(analyse(rec), table), getattr(analyse(clean), table))
+    section = behaviour.outcomes(rec, [], 1)
+    assert section.tables["outcomes"].mean_rt.max() < 2
+    assert f"{rows} RT" in section.notes[0]
+
+
+def test_slow_subjects_and_long_tails_have_no_stray_rts():
+    rng = np.random.default_rng(8)
+    coherence = rng.choice([0, 0.256, 0.512], 3000)
+    subject = rng.random(3000) < 0.2
+    rt = (0.3 + rng.gamma(2, np.where(coherence, 0.05, 1))) * np.where(subject, 15, 1)
+    assert np.mean(rt > 10 * np.median(rt)) > 0.1
+    rec = ls.Recording({"subject": subject, "coherence": coherence, "choice": 1, "rt": rt})
+    assert analysis.chronometric(rec).strays == 0
+
+
+@pytest.mark.parametrize(
+    ("preset", "title", "name"),
+    [
+        ("prior", "Outcomes", "n"),
+        ("prior", "Choices", "p"),
+        ("prior", "Response times", "se"),
+        ("prior", "Wald's predictions", "k"),
+        ("prior", "Priors", "target"),
+        ("prior", "Buildup", "n"),
+        ("prior", "Buildup", "area"),
+        ("prior", "VarCE before the response", "side"),
+        ("prior", "Neurometric curves and choice probability", "strength"),
+        ("wager", "Wagering and duration", "sure"),
+        ("wager", "Rates before a sure choice", "variance"),
+        ("shapes", "Choices from shapes", "weight"),
+        ("shapes", "Rate against logLR", "slope"),
+        ("memory-saccade", "Tuning", "p"),
+    ],
+)
+def test_a_column_of_any_name_splits_an_analysis_alike(preset, title, name):
+    rec = ls.simulate(ls.preset(preset).replace({"neurons.units": 2}), 500, seed=9, dt=0.01)
+    build = (behaviour.SECTIONS | belief.SECTIONS | experiments.SECTIONS | neural.SECTIONS)[title]
+
+    def tables(column):
+        trials = rec.trials.assign(**{column: ["a", "b"] * 250})
+        return build(ls.Recording.assemble(trials, rec.units, rec.spikes, rec.events), [column], 1).tables
+
+    for found, wanted in zip(tables(name).values(), tables("cue").values(), strict=True):
+        assert found.columns.is_unique
+        pd.testing.assert_frame_equal(found.set_axis(wanted.columns, axis=1), wanted)
+
+
+def test_trial_columns_named_side_and_target_are_not_taken_for_the_units():
+    rec = ls.simulate(ls.preset("dots").replace({"evidence.units": 0, "neurons.units": 4}), 300, seed=10)
+    trials = rec.trials.assign(side=["left", "right"] * 150, target=[1, 2, 3] * 100)
+    named = ls.Recording.assemble(trials, rec.units, rec.spikes)
+    for analyse in (
+        analysis.noise_correlation,
+        analysis.choice_probability,
+        lambda rec: analysis.termination(rec, seed=1),
+    ):
+        pd.testing.assert_frame_equal(analyse(named).to_frame(), analyse(rec).to_frame())
+    assert analysis.psth(named, by="side").groups["by_side"].tolist() == ["left", "right"]
