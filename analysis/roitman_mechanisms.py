@@ -34,7 +34,7 @@ for row, (name, rec) in enumerate({"Real": real, "Diffusion twin": twin}.items()
     early = ls.analysis.count(rec, align="stim_on", window=(0.19, 0.55), width=0.06)
     late = ls.analysis.count(rec.select("choice == 1"), align="response", window=(-0.33, -0.03), width=0.06)
     for ax, counts, title in ((axes[2, 0], early, "Early motion"), (axes[2, 1], late, "Before Tin saccades")):
-        variance = ls.analysis.varce(counts, detrend=False, seed=1)
+        variance = ls.analysis.varce(counts, "renewal", detrend=False, seed=1)
         print(f"{name}: VarCE, {title.lower()}:", np.round(variance.varce, 2))
         ax.fill_between(variance.time, variance.low, variance.high, alpha=0.2)
         ax.plot(variance.time, variance.varce, "o-", label=name)

@@ -1,4 +1,4 @@
-"""VarCE shows mixed states, rises as evidence accumulates, and falls at the bound, though little in the monkeys"""
+"""VarCE shows mixed states, rises as evidence accumulates, and falls at the bound"""
 
 import numpy as np
 from _lecture import CREDIT, each_source, missing, monkeys, save, simulated
@@ -53,8 +53,12 @@ def draw(found):
         plot.tag(early_rate, source, "Early in weak motion", CREDIT if real else "± SE")
         plot.tag(early, source, "Accumulation", "95% intervals; wider scale" if real else "dotted: no bounds")
         plot.tag(end_rate, source, "Before the saccade", CREDIT if real else "± SE")
-        title = "A modest fall, within the noise" if real else "A fall at the bound"
-        plot.tag(end, source, title, "95% intervals; wider scale" if real else "dotted: offset alone")
+        plot.tag(
+            end,
+            source,
+            "A fall at the bound",
+            "95% intervals; wider scale" if real else "dotted: offset alone",
+        )
         if (one := found[source]) is None:
             missing(early_rate, early, end_rate, end)
             continue

@@ -41,7 +41,9 @@ def draw(found):
     for (name, one), top, bottom, verdict in zip(found.items(), "ABCDE", "FGHIJ", verdicts, strict=True):
         source = "real" if name == "Monkeys" else "simulated"
         plot.tag(ax[top], source, name, CREDIT if source == "real" else "")
-        plot.tag(ax[bottom], source, verdict, f"dotted: {'diffusion' if source == 'real' else 'theory'}")
+        plot.tag(
+            ax[bottom], source, verdict, f"dotted: {'nearest diffusion' if source == 'real' else 'theory'}"
+        )
         if one is None:
             missing(ax[top], ax[bottom])
             continue
