@@ -115,6 +115,16 @@ def steady_noise(rng, trials, time_constant=0.04, slope=0, units=10):
     return ls.analysis.count(rec, "stim_on", (0, 0.36), 0.06)
 
 
+def noise_recovered(rng, trials, time_constant):
+    counts = steady_noise(rng, trials, time_constant, units=4)
+    times = np.arange(12) * 0.005
+    truth = np.mean(np.exp(-np.abs(times[:, None] - times) / time_constant)) * (12 * 0.06) ** 2
+    found = [
+        ls.analysis.varce(counts, method, bootstrap=0).varce.mean() for method in ("empirical", "renewal")
+    ]
+    return (np.array(found) - (8 * 0.06) ** 2) / truth
+
+
 def looks_like_diffusion(rng, data):
     """Whether the sweep finds that CorCE is that of diffusion at any φ."""
     return bool(np.any(ls.analysis.phi_sweep(data, seed=seed(rng)).verdict[:, -1] == "yes"))
@@ -166,6 +176,12 @@ def main(scale: float) -> None:
             f"  noise time {noise_time} s: between units {shared.min():.3f} to {shared.max():.3f}, "
             f"empirical {own.min():.2f} to {own.max():.2f}"
         )
+    print(
+        "Steady noise in units taken alone: the estimate over the true VarCE, by the empirical and renewal methods"
+    )
+    for time_constant in (0.04, 0.1):
+        shares = noise_recovered(rng, trials, time_constant)
+        print("  time constant {} s: {:.2f}; {:.2f}".format(time_constant, *shares))
     show_verdicts(rng, max(int(100 * scale), 1))
     print("Mechanistic rivals beside diffusion, as presets")
     for name in ("dots", "attractor", "population-code"):

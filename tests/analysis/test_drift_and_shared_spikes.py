@@ -74,10 +74,10 @@ def test_a_report_removes_drift_and_names_no_option_that_the_command_lacks(rng):
 
 
 def test_true_varce_survives_the_removal_of_drift(rng):
-    rate = np.linspace(35, 55, 3000) + rng.normal(0, 10, 3000)
+    rate = np.linspace(35, 55, 6000) + rng.normal(0, 10, 6000)
     rec = truth.alone(rng, np.outer(rate.clip(1) * 0.06, np.ones(6)), 0.5)
     level, se = truth.level(analysis.varce(binned(rec), bootstrap=200, seed=1))
-    assert abs(level - (10 * 0.06) ** 2) < 4 * se < np.var(np.linspace(35, 55, 3000) * 0.06)
+    assert abs(level - (10 * 0.06) ** 2) < 4 * se < np.var(np.linspace(35, 55, 6000) * 0.06)
 
 
 def test_drift_is_sought_in_the_order_of_the_clock(rng):

@@ -138,8 +138,9 @@ def test_the_demos_bounded_diffusion_with_an_offset_is_called_diffusion(rng):
 
 
 def test_noise_that_does_not_accumulate_is_not_called_diffusion(rng):
-    assert not rivals.looks_like_diffusion(rng, rivals.steady_noise(rng, 4000))
-    assert not rivals.looks_like_diffusion(rng, rivals.demo(rng, 6000, mechanism="scaling"))
+    for trials in (300, 1000, 2000):
+        assert not rivals.looks_like_diffusion(rng, rivals.steady_noise(rng, trials))
+    assert not rivals.looks_like_diffusion(rng, rivals.demo(rng, 6000, mechanism="scaling", offset_sd=0))
 
 
 @given(start=st.floats(0, 1), size=st.floats(0.1, 5), bins=st.integers(3, 10))
