@@ -1,5 +1,6 @@
 from . import analysis as analysis
 from . import io as io
+from . import model as model
 from . import plot as plot
 from . import report as report
 from . import theory as theory

@@ -11,7 +11,6 @@ from lipsim.cli import main
 
 ROOT = Path(__file__).parent.parent
 
-os.environ.setdefault("MPLBACKEND", "Agg")
 # Property tests draw the same examples on every run. A kernel's first call compiles, so no deadline.
 settings.register_profile("lipsim", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("lipsim")

@@ -36,6 +36,8 @@ def _imports(module: str) -> Iterator[str]:
     """The names that a module imports, of which some are modules."""
     file, text = _sources()[module]
     package = module if file.stem == "__init__" else module.rpartition(".")[0]
+    if "pkgutil.iter_modules" in text:  # A package that imports all of its modules, to register them.
+        yield from (name for name in _sources() if name.startswith(f"{package}."))
     for source, names in _IMPORT.findall(text):
         prefix = resolve_name(source, package) + "." if source else ""
         yield prefix[:-1]

@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
-from lipsim.inference.twins.behaviour import Decisions, Library, walk
+from lipsim.inference.twins.behaviour import DecisionTimes, PathBank, walk
 from lipsim.inference.twins.count_moments import Moments
 from lipsim.inference.twins.fitting import Study, rival
 from lipsim.inference.twins.neurons import Trains, fire
@@ -138,11 +138,11 @@ def test_lent_paths_are_those_of_the_trials_own_choices_and_rts(bias):
     model = MODEL.replace({"decision.non_decision_range": 0.3} | bias)
     table, own, time = walk(model, neurons, random.choice([-0.512, -0.1, 0, 0.1, 0.512], 8000), 13, prior=0.8)
     known = SimpleNamespace(model=model, errors={"decision.non_decision": 0}, n=8000)
-    decisions = Decisions(table, np.zeros(8000, int), [known])
+    decisions = DecisionTimes(table, np.zeros(8000, int), [known])
     # Strong motion makes short decisions likelier, whatever the RT.
     missed = (decisions.times(random) - time)[table["coherence"].abs() > 0.5]
     assert abs(missed.mean()) < 4 * missed.std() / np.sqrt(len(missed)) + 0.001
-    lent = Library(decisions, neurons, random).lend(random)
+    lent = PathBank(decisions, neurons, random).draw(random)
     for step in (10, 30, 1000):
         a, b = (
             paths.values[paths.begin + np.minimum(step, paths.length - 1), 0]
@@ -159,19 +159,16 @@ def test_twins_that_keep_the_behaviour_have_the_statistics_of_whole_twins(mechan
     random, neurons = np.random.default_rng(14), rival(mechanism)
     rec = checks.recorded_singly(MODEL.replace({"neurons.gain": 35}), 3000, 4, random)
     study = Study(rec, None, random)
-    population, gaps = study.fit_units(Library(study.decisions, neurons, random), random).population, []
+    population, gaps = study.fit_units(PathBank(study.decisions, neurons, random), random).population, []
     for _ in range(4):
         trials, paths = _behave(rec.trials, study.group, study.fits, neurons, random)
         trains = Trains.of(ls.Recording.assemble(trials, rec.units, rec.spikes), study.pool, study.group)
         whole = ls.Recording.assemble(trials, rec.units, fire(population, trains, paths, random))
-        library = Library(Decisions(trials, study.group, study.fits), neurons, random)
-        moments = Moments(whole, trains, study.latency, lambda times, at=library: at.expected(times, random))
+        bank = PathBank(DecisionTimes(trials, study.group, study.fits), neurons, random)
+        moments = Moments(whole, trains, study.latency, lambda times, at=bank: at.expected(times, random))
         study.trains, study.moments = trains, moments
         cheap = np.array(
-            [
-                moments.statistics(study.twin_counts(population, library.lend(random), random))
-                for _ in range(40)
-            ]
+            [moments.statistics(study.twin_counts(population, bank.draw(random), random)) for _ in range(40)]
         )
         z = (moments.statistics(moments.observed) - cheap.mean(axis=0)) / cheap.std(axis=0, ddof=1)
         gaps.append(pd.Series(z, moments.names))

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -74,7 +73,7 @@ def model_against_data(result: Fit, rec: Recording) -> ModelAgainstData:
     prediction = predict(result.model, tolerance=1e-3)
     rts = trials.time[trials.of(Response)]
     edges = np.linspace(0, 1.05 * np.quantile(rts, 0.998) if len(rts) else 1, 41)
-    tables: dict[str, list[dict[str, Any]]] = {name: [] for name in _TABLES}
+    tables: dict[str, list[dict[str, object]]] = {name: [] for name in _TABLES}
     for index, condition in enumerate(trials.conditions):
         chose = trials.take((trials.condition == index) & ~trials.of(Timeout))
         parts = [(condition, chose)]
@@ -97,7 +96,7 @@ def _bins(trials: Observations, values: np.ndarray, most: int) -> Iterator[tuple
 
 def _rows(
     prediction: Prediction, trials: Observations, edges: np.ndarray, cuts: list[Cut]
-) -> Iterator[tuple[str, dict[str, Any]]]:
+) -> Iterator[tuple[str, dict[str, object]]]:
     yield from _wager_rows(prediction, trials.take(trials.of(Wager)))
     trials = trials.take(~trials.of(Wager))
     for coherence, cell in _bins(trials, trials.coherence, 17):
@@ -113,7 +112,7 @@ def _rows(
                 yield name, {"coherence": strength} | row
 
 
-def _wager_rows(prediction: Prediction, trials: Observations) -> Iterator[tuple[str, dict[str, Any]]]:
+def _wager_rows(prediction: Prediction, trials: Observations) -> Iterator[tuple[str, dict[str, object]]]:
     for strength, cell in _bins(trials, np.abs(trials.coherence), 9):
         for duration, part in _bins(cell, cell.time, 6):
             place = {"coherence": strength, "duration": duration}
@@ -128,7 +127,7 @@ def _wager_rows(prediction: Prediction, trials: Observations) -> Iterator[tuple[
                 yield "waived", place | _proportion((part.choice == right)[waived], accuracy[waived])
 
 
-def _proportion(events: np.ndarray, expected: np.ndarray) -> dict[str, Any]:
+def _proportion(events: np.ndarray, expected: np.ndarray) -> dict[str, object]:
     share = events.mean()
     error = np.sqrt(share * (1 - share) / len(events))
     return {"n": len(events), "data": share, "se": error, "model": expected.mean()}
@@ -158,7 +157,7 @@ def _upper(prediction: Prediction, trials: Observations, cuts: list[Cut]) -> np.
 
 def _rt_rows(
     prediction: Prediction, trials: Observations, edges: np.ndarray, cuts: list[Cut]
-) -> Iterator[tuple[str, dict[str, Any]]]:
+) -> Iterator[tuple[str, dict[str, object]]]:
     coherence, counts = np.unique(_coherences(trials), return_counts=True)
     grid = np.linspace(0, min(4 * edges[-1], 100), 3000)
     low, high = np.median(windows(cuts, trials), axis=1)

@@ -11,8 +11,9 @@ from lipsim._numerics.bins import quantile_bins
 
 from ..likelihoods.cuts import windows
 from ..likelihoods.likelihood import Likelihood
-from ..likelihoods.observations import TERMS, Observations
+from ..likelihoods.observations import Observations
 from ..likelihoods.response import RespondedBy, Response
+from ..likelihoods.term import TERMS
 from ..likelihoods.timeout import Timeout
 from .parameters import expand
 from .problem import RESOLUTIONS, Peak

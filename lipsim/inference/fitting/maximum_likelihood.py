@@ -103,8 +103,9 @@ def fit(
     bootstrap: how many resamplings of the trials to refit, for percentile intervals. `seed` fixes them.
     executor: runs those refits, which otherwise use this machine's cores. Results do not depend on it.
 
-    >>> result = fit(model, rec, free=["evidence.k", "decision.bound", "decision.non_decision"])
-    >>> result.model, result.params, result.errors, result.log_likelihood
+    >>> result = ls.fit(ls.preset("dots"), rec, free=["evidence.k", "decision.bound"])
+    >>> list(result.params)
+    ['evidence.k', 'decision.bound.height', 'decision.bound.rate']
     """
     if rec is None and isinstance(model, Trials):
         rec = model

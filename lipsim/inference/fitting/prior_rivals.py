@@ -59,7 +59,9 @@ def compare_priors(
     A bias that grows also hurries decisions, so it wins by mistake if the model lacks a collapse that the data
     have. Without `free`, an RT task therefore gets a free non_decision_range, and a flat bound may collapse.
 
-    >>> compare_priors(model, rec).best
+    >>> model = ls.preset("prior").replace({"decision.prior_growth": 0, "decision.prior_start": 0.3})
+    >>> ls.inference.compare_priors(model, ls.predict(model).sample(3000, seed=1), "evidence.k").best
+    'start'
     """
     if not isinstance(model, Model) or not isinstance(rec, Recording | pd.DataFrame):
         raise ValueError("compare_priors takes a Model and then a Recording")

@@ -86,7 +86,8 @@ def recover(
     executor: runs the repeats, which otherwise use this machine's cores. Results do not depend on it.
     Other options, such as `limits` and `bootstrap`, go to `fit`.
 
-    >>> recover(model, trials=[250, 1000, 4000], seed=1).trials_needed(precision=0.05)
+    >>> recovery = ls.recover(ls.preset("dots"), trials=250, free="evidence.k", repeats=3, seed=1)
+    >>> needed = recovery.trials_needed(precision=0.05)
     """
     if not isinstance(model, Model):
         raise ValueError(f"recover takes a Model, not {type(model).__name__}; for a fit, pass fit.model")

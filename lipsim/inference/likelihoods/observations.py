@@ -11,14 +11,7 @@ from lipsim.recording import OUTCOMES
 from lipsim.theory.belief.observer import SURE
 
 from . import checks
-from .forced import Forced
-from .response import RespondedBy, Response
-from .term import Columns, Term
-from .timeout import Timeout
-from .wager import Wager
-
-TERMS: list[Term] = [Response(), Timeout(), Forced(), Wager(), RespondedBy()]
-"""Every kind of observation. Where several claim a trial, the last has it."""
+from .term import TERMS, Columns, Term
 
 Levels = dict[str, object]
 """The value of each trial column that `By` parameters depend on."""

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .observations import TERMS, Observations
+from .observations import Observations
 from .response import Response
+from .term import TERMS
 
 LEAST_SHARE = 1e-4
 """A fitted share stays above this, so that no trial becomes impossible during the search."""

@@ -15,8 +15,8 @@ from lipsim.theory.belief.odds import prior_log_odds
 from lipsim.theory.passage.diffusion import Passage
 from lipsim.theory.passage.piecewise import lattice
 
-from .observations import TERMS, Levels, Observations
-from .term import Solved, Term
+from .observations import Levels, Observations
+from .term import TERMS, Solved, Term
 
 # At a resolution of 1, probabilities are interpolated between this many coherences and priors.
 _COHERENCES = 70

@@ -26,6 +26,10 @@ class Solved(NamedTuple):
     passage: Passage
 
 
+TERMS: list["Term"] = []
+"""Every kind of observation that is defined. Where several claim a trial, the last has it."""
+
+
 class Term:
     """A kind of observation, and its factor in the likelihood.
 
@@ -35,6 +39,9 @@ class Term:
 
     outcomes: tuple[int, ...] = (0, 1)
     timed = False
+
+    def __init_subclass__(cls) -> None:
+        TERMS.append(cls())
 
     def times(self, columns: Columns) -> np.ndarray:
         """The time at which each trial of this kind is scored, and NaN for all other trials."""

@@ -157,7 +157,7 @@ def join_paths(parts: Sequence[Paths]) -> Paths:
     return Paths(values, np.cumsum(length) - length, length, sign)
 
 
-class Decisions:
+class DecisionTimes:
     """A recording's own choices and RTs, with the decision times that could lie behind them.
 
     error: the uncertainty of each group's non-decision time.
@@ -215,15 +215,15 @@ class Decisions:
         return self.rt - middle[self.group] - spread[self.group] * place
 
 
-class Library:
-    """Simulated paths of one rival, to lend to a recording's trials.
+class PathBank:
+    """Simulated paths of one rival, from which to draw those of a recording's trials.
 
     Given its choice and decision time, a path does not depend on the drift. With no other bias the two
     choices also mirror each other, so any path of the right length serves a trial. With a start off centre, or
     a bias that grows, each choice has its own set of paths.
     """
 
-    def __init__(self, decisions: Decisions, neurons: LIP, random: np.random.Generator) -> None:
+    def __init__(self, decisions: DecisionTimes, neurons: LIP, random: np.random.Generator) -> None:
         self._decisions = decisions
         parts = []
         durations = []
@@ -263,8 +263,8 @@ class Library:
             index[own] = first + np.searchsorted(self._times[first:last], time[own])
         return np.clip(index + offset, self._first[self._set], self._last[self._set])
 
-    def lend(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> Paths:
-        """A path for each trial, that ends in its choice at a time drawn by `Decisions.times`."""
+    def draw(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> Paths:
+        """A path for each trial, that ends in its choice at a time drawn by `DecisionTimes.times`."""
         time = self._decisions.times(random, shift, widening)
         paths = self._paths
         index = self._nearest(time, random.integers(-_NEIGHBOURS, _NEIGHBOURS, len(time)))

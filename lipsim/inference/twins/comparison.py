@@ -16,7 +16,7 @@ from lipsim.analysis.grouping import ratio
 from lipsim.analysis.needs import NotApplicable
 from lipsim.recording import Recording
 
-from .behaviour import Library
+from .behaviour import PathBank
 from .fitting import MECHANISMS, Study, UnitFit, rival
 from .recording import check_recording, sensory
 from .synthetic_likelihood import check, rank
@@ -24,7 +24,7 @@ from .synthetic_likelihood import check, rank
 RIVALS = ("diffusion", "step", "variable-slope", "scaling")
 FIT_LEVEL = 0.05
 CONFIDENCE_LEVEL = 0.95
-# Each job has a library of its own, and for "scaling" one of these time constants.
+# Each job has a bank of its own, and for "scaling" one of these time constants.
 _NOISE_TIMES = np.geomspace(0.01, 0.05, 4)
 _SLOW_NOISE_TIMES = (0.1, 0.4)
 _FEWEST_TWINS = 100
@@ -227,14 +227,14 @@ def _generator(seed: int, name: str, job: int) -> np.random.Generator:
 
 def _fit_rival(study: Study, seed: int, name: str) -> UnitFit:
     random = _generator(seed, name, 0)
-    return study.fit_units(Library(study.decisions, rival(name), random), random)
+    return study.fit_units(PathBank(study.decisions, rival(name), random), random)
 
 
 def _twin_statistics(study: Study, seed: int, job: tuple[str, UnitFit, int, int]) -> np.ndarray:
     name, fitted, number, size = job
     random = _generator(seed, name, 1 + number)
-    library = Library(study.decisions, rival(name, _NOISE_TIMES[number]), random)
-    return np.array([study.twin_statistics(fitted, library, random) for _ in range(size)])
+    bank = PathBank(study.decisions, rival(name, _NOISE_TIMES[number]), random)
+    return np.array([study.twin_statistics(fitted, bank, random) for _ in range(size)])
 
 
 def _beside(names: list[str], observed: np.ndarray, twins: np.ndarray) -> pd.DataFrame:

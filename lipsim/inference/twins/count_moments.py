@@ -49,7 +49,7 @@ _MEAN_NAMES = [
 class Moments:
     """Counts in bins that run back from the saccade to the latency. Arrays hold the valid ones, end to end.
 
-    expected: gives `Library.expected` at times [trial, bin] on the decision's clock.
+    expected: gives `PathBank.expected` at times [trial, bin] on the decision's clock.
     names: the statistics. Phases are shares of the time from the latency to the saccade.
     means: how many of them, at the end, are mean counts. The rivals share those, so they only check the fit.
     """

@@ -15,7 +15,7 @@ from lipsim.model.mechanisms import built_in
 from lipsim.recording import Recording, Spikes
 from lipsim.theory.variance import renewal_variance
 
-from .behaviour import STEP, Decisions, Library, Paths, behaviour_groups, decided, fit_behaviour
+from .behaviour import STEP, DecisionTimes, PathBank, Paths, behaviour_groups, decided, fit_behaviour
 from .count_moments import Moments
 from .neurons import EARLIEST, Population, Trains, fire, refit_courses
 
@@ -73,21 +73,21 @@ class Study:
             ratio(np.bincount(self.trains.unit, rec.spikes.count, len(time)), time, 0), _LEAST_RATE
         )
 
-        def with_latency() -> Library:
-            self.decisions = Decisions(rec.trials, group, self.fits)
-            library = Library(self.decisions, rival("diffusion"), random)
-            self.latency, self.latency_error = _latency(rec, self.trains, level, library, random)
-            return library
+        def with_latency() -> PathBank:
+            self.decisions = DecisionTimes(rec.trials, group, self.fits)
+            bank = PathBank(self.decisions, rival("diffusion"), random)
+            self.latency, self.latency_error = _latency(rec, self.trains, level, bank, random)
+            return bank
 
-        library = with_latency()
+        bank = with_latency()
         # Choices and RTs alone say little about the non-decision time, but it must hold the neurons' latency.
         if short := [
             i for i, each in enumerate(self.fits) if each.model.decision.non_decision < self.latency
         ]:
             for number in short:
                 self.fits[number] = fit_behaviour(tables[number], self.latency)
-            library = with_latency()
-        self.moments = Moments(rec, self.trains, self.latency, lambda times: library.expected(times, random))
+            bank = with_latency()
+        self.moments = Moments(rec, self.trains, self.latency, lambda times: bank.expected(times, random))
         self.scales = np.array([level, level, np.ones(len(level)), level**2])
         self._measured = self.moments.of_units(self.moments.observed)
         kinds = len(self.labels) * rec.units["area"].nunique(dropna=False)
@@ -99,8 +99,8 @@ class Study:
             Population._make([self.latency, level, *start, *courses]), start * [[1], [1], [1], [0.5]]
         )
         for _ in range(2):
-            population = refit_courses(population, self.trains, rec.spikes, library.lend(random), random)
-            population = self._improve(population, library, random, 4).population
+            population = refit_courses(population, self.trains, rec.spikes, bank.draw(random), random)
+            population = self._improve(population, bank, random, 4).population
         self._start = population
         # A copy in memory, since a Study is sent to other processes.
         self._spikes = Spikes(rec.spikes.trial, rec.spikes.unit, rec.spikes.count, rec.spikes.values)
@@ -110,16 +110,14 @@ class Study:
         return self.labels.reset_index(drop=True).join(pd.DataFrame([each.params for each in self.fits]))
 
     def with_approach(
-        self, population: Population, library: Library, random: np.random.Generator
+        self, population: Population, bank: PathBank, random: np.random.Generator
     ) -> Population:
         """The same units, with time courses that also match the last moments before the saccade.
 
         Those moments tell the gain, so this comes last.
         """
         for _ in range(3):
-            population = refit_courses(
-                population, self.trains, self._spikes, library.lend(random), random, True
-            )
+            population = refit_courses(population, self.trains, self._spikes, bank.draw(random), random, True)
         return population
 
     def twin_counts(self, population: Population, paths: Paths, random: np.random.Generator) -> np.ndarray:
@@ -130,17 +128,17 @@ class Study:
         trains = self.trains._replace(start=start, stop=np.maximum(self.trains.saccade, start + 1))
         return self.moments.counts(fire(population, trains, paths, random))
 
-    def fit_units(self, library: Library, random: np.random.Generator) -> UnitFit:
+    def fit_units(self, bank: PathBank, random: np.random.Generator) -> UnitFit:
         """The parameters at which this rival's twins give each unit the crude measures that the data do."""
-        return self._improve(self._improve(self._start, library, random, 4).population, library, random, 10)
+        return self._improve(self._improve(self._start, bank, random, 4).population, bank, random, 10)
 
     def _improve(
-        self, population: Population, library: Library, random: np.random.Generator, twins: int
+        self, population: Population, bank: PathBank, random: np.random.Generator, twins: int
     ) -> UnitFit:
         """One step of indirect inference, which also allows for the floor at zero and the rival's own variance."""
         simulated = np.array(
             [
-                self.moments.of_units(self.twin_counts(population, library.lend(random), random))
+                self.moments.of_units(self.twin_counts(population, bank.draw(random), random))
                 for _ in range(twins)
             ]
         )
@@ -166,7 +164,7 @@ class Study:
         errors = (share * misses).sum(axis=2).std(axis=0, ddof=1)
         return UnitFit(_with_values(population, shrunk * self.scales), errors)
 
-    def twin_statistics(self, fitted: UnitFit, library: Library, random: np.random.Generator) -> np.ndarray:
+    def twin_statistics(self, fitted: UnitFit, bank: PathBank, random: np.random.Generator) -> np.ndarray:
         """The statistics of a twin whose parameters are drawn from their uncertainty.
 
         The latency and the gain come from mean rates, which the ranking leaves out, so they get their own
@@ -184,7 +182,7 @@ class Study:
         # Rates time the end of the decision against the saccade, so the latency moves with the non-decision time.
         latency = max(self.latency + shift + self.latency_error * deviates[6], 0.0)
         population = _with_values(population, values)._replace(latency=float(latency))
-        counts = self.twin_counts(population, library.lend(random, *deviates[7:]), random)
+        counts = self.twin_counts(population, bank.draw(random, *deviates[7:]), random)
         statistics = self.moments.statistics(counts)
         means = self.moments.means
         statistics[-means:] *= 1 + _MEAN_TOLERANCE * random.standard_normal(means)
@@ -212,7 +210,7 @@ def _pools(rec: Recording) -> np.ndarray:
 
 
 def _latency(
-    rec: Recording, trains: Trains, level: np.ndarray, library: Library, random: np.random.Generator
+    rec: Recording, trains: Trains, level: np.ndarray, bank: PathBank, random: np.random.Generator
 ) -> tuple[float, float]:
     """The delay at which the expected signal best explains the counts, and its uncertainty."""
     early = count(rec, "stim_on", (0, 0.48), 0.06, until=("response", -0.2))
@@ -234,7 +232,7 @@ def _latency(
     # One grid of steps for each alignment serves every latency.
     after = STEP * np.arange(-35, 45)
     before = STEP * np.arange(-65, 0)
-    signal = library.expected(np.hstack([np.tile(after, (len(rt), 1)), rt[:, None] + before]), random)[0]
+    signal = bank.expected(np.hstack([np.tile(after, (len(rt), 1)), rt[:, None] + before]), random)[0]
     centres = np.rint(np.append(early.time - after[0], late.time - before[0] + STEP * len(after)) / STEP)
     explained = np.zeros(len(_LATENCIES))
     for number, latency in enumerate(_LATENCIES):

@@ -14,7 +14,7 @@ from lipsim.recording.ragged import run_positions
 from ..fitting.results import Fit
 from ..likelihoods.checks import check_steady
 from .behaviour import (
-    Library,
+    PathBank,
     Paths,
     behaviour_groups,
     decided,
@@ -65,11 +65,11 @@ def twin(
         part = rec.select(units=deciding)
         study = Study(part, by, random)
         trials, paths = _behave(rec.trials, study.group, study.fits, neurons, random)
-        library = Library(study.decisions, neurons, random)
-        fitted = study.fit_units(library, random)
+        bank = PathBank(study.decisions, neurons, random)
+        fitted = study.fit_units(bank, random)
         trains = Trains.of(Recording.assemble(trials, part.units, part.spikes), study.pool, study.group)
         areas.append(
-            (deciding, fire(study.with_approach(fitted.population, library, random), trains, paths, random))
+            (deciding, fire(study.with_approach(fitted.population, bank, random), trains, paths, random))
         )
         for name, values in fitted.columns().items():
             units[f"twin_{name}"] = pd.Series(values, np.flatnonzero(deciding))

@@ -21,7 +21,8 @@ def choice_probability(
 ) -> np.ndarray:
     """The probability of reaching the upper bound first: 1/(1 + exp(−2·drift·bound/variance)) from 0.
 
-    >>> choice_probability(1, 1)  # 0.8808
+    >>> print(choice_probability(1, 1).round(4))
+    0.8808
     """
     u, z, _ = _scaled(drift, bound, start, variance)
     # Written with decaying exponentials alone, so that it keeps its relative accuracy at any drift.
