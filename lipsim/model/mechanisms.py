@@ -42,7 +42,7 @@ Mechanism = Callable[[DecisionPaths], np.ndarray]
 
 
 @dataclass(frozen=True)
-class Step(Part):
+class StepMechanism(Part):
     """One jump at a uniform time, with its mean corrected to diffusion's."""
 
     kind = "step"
@@ -52,7 +52,7 @@ class Step(Part):
 
 
 @dataclass(frozen=True)
-class PlainStep(Part):
+class PlainStepMechanism(Part):
     """One jump from the start to the bound, at a uniform time."""
 
     kind = "plain-step"
@@ -62,7 +62,7 @@ class PlainStep(Part):
 
 
 @dataclass(frozen=True)
-class VariableSlope(Part):
+class VariableSlopeMechanism(Part):
     """Diffusion's mean, plus its SD times one draw for each trial."""
 
     kind = "variable-slope"
@@ -72,7 +72,7 @@ class VariableSlope(Part):
 
 
 @dataclass(frozen=True)
-class Scaling(Part):
+class ScalingMechanism(Part):
     """Diffusion's mean, plus its SD times noise that does not accumulate."""
 
     kind = "scaling"

@@ -88,7 +88,8 @@ class Process:
         Each is the exact mean over its step, so bins of whole steps follow `covce` at any `dt`. Rates stop
         at zero, which `covce` ignores, so a baseline is refused if that happens on over 2% of trials at any step.
 
-        >>> rec = sample_spikes(Diffusion(12).rates(1000, 0.6, dt=0.01, seed=1), dt=0.01, phi=0.5, seed=2)
+        >>> rates = Diffusion(12).rates(1000, 0.6, dt=0.01, seed=1)
+        >>> rec = ls.sample_spikes(rates, dt=0.01, phi=0.5, seed=2)
         """
         if not (isinstance(trials, numbers.Integral) and trials > 0 and 0 < dt <= duration):
             raise ValueError("trials must be a whole number from 1 up, and dt from above 0 to the duration")

@@ -129,7 +129,8 @@ def test_sample_and_simulate_take_the_same_tables():
 def test_mypy_knows_the_fields(tmp_path, pytestconfig):
     lines = [
         "import lipsim as ls",
-        "model = ls.Model(ls.Dots([0.1], targets=[2, 4]), ls.Gaussian(ls.By('a', {1: 2})), ls.Race(ls.LinearBound(1, 1)))",
+        "task, evidence = ls.Dots([0.1], targets=[2, 4]), ls.Gaussian(ls.By('a', {1: 2}))",
+        "model = ls.Model(task, evidence, ls.Race(ls.LinearBound(1, 1)))",
         "ls.fit(model, ls.load('a.h5')).params['evidence.k'] + model.decision.leak",
         "ls.Diffusion(bound='high')",
         "model.decision.bond",
@@ -138,6 +139,6 @@ def test_mypy_knows_the_fields(tmp_path, pytestconfig):
     (tmp_path / "use.py").write_text("\n".join(lines))
     command = [sys.executable, "-m", "mypy", "--follow-imports=silent", tmp_path / "use.py"]
     printed = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True).stdout
-    assert [line.split(":")[1] for line in printed.splitlines() if ": error" in line] == ["4", "5", "6"], (
+    assert [line.split(":")[1] for line in printed.splitlines() if ": error" in line] == ["5", "6", "7"], (
         printed
     )

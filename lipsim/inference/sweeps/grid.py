@@ -60,7 +60,7 @@ def sweep(
     run) and the summary's. A run that `simulate` or an analysis refuses has its reason in `problem`.
     Results do not depend on how the work is split. The sweep's own seed is in `table.attrs["seed"]`.
 
-    >>> sweep(model, {"decision.bound": [0.5, 0.7, 0.9]}, trials=2000, seed=1)
+    >>> table = ls.sweep(ls.preset("dots"), {"decision.bound": [0.5, 0.7, 0.9]}, trials=100, seed=1)
     """
     if not isinstance(model, Model):
         raise ValueError(f'sweep takes a Model, such as ls.preset("dots"), not {model!r}')

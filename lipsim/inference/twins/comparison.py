@@ -146,8 +146,8 @@ def compare(
     executor: any concurrent.futures executor, or a Dask scheduler's address; by default this machine's cores.
         The results depend only on `seed`.
 
-    >>> result = compare(rec, ["diffusion", "step"], seed=1)
-    >>> result.best, result.fits, result.separated, result.confusion
+    >>> result = ls.compare(rec.select(units=rec.units.index >= 64), ["diffusion", "step"], twins=100, seed=1)
+    >>> table = result.to_frame()
     """
     names = [mechanisms] if isinstance(mechanisms, str) else list(mechanisms)
     if not names or len({rival(name).mechanism for name in names}) < len(names):

@@ -51,8 +51,9 @@ def twin(
     by: trial columns whose levels each get their own diffusion; by default `subject` and `prior`, if present.
         A prior that varies within a level biases each trial in proportion to its log odds.
 
-    >>> stepping = twin(rec, "step", seed=1)
-    >>> ls.analysis.varce(ls.analysis.count(stepping))
+    >>> stepping = ls.twin(rec.select(units=rec.units.index >= 64), "step", seed=1)
+    >>> len(stepping.trials) == len(rec.trials)
+    True
     """
     check_recording(rec)
     neurons = rival(mechanism, noise_time)

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 from numpy import float32, uint64
 
+from lipsim._numerics.float32 import log32
 from lipsim._support.jit import inlined, kernel
 from lipsim.theory.draws import Purpose
 
-from ..noise import Key, exponential, log32, normal_pair, random_bits, uniform
+from ..noise import Key, exponential, normal_pair, random_bits, uniform
 
 _DRAWS = 64  # Philox calls for each batch of intervals.
 

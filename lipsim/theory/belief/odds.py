@@ -20,7 +20,8 @@ def log_odds(
     drifts, equally likely unless `weights` are given. |L| is the log odds of being correct. The map does not
     depend on any bound. It is exact for equal priors and no leak; add `prior_log_odds` for unequal ones.
 
-    >>> log_odds(x=0.5, time=0.3, k=8, coherences=[0, 0.128, 0.512])
+    >>> print(log_odds(x=0.5, time=0.3, k=8, coherences=[0, 0.128, 0.512]).round(3))
+    0.695
     """
     drifts = k * np.abs(np.atleast_1d(np.asarray(coherences, float)))
     shares = np.ones(len(drifts)) if weights is None else np.asarray(weights, float)

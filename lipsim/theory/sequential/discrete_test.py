@@ -49,7 +49,8 @@ def sprt_performance(task: ShapeStream, bound: float) -> SPRTPerformance:
     The distribution of the sum is carried forward shape by shape, so nothing is sampled. It is exact but for
     merging sums that differ by under bound/20,000. Values are NaN if no trial can decide.
 
-    >>> sprt_performance(ls.preset("shapes-rt").task, 0.95).accuracy
+    >>> print(round(sprt_performance(ls.preset("shapes-rt").task, 0.95).accuracy, 3))
+    0.936
     """
     if not isinstance(task, ShapeStream):
         raise ValueError(f"Give a ShapeStream, such as a model's .task, not {type(task).__name__}")
@@ -98,7 +99,8 @@ def sprt_bound(task: ShapeStream, accuracy: float) -> float:
     Overshoot puts it below Wald's log₁₀(accuracy/(1 − accuracy)). Accuracy rises in jumps, as the bound passes
     the sums that shapes can make, so the test may do better than asked.
 
-    >>> sprt_bound(ls.preset("shapes-rt").task, 0.9)
+    >>> print(sprt_bound(ls.preset("shapes-rt").task, 0.9))
+    0.702
     """
     if not 0.5 < accuracy < 1:
         raise ValueError(f"accuracy is a fraction between 0.5 and 1, not {accuracy!r}")

@@ -31,7 +31,8 @@ def partial_log_lr(shown: ArrayLike, weights: ArrayLike, count: int) -> np.ndarr
     The trial has `count` shapes in all, drawn evenly from `weights`. The probability of reward is averaged
     over every way in which it could go on, so only the last value is the sum of the weights.
 
-    >>> partial_log_lr([0.9, 0.9], ls.Shapes().weights, count=4)  # 0.248, 0.568
+    >>> partial_log_lr([0.9, 0.9], ls.Shapes().weights, count=4).round(3)
+    array([0.248, 0.568])
     """
     seen = np.atleast_1d(np.asarray(shown, float))
     pool = np.asarray(weights, float)

@@ -40,7 +40,9 @@ def stopped_martingale(rec: Recording, drift: float, until: float = 1.5) -> Stop
     Its mean stays at 1 if `drift` is the true one, k·C. `rec` is a simulation with `truth=True`, of one
     signed coherence.
 
-    >>> stopped_martingale(rec.select("coherence == 0.064"), drift=13.4 * 0.064).mean
+    >>> model = ls.Model(ls.Dots([0.064]), ls.Gaussian(13.4), ls.Diffusion(0.7))
+    >>> rightward = ls.simulate(model, 400, seed=1, truth=True).select("coherence > 0")
+    >>> z = stopped_martingale(rightward, drift=13.4 * 0.064)
     """
     if "x" not in rec.truth or rec.trials["coherence"].nunique() != 1 or rec.truth["x"][0].ndim > 1:
         raise ValueError("The martingale needs diffusion at one signed coherence, simulated with truth=True")
@@ -61,7 +63,8 @@ def wager_end_points(model: Model) -> pd.Series:
     It averages over the task's coherences and durations. The bound must be flat and beyond the limits of
     opting out, and the two directions equally likely. Lapses are left out.
 
-    >>> wager_end_points(preset("wager"))
+    >>> print(wager_end_points(ls.preset("wager"))[1].round(3))
+    0.899
     """
     prediction = predict(model)
     task = model.task

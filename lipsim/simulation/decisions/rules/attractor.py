@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from numpy import float32
 
+from lipsim._numerics.float32 import exp32
 from lipsim._support.jit import inlined
 from lipsim.model import Attractor, Model
 
-from ...noise import exp32
 from ..rule import Dynamics, Rule, Stepped, step_of
 
 _CURRENT_PER_HERTZ = 0.00052

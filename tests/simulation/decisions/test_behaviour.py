@@ -8,6 +8,7 @@ from scipy import stats
 
 import lipsim as ls
 from lipsim.simulation import noise
+from lipsim.theory.draws import Purpose
 from lipsim.theory.passage.flat_bounds import GAUSSIAN_OVERSHOOT
 
 
@@ -25,7 +26,7 @@ def within_error(values, expected, slack=0.0):
 def deviates(key, trial, steps):
     out = np.empty((steps // 4 + 1, 4))
     for i in range(len(out)):
-        out[i] = noise.normals(key, trial, noise.Purpose.DIFFUSION.value, 0, i)
+        out[i] = noise.normals(key, trial, Purpose.DIFFUSION.value, 0, i)
     return out.ravel()
 
 

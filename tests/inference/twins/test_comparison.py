@@ -16,7 +16,7 @@ from scipy.special import softmax
 import lipsim as ls
 from lipsim.inference.twins.synthetic_likelihood import check, rank
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 checks = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "validate_compare.py"))
 MODEL = ls.preset("dots").replace({"evidence": ls.Gaussian(13.72), "neurons.units": 6, "neurons.gain": 32})
 

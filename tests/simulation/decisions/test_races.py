@@ -9,6 +9,7 @@ from scipy import stats
 import lipsim as ls
 from lipsim.simulation import noise
 from lipsim.simulation.decisions.rules import attractor
+from lipsim.theory.draws import Purpose
 
 
 @numba.njit
@@ -16,7 +17,7 @@ def deviates(key, trial, accumulators, steps):
     out = np.empty((accumulators, steps // 4, 4))
     for i in range(accumulators):
         for quad in range(steps // 4):
-            out[i, quad] = noise.normals(key, trial, noise.Purpose.DIFFUSION.value, i, quad)
+            out[i, quad] = noise.normals(key, trial, Purpose.DIFFUSION.value, i, quad)
     return out.reshape(accumulators, steps).T
 
 
