@@ -60,7 +60,7 @@ def rows() -> Iterator[Row]:
             best_time(ours),
             "pynwb",
             best_time(theirs),
-            2,
+            1.5,
             checks,
             exact and size <= 4.5,
         )

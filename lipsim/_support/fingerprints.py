@@ -1,16 +1,21 @@
 """A digest of a function or object that any process repeats, and that changes with whatever it depends on.
 
-It follows the user's own code and values. Installed libraries are taken to stay as they are.
+It follows the user's own source code and values. Installed libraries are taken to stay as they are.
 """
 
+import ast
 import dataclasses
-import dis
+import functools
 import hashlib
+import linecache
+import os
 import pickle
 import random
 import re
+import secrets
 import sys
 from collections.abc import Iterator
+from contextlib import suppress
 from types import CodeType, FunctionType, MethodType, ModuleType
 
 import numpy as np
@@ -38,8 +43,8 @@ def fingerprint(value: object) -> str:
 
 def _parts(value: object) -> list[object]:
     """What `value` is made of."""
-    if type(value) in (tuple, list) or isinstance(value, set | frozenset):
-        return list(value)  # type: ignore[call-overload]
+    if type(value) is tuple or type(value) is list or isinstance(value, set | frozenset):
+        return list(value)
     if type(value) is dict:
         return list(value.items())
     if isinstance(value, pd.Series | pd.DataFrame):
@@ -47,8 +52,6 @@ def _parts(value: object) -> list[object]:
     if isinstance(value, np.ndarray):
         content = value.tolist() if value.dtype.hasobject else hashlib.sha256(value.tobytes()).digest()
         return [value.shape, str(value.dtype), content]
-    if isinstance(value, CodeType):
-        return [value.co_code, value.co_names, value.co_consts]
     if isinstance(value, FunctionType):
         return _function_parts(value)
     if isinstance(value, MethodType):
@@ -83,9 +86,10 @@ def _function_parts(function: FunctionType) -> list[object]:
     captured = [cell.cell_contents for cell in function.__closure__ or ()]
     if not _is_own(function.__module__):
         return [function.__module__, function.__qualname__, captured]
-    steps = list(_instructions(function.__code__))
-    names = sorted({step.argval for step in steps if step.opcode in dis.hasname})
-    assigned = {step.argval for step in steps if step.opname == "STORE_ATTR"}
+    definition = _definition(function.__code__)
+    names = sorted({name for code in _nested(function.__code__) for name in code.co_names})
+    attributes = [node for node in ast.walk(definition) if isinstance(node, ast.Attribute)]
+    assigned = {node.attr for node in attributes if isinstance(node.ctx, ast.Store)}
     used = [*captured, *(function.__globals__[name] for name in names if name in function.__globals__)]
     modules = [item for item in used if isinstance(item, ModuleType) and _is_own(item.__name__)]
     for module in modules:  # The list grows, to follow names such as lab.settings.window.
@@ -96,7 +100,7 @@ def _function_parts(function: FunctionType) -> list[object]:
         used += found
     # A class that the function writes to holds its tallies, which are no settings.
     used = [item for item in used if not (isinstance(item, type) and assigned & set(vars(item)))]
-    return [function.__code__, function.__defaults__, function.__kwdefaults__, *used]
+    return [ast.dump(definition), function.__defaults__, function.__kwdefaults__, *used]
 
 
 def _members(kind: type) -> dict[str, object]:
@@ -104,11 +108,45 @@ def _members(kind: type) -> dict[str, object]:
     return {name: item for name, item in vars(kind).items() if callable(item) or not name.startswith("__")}
 
 
-def _instructions(code: CodeType) -> Iterator[dis.Instruction]:
-    yield from dis.get_instructions(code)
+def _definition(code: CodeType) -> ast.AST:
+    """The source that a function is running, without its comments or layout."""
+    linecache.checkcache(code.co_filename)
+    module = _parsed("".join(linecache.getlines(code.co_filename)), code.co_filename, code)
+    # Several lambdas can share a line.
+    place = max((line or 0, column or 0) for line, _, column, _ in code.co_positions())
+    found: list[ast.stmt] = []
+    for node in ast.walk(module):
+        match node:
+            case ast.FunctionDef() if (node.decorator_list or [node])[0].lineno == code.co_firstlineno:
+                found.append(node)
+            case ast.Lambda() if (
+                (node.lineno, node.col_offset) <= place < (node.end_lineno, node.end_col_offset)
+            ):
+                found.append(ast.Expr(node))
+    # Dataclasses and named tuples write methods such as __init__ from their fields.
+    generated = "__create_fn__" in code.co_qualname or code.co_varnames[:1] == ("_cls",)
+    return ast.Module(found, []) if found or generated else ast.Constant(_this_process_only(code))
+
+
+def _parsed(text: str, file: str, code: CodeType) -> ast.AST:
+    """A file or notebook cell. It is empty if the file was edited after `code` was loaded from it."""
+    with suppress(SyntaxError):
+        if not os.path.isfile(file) or code in _nested(compile(text, file, "exec", dont_inherit=True)):
+            return ast.parse(text)
+    return ast.parse("")
+
+
+@functools.cache
+def _this_process_only(code: CodeType) -> str:
+    """Stands for code whose source cannot be read. No other process can confirm that it runs the same."""
+    return secrets.token_hex()
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for inner in code.co_consts:
         if isinstance(inner, CodeType):
-            yield from _instructions(inner)
+            yield from _nested(inner)
 
 
 def _is_own(module: str | None) -> bool:

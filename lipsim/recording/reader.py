@@ -49,7 +49,7 @@ def open_unchecked(path: PathLike) -> Recording:
         units, spikes = None, None
         if "units" in file:
             units = rules.standard_units(hdf5.read_table(_group(file, "units")))
-            source = hdf5.StoredArray(path, "spikes/times", _read_times)
+            source = hdf5.StoredArray(path, "spikes/times", _read_int32)
             spikes = partial(_read_spikes, source, trials.filter(["start", "stop"]), len(units))
         events = {
             name: rules.standard_events(name, hdf5.read_table(group), len(trials))
@@ -94,19 +94,15 @@ def _integers(group: h5py.Group, name: str) -> h5py.Dataset:
     return dataset
 
 
-def _read_times(dataset: h5py.Dataset, rows: slice) -> np.ndarray:
-    from .chunks import read_int32  # Numba is loaded only once spikes are read.
-
-    return read_int32(dataset, rows)
+def _read_int32(dataset: h5py.Dataset, rows: slice = slice(None)) -> np.ndarray:
+    """HDF5 clips wider integers as it converts them, so the checks still see what is out of range."""
+    return dataset.astype(np.int32)[rows]
 
 
 def _read_spikes(source: hdf5.StoredArray, trials: pd.DataFrame, n_units: int) -> Spikes:
     with source.open() as file:
         group = _group(file, "spikes")
-        # HDF5 clips wider integers as it converts them, so the checks still see what is out of range.
-        trial, unit, count = (
-            _integers(group, name).astype(np.int32)[:] for name in ("trial", "unit", "count")
-        )
+        trial, unit, count = (_read_int32(_integers(group, name)) for name in ("trial", "unit", "count"))
         rules.check_trains(trial, unit, count, (len(trials), n_units), len(_integers(group, "times")))
         return Spikes(trial, unit, count, source, spans=rules.trial_spans(trials, trial))
 

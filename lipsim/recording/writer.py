@@ -32,20 +32,14 @@ class Writer:
             hdf5.write_table(file.create_group(f"events/{name}"), table)
         self._spikes = []
         if len(rec.units):
-            from .chunks import ChunkWriter  # Behaviour alone needs no Numba.
-
             hdf5.write_table(file.create_group("units"), rec.units)
             group, like = file.create_group("spikes"), np.empty(0, np.int32)
             sizes = {"trial": trains, "unit": trains, "count": trains, "times": spikes}
-            self._spikes = [ChunkWriter(hdf5.create(group, name, like, size)) for name, size in sizes.items()]
+            self._spikes = [hdf5.create(group, name, like, size) for name, size in sizes.items()]
 
     def add_spikes(self, block: SpikeBlock) -> None:
         for column, values in zip(self._spikes, block, strict=True):
-            column.append(values)
-
-    def finish(self) -> None:
-        for column in self._spikes:
-            column.finish()
+            hdf5.append(column, values)
 
     def add_truth(self, name: str, trace: Trace) -> None:
         group = self._file.require_group(f"truth/{name}")
@@ -71,12 +65,11 @@ def writing(rec: Recording, path: PathLike, overwrite: bool, trains: int, spikes
     check_recording_output(path, overwrite)
     check_disk(stored_size(trains, spikes), path, "free some space, or choose another disk")
     with atomic_output(path, overwrite) as scratch:
-        # Nobody else knows the scratch file, and some file systems have no locks.
+        # Nobody else knows the scratch file, and some file systems have no locks. There is no chunk cache,
+        # because HDF5 crashes the process if the disk fills while it empties one.
         file = h5py.File(scratch, "x", libver=hdf5.LAYOUT, rdcc_nbytes=0, locking=False)
         try:
-            writer = Writer(file, rec, trains, spikes)
-            yield writer
-            writer.finish()
+            yield Writer(file, rec, trains, spikes)
         except BaseException:
             with suppress(Exception):  # Closing fails again on a full disk, and would hide the cause.
                 file.close()

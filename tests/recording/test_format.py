@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import h5py
 import numpy as np
@@ -195,6 +196,33 @@ def test_no_flipped_byte_changes_the_data_unnoticed(tmp_path, saved):
         except ls.FormatError as error:
             caught += "corrupt" in str(error)
     assert caught > 75
+
+
+def test_a_damaged_chunk_of_spikes_is_refused_and_the_others_are_read(tmp_path):
+    rec = ls.sample_spikes(np.full((300, 1), 40), 1, 10, seed=1)
+    rec.save(tmp_path / "a.h5")
+    with h5py.File(tmp_path / "a.h5") as file:
+        chunks = file["spikes/times"].id
+        last = chunks.get_chunk_info(chunks.get_num_chunks() - 1).byte_offset
+    damaged = bytearray((tmp_path / "a.h5").read_bytes())
+    damaged[last] ^= 1  # One microsecond, which no other check could notice.
+    (tmp_path / "a.h5").write_bytes(damaged)
+    loaded = ls.load(tmp_path / "a.h5")
+    np.testing.assert_array_equal(loaded.train(0, 0), rec.train(0, 0))
+    with pytest.raises(ls.FormatError, match="corrupt"):
+        verify(loaded)
+
+
+def test_threads_can_write_and_read_files_at_once(tmp_path):
+    rec = ls.sample_spikes(np.full((300, 1), 40), 1, 10, seed=1)
+    rec.save(tmp_path / "shared.h5")
+
+    def round_trip(number):
+        ls.load(tmp_path / "shared.h5").save(tmp_path / f"{number}.h5")
+        return np.array_equal(ls.load(tmp_path / f"{number}.h5").spikes.times, rec.spikes.times)
+
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(round_trip, range(60)))
 
 
 def test_an_existing_file_is_replaced_only_on_request_even_by_itself(saved):

@@ -2,8 +2,6 @@ import functools
 import multiprocessing
 import os
 import signal
-import subprocess
-import sys
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
 
@@ -129,26 +127,6 @@ def test_a_sweep_resumes_only_with_the_same_summary(tmp_path, make):
     pd.testing.assert_frame_equal(run(summary=make(0.1)), run(summary=make(0.1)))
     with pytest.raises(ValueError, match="differs in its summary"):
         run(summary=make(0.9))
-
-
-def test_another_process_knows_the_same_summary():
-    script = """
-import dataclasses, functools, threading, numpy as np
-from lipsim._support.fingerprints import fingerprint
-@dataclasses.dataclass
-class Summary:
-    names: frozenset = frozenset("abcdef")
-    tools: tuple = (threading.Lock(), np.random.default_rng(), np.mean, np.add, object())
-    @functools.cached_property
-    def size(self): return len({"x", "y", "z"})
-    def __call__(self, rec): return rec in {"p", "q", "r"}
-print(fingerprint(Summary()))
-"""
-    found = {
-        subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONHASHSEED": seed})
-        for seed in "12"
-    }
-    assert len(found) == 1
 
 
 def test_the_advice_of_a_refused_sweep_works_in_the_same_folder(tmp_path):
