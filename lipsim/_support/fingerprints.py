@@ -117,7 +117,9 @@ def _definition(code: CodeType) -> ast.AST:
     found: list[ast.stmt] = []
     for node in ast.walk(module):
         match node:
-            case ast.FunctionDef() if (node.decorator_list or [node])[0].lineno == code.co_firstlineno:
+            case ast.FunctionDef() if (
+                min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno
+            ):
                 found.append(node)
             case ast.Lambda() if (
                 (node.lineno, node.col_offset) <= place < (node.end_lineno, node.end_col_offset)

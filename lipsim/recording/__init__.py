@@ -4,8 +4,7 @@ from .clock import to_microseconds
 from .concatenate import concat
 from .errors import FormatError, LooksWrong
 from .ragged import Spikes, Trace
-from .reader import load, verify
-from .recording import Recording
+from .recording import Recording, load, verify
 from .trials import OUTCOMES, TIME_COLUMNS
 
 __all__ = [

@@ -1,8 +1,8 @@
 """Sort ordinary arrays of spike times into trains."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -15,8 +15,10 @@ from . import trials as rules
 from .clock import CLOCK_LIMIT, to_microseconds
 from .presence import Presence
 from .ragged import Spikes
-from .recording import Recording, Table
 from .repeats import without_repeats
+from .trials import Table
+
+SpikeTimes: TypeAlias = Iterable[ArrayLike] | Mapping[Hashable, ArrayLike]
 
 LONG_TRIAL = 100.0
 """Seconds. Trials that seem longer than this are more likely to be timed in milliseconds."""
@@ -33,24 +35,20 @@ class Cut(NamedTuple):
     repeated: int
 
 
-def from_spikes(
-    trials: Table,
-    times: Any,
+def cut_spikes(
+    trials: pd.DataFrame,
+    times: SpikeTimes,
     unit: ArrayLike | None,
     trial: ArrayLike | None,
     units: Table | None,
     recorded: str | ArrayLike | None,
-    events: Mapping[str, Table],
-    attrs: Mapping[str, Any],
-) -> Recording:
-    """See `Recording.from_spikes`."""
-    table = rules.standard_trials(trials)
-    rules.check_plausible(table, "outcome" in trials)
-    rules.spans(table)
-    tables = {name: rules.standard_events(name, rows, len(table)) for name, rows in events.items()}
+    events: dict[str, pd.DataFrame],
+) -> tuple[pd.DataFrame, Cut]:
+    """The table of units and the trains, from the arguments of `Recording.from_spikes`."""
     if unit is None and trial is None:
         if isinstance(times, Mapping):
-            times, units = list(times.values()), {"unit_id": list(times)} if units is None else units
+            units = {"unit_id": list(times)} if units is None else units
+            times = list(times.values())
         flat = np.ndim(next(iter(times), 0)) == 0
         trains = [_seconds(train) for train in ([times] if flat else times)]
         _, unit_table = _number_units(np.arange(len(trains) if units is None else 0), units)
@@ -58,7 +56,7 @@ def from_spikes(
             raise ValueError(
                 f"There are {len(trains)} arrays of spikes for {len(unit_table)} units; give one each"
             )
-        cut = cut_session(table, unit_table, trains, recorded, tables)
+        cut = cut_session(trials, unit_table, trains, recorded, events)
     else:
         seconds = _seconds(times)
         for name, values in (("unit", unit), ("trial", trial)):
@@ -69,18 +67,16 @@ def from_spikes(
         numbers, unit_table = _number_units(np.zeros(len(seconds), int) if unit is None else unit, units)
         if trial is None:
             trains = split_by_unit(seconds, numbers, len(unit_table))
-            cut = cut_session(table, unit_table, trains, recorded, tables)
+            cut = cut_session(trials, unit_table, trains, recorded, events)
         else:
-            rows = _row_numbers(trial, len(table), "trial")
-            cut = cut_trials(table, unit_table, seconds, numbers, rows, recorded, tables)
+            rows = _row_numbers(trial, len(trials), "trial")
+            cut = cut_trials(trials, unit_table, seconds, numbers, rows, recorded, events)
             if cut.outside:
                 message = f"Left out {plural(cut.outside, 'spike')} outside their trial's start and stop"
                 warnings.warn(message, stacklevel=3)
     if cut.repeated:
         warnings.warn(f"Counted once {plural(cut.repeated, 'spike')} listed twice", stacklevel=3)
-    attrs = {**attrs, "spikes_left_out": cut.outside + cut.unrecorded + cut.repeated}
-    rules.check_targets(table, unit_table)
-    return Recording.assemble(table, unit_table, cut.spikes, tables, attrs=attrs)
+    return unit_table, cut
 
 
 def split_by_unit(times: np.ndarray, unit: np.ndarray, n_units: int) -> list[np.ndarray]:
@@ -89,7 +85,7 @@ def split_by_unit(times: np.ndarray, unit: np.ndarray, n_units: int) -> list[np.
     return np.split(times[order], np.cumsum(np.bincount(unit, minlength=n_units)))[:-1]
 
 
-def _seconds(times: ArrayLike) -> np.ndarray:
+def _seconds(times: object) -> np.ndarray:
     try:
         if np.asarray(times).dtype.kind in "mM":
             raise TypeError

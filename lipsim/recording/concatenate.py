@@ -11,8 +11,7 @@ from lipsim._support.files import PathLike
 
 from . import trials as rules
 from .ragged import Ragged, Spikes, Trace
-from .reader import load
-from .recording import Recording
+from .recording import Recording, load
 
 
 def concat(

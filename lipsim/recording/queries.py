@@ -9,6 +9,7 @@ from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lipsim._support.messages import suggest
 
@@ -43,6 +44,30 @@ _MARKS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`|([&|])""
 
 class _Refused(ValueError):
     """The query is well formed, and this says what to do about it."""
+
+
+def selected(table: pd.DataFrame, which: str | ArrayLike | None, noun: str) -> np.ndarray:
+    """Booleans for the rows that a query, booleans or row numbers pick. None picks all."""
+    if which is None:
+        return np.ones(len(table), bool)
+    if isinstance(which, str):
+        return matches(table, which, noun)
+    if isinstance(which, pd.Series) and which.dtype == bool and which.index.sort_values().equals(table.index):
+        which = which.sort_index()
+    rows = np.atleast_1d(np.arange(len(table))[which] if isinstance(which, slice) else which)
+    if rows.dtype == bool and rows.shape == (len(table),):
+        return rows
+    if rows.ndim > 1 or (
+        rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(table))
+    ):
+        raise ValueError(
+            f"Select {noun}s with a query, {len(table)} booleans, or rows from 0 to {len(table) - 1}"
+        )
+    mask = np.zeros(len(table), bool)
+    mask[rows.astype(np.int64)] = True
+    if mask.sum() < len(rows):
+        raise ValueError(f"A {noun} is selected twice; list each row once")
+    return mask
 
 
 def matches(table: pd.DataFrame, query: str, noun: str) -> np.ndarray:

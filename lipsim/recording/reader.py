@@ -1,7 +1,9 @@
 """Read format version 1."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import h5py
 import numpy as np
@@ -12,27 +14,22 @@ from lipsim._support.files import PathLike
 from . import hdf5
 from . import trials as rules
 from .errors import FormatError
-from .ragged import Ragged, Spikes, Trace
-from .recording import Recording
+from .ragged import Spikes, Trace
 
 
-def load(path: PathLike) -> Recording:
-    """Open a recording. Its structure is checked now; spikes are read, and checked, when they are needed."""
-    rec = open_unchecked(path)
-    _ = rec.spikes  # Reading the list of trains checks it.
-    return rec
+class Stored(NamedTuple):
+    """What a file holds. Even the list of trains stays on disk until `spikes` is called."""
+
+    trials: pd.DataFrame
+    units: pd.DataFrame | None
+    spikes: Callable[[], Spikes] | None
+    events: dict[str, pd.DataFrame]
+    truth: dict[str, Trace]
+    attrs: dict[str, object]
+    path: Path
 
 
-def verify(rec: Recording) -> None:
-    """Read every spike and latent path, and raise FormatError if any is corrupt."""
-    stored: list[Ragged] = [rec.spikes, *rec.truth.values()]
-    for ragged in stored:
-        for _ in ragged.blocks():
-            pass
-
-
-def open_unchecked(path: PathLike) -> Recording:
-    """Like `load`, but even the list of trains stays on disk until it is needed."""
+def read_file(path: PathLike) -> Stored:
     path = Path(path).expanduser().absolute()
     with hdf5.open_file(path) as file:
         attrs = {name: hdf5.as_text(value) for name, value in file.attrs.items()}
@@ -46,7 +43,7 @@ def open_unchecked(path: PathLike) -> Recording:
         # Another program's table may be in another unit or coding, if it is long enough to tell.
         if "columns" not in file["trials"].attrs and len(trials) >= 20:
             rules.check_plausible(trials, "outcome" in stored)
-        units, spikes = None, None
+        units = spikes = None
         if "units" in file:
             units = rules.standard_units(hdf5.read_table(_group(file, "units")))
             source = hdf5.StoredArray(path, "spikes/times", _read_int32)
@@ -58,7 +55,7 @@ def open_unchecked(path: PathLike) -> Recording:
         truth = {
             name: _read_trace(path, group, len(trials)) for name, group in _subgroups(file, "truth").items()
         }
-    return Recording.assemble(trials, units, spikes, events, truth, attrs, path)
+    return Stored(trials, units, spikes, events, truth, attrs, path)
 
 
 def _check_version(path: Path, name: object, version: object) -> None:

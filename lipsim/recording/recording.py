@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +12,13 @@ from lipsim._support.files import PathLike
 from lipsim._support.messages import html_facts, plural
 
 from . import trials as rules
-from .queries import matches
+from .build import SpikeTimes, cut_spikes
+from .queries import selected
 from .ragged import Spikes, Trace
+from .reader import read_file
 from .row_order import Rows
-
-Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
+from .trials import Table
+from .writer import write_file
 
 
 class Recording:
@@ -46,8 +48,7 @@ class Recording:
         events: Mapping[str, Table] | None = None,
         attrs: Mapping[str, Any] | None = None,
     ) -> None:
-        table = rules.standard_trials(trials)
-        rules.check_plausible(table, "outcome" in trials)
+        table = rules.plausible_trials(trials)
         unit_table = rules.standard_units({} if units is None else units)
         rules.check_targets(table, unit_table)
         if spikes is not None:
@@ -62,9 +63,7 @@ class Recording:
             for rows, times in spikes.blocks():
                 if problem := spikes.fault_in(rows, times, spans):
                     raise ValueError(f"The spikes are inconsistent: {problem}")
-        tables = {
-            name: rules.standard_events(name, rows, len(table)) for name, rows in (events or {}).items()
-        }
+        tables = rules.standard_event_tables(events or {}, len(table))
         vars(self).update(vars(self.assemble(table, unit_table, spikes, tables, attrs=attrs)))
 
     @classmethod
@@ -93,7 +92,7 @@ class Recording:
     def from_spikes(
         cls,
         trials: Table,
-        times: Any,
+        times: SpikeTimes,
         unit: ArrayLike | None = None,
         trial: ArrayLike | None = None,
         *,
@@ -116,9 +115,13 @@ class Recording:
 
         Spikes outside every span, or listed twice, are left out and counted in `attrs["spikes_left_out"]`.
         """
-        from .build import from_spikes  # That module, like the writer, builds on this one.
-
-        return from_spikes(trials, times, unit, trial, units, recorded, events or {}, attrs or {})
+        table = rules.plausible_trials(trials)
+        rules.spans(table)
+        tables = rules.standard_event_tables(events or {}, len(table))
+        unit_table, cut = cut_spikes(table, times, unit, trial, units, recorded, tables)
+        rules.check_targets(table, unit_table)
+        attrs = {**(attrs or {}), "spikes_left_out": cut.outside + cut.unrecorded + cut.repeated}
+        return cls.assemble(table, unit_table, cut.spikes, tables, attrs=attrs)
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -195,7 +198,8 @@ class Recording:
 
         Rows keep their order and are renumbered; `trial_id` and `unit_id` hold their old identities.
         """
-        keep_trial, keep_unit = _mask(self.trials, trials, "trial"), _mask(self.units, units, "unit")
+        keep_trial = selected(self.trials, trials, "trial")
+        keep_unit = selected(self.units, units, "unit")
         number = np.cumsum(keep_trial) - 1
         events = {}
         for name, table in self.events.items():
@@ -212,9 +216,15 @@ class Recording:
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write an HDF5 file, atomically and with checksums."""
-        from .writer import save
-
-        save(self, path, overwrite)
+        # Users edit the tables, so they are checked again.
+        trials = rules.standard_trials(self.trials)
+        events = rules.standard_event_tables(self.events, len(trials))
+        tables = self.assemble(trials, rules.standard_units(self.units), events=events, attrs=self.attrs)
+        write_file(tables, self.spikes, self.truth, path, overwrite)
+        if any(ragged.stored_in(Path(path)) for ragged in (self.spikes, *self.truth.values())):
+            saved = load(path)  # The file that backed this recording has just been replaced.
+            self._spikes = saved.spikes
+            self.truth = saved.truth
 
     def describe(self) -> dict[str, str]:
         """A short account of the contents, without reading any spike."""
@@ -243,6 +253,25 @@ class Recording:
 _NO_UNITS = rules.standard_units({})
 
 
+def load(path: PathLike) -> Recording:
+    """Open a recording. Its structure is checked now; spikes are read, and checked, when they are needed."""
+    rec = open_unchecked(path)
+    _ = rec.spikes  # Reading the list of trains checks it.
+    return rec
+
+
+def open_unchecked(path: PathLike) -> Recording:
+    """Like `load`, but even the list of trains stays on disk until it is needed."""
+    return Recording.assemble(*read_file(path))
+
+
+def verify(rec: Recording) -> None:
+    """Read every spike and latent path, and raise FormatError if any is corrupt."""
+    for ragged in (rec.spikes, *rec.truth.values()):
+        for _ in ragged.blocks():
+            pass
+
+
 def _breakdown(labels: pd.Series) -> str:
     parts = [f"{count:,} {label}" for label, count in labels.value_counts().items() if count]
     return f" ({', '.join(parts)})" if parts else ""
@@ -251,26 +280,3 @@ def _breakdown(labels: pd.Series) -> str:
 def _keep(table: pd.DataFrame, keep: np.ndarray, identity: str) -> pd.DataFrame:
     kept = table[keep].reset_index(drop=True)
     return kept if identity in kept else kept.assign(**{identity: np.flatnonzero(keep)})
-
-
-def _mask(table: pd.DataFrame, which: str | ArrayLike | None, noun: str) -> np.ndarray:
-    if which is None:
-        return np.ones(len(table), bool)
-    if isinstance(which, str):
-        return matches(table, which, noun)
-    if isinstance(which, pd.Series) and which.dtype == bool and which.index.sort_values().equals(table.index):
-        which = which.sort_index()
-    rows = np.atleast_1d(np.arange(len(table))[which] if isinstance(which, slice) else which)
-    if rows.dtype == bool and rows.shape == (len(table),):
-        return rows
-    if rows.ndim > 1 or (
-        rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(table))
-    ):
-        raise ValueError(
-            f"Select {noun}s with a query, {len(table)} booleans, or rows from 0 to {len(table) - 1}"
-        )
-    mask = np.zeros(len(table), bool)
-    mask[rows.astype(np.int64)] = True
-    if mask.sum() < len(rows):
-        raise ValueError(f"A {noun} is selected twice; list each row once")
-    return mask

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -12,6 +12,8 @@ from lipsim._support.messages import plural
 
 from .clock import CLOCK_LIMIT, to_microseconds
 from .errors import LooksWrong
+
+Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
 
 TIME_COLUMNS = ("start", "stop", "targets_on", "stim_on", "stim_off", "sure_on", "go", "response")
 """The trial columns that are times on the trial's clock."""
@@ -34,7 +36,7 @@ _FLOAT_COLUMNS = (*TIME_COLUMNS, "rt", "duration", "clock_zero", "coherence", "c
 _CHOICE_REMEDY = "recode choices as 0 and 1, where positive coherence favours 1, and −1 for no choice"
 
 
-def as_table(table: pd.DataFrame | Mapping[str, Any], what: str) -> pd.DataFrame:
+def as_table(table: Table, what: str) -> pd.DataFrame:
     """A private copy with rows numbered from 0. A named index becomes a column."""
     if isinstance(table, Mapping):
         table = pd.DataFrame({name: _native(values) for name, values in table.items()})
@@ -107,7 +109,7 @@ def _indices(table: pd.DataFrame, name: str) -> np.ndarray:
     return values.astype(np.int64)
 
 
-def standard_trials(table: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
+def standard_trials(table: Table) -> pd.DataFrame:
     """The trial table with its known columns typed and checked, and `outcome` and `response` filled in."""
     trials = as_table(table, "trials")
     for name in _FLOAT_COLUMNS:
@@ -184,6 +186,13 @@ def check_targets(trials: pd.DataFrame, units: pd.DataFrame) -> None:
         raise LooksWrong("target", problem, "code targets as the choices are, or give the trials `n_targets`")
 
 
+def plausible_trials(table: Table) -> pd.DataFrame:
+    """`standard_trials` of a table that the user has just built."""
+    trials = standard_trials(table)
+    check_plausible(trials, "outcome" in table)
+    return trials
+
+
 def check_plausible(trials: pd.DataFrame, outcome_given: bool) -> None:
     """Refuse a newly built table whose values are legal but look like another unit or coding."""
     for name in ("rt", "duration"):
@@ -223,7 +232,7 @@ def trial_spans(trials: pd.DataFrame, recorded: np.ndarray) -> np.ndarray:
     return limits
 
 
-def standard_units(table: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
+def standard_units(table: Table) -> pd.DataFrame:
     """The unit table, with `area` ("unknown") and `target` (−1) filled in where they are missing."""
     units = as_table(table, "units")
     units["area"] = units["area"].astype(object).fillna("unknown") if "area" in units else "unknown"
@@ -232,7 +241,7 @@ def standard_units(table: pd.DataFrame | Mapping[str, Any]) -> pd.DataFrame:
     return units
 
 
-def standard_events(name: str, table: pd.DataFrame | Mapping[str, Any], n_trials: int) -> pd.DataFrame:
+def standard_events(name: str, table: Table, n_trials: int) -> pd.DataFrame:
     """A long table of events, sorted by trial and time."""
     if not isinstance(name, str) or not name or "/" in name or name == ".":
         raise ValueError(f"{name!r} cannot name a table of events; use text without a slash")
@@ -245,6 +254,10 @@ def standard_events(name: str, table: pd.DataFrame | Mapping[str, Any], n_trials
     _refuse(np.isnan(time), f"events {name!r} with no time", "drop those rows")
     events["trial"], events["time"] = trial.astype(np.int64), time
     return events.take(np.lexsort((time, trial))).reset_index(drop=True)
+
+
+def standard_event_tables(tables: Mapping[str, Table], n_trials: int) -> dict[str, pd.DataFrame]:
+    return {name: standard_events(name, table, n_trials) for name, table in tables.items()}
 
 
 def check_trains(

@@ -1,11 +1,12 @@
 """Write format version 1, a block at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from pathlib import Path
+from typing import Any, Protocol
 
 import h5py
 import numpy as np
+import pandas as pd
 
 from lipsim._support.files import PathLike, atomic_output
 from lipsim._support.resources import check_disk
@@ -13,15 +14,22 @@ from lipsim._support.resources import check_disk
 from . import hdf5
 from . import trials as rules
 from .outputs import check_recording_output
-from .ragged import SpikeBlock, Trace
-from .reader import open_unchecked
-from .recording import Recording
+from .ragged import SpikeBlock, Spikes, Trace
+
+
+class Tables(Protocol):
+    """The parts of a recording that are written before its spikes."""
+
+    trials: pd.DataFrame
+    units: pd.DataFrame
+    events: dict[str, pd.DataFrame]
+    attrs: dict[str, Any]
 
 
 class Writer:
     """Appends spikes and latent paths to a file whose tables are already written."""
 
-    def __init__(self, file: h5py.File, rec: Recording, trains: int, spikes: int) -> None:
+    def __init__(self, file: h5py.File, rec: Tables, trains: int, spikes: int) -> None:
         self._file, self._n_trials = file, len(rec.trials)
         for name, value in {**rec.attrs, "format": hdf5.FORMAT, "version": hdf5.VERSION}.items():
             if np.asarray(value).dtype == object:
@@ -60,7 +68,7 @@ def stored_size(trains: float, values: float) -> float:
 
 
 @contextmanager
-def writing(rec: Recording, path: PathLike, overwrite: bool, trains: int, spikes: int) -> Iterator[Writer]:
+def writing(rec: Tables, path: PathLike, overwrite: bool, trains: int, spikes: int) -> Iterator[Writer]:
     """Write the tables of `rec`, and yield a Writer for about this many trains and spikes."""
     check_recording_output(path, overwrite)
     check_disk(stored_size(trains, spikes), path, "free some space, or choose another disk")
@@ -77,20 +85,17 @@ def writing(rec: Recording, path: PathLike, overwrite: bool, trains: int, spikes
         file.close()
 
 
-def save(rec: Recording, path: PathLike, overwrite: bool) -> None:
-    """See `Recording.save`. Users edit the tables, so they are checked again."""
-    spikes, trials, units = rec.spikes, rules.standard_trials(rec.trials), rules.standard_units(rec.units)
-    events = {name: rules.standard_events(name, table, len(trials)) for name, table in rec.events.items()}
-    rules.check_trains(spikes.trial, spikes.unit, spikes.count, (len(trials), len(units)), spikes.total)
-    tables = Recording.assemble(trials, units, events=events, attrs=rec.attrs)
-    spans = rules.trial_spans(trials, spikes.trial) if len(units) else np.empty((2, 0))
+def write_file(
+    tables: Tables, spikes: Spikes, truth: Mapping[str, Trace], path: PathLike, overwrite: bool
+) -> None:
+    """Write a whole recording, if its spikes fit its tables."""
+    shape = len(tables.trials), len(tables.units)
+    rules.check_trains(spikes.trial, spikes.unit, spikes.count, shape, spikes.total)
+    spans = rules.trial_spans(tables.trials, spikes.trial) if len(tables.units) else np.empty((2, 0))
     with writing(tables, path, overwrite, len(spikes), spikes.total) as writer:
         for rows, times in spikes.blocks():
             if problem := spikes.fault_in(rows, times, spans):
                 raise ValueError(f"Cannot save {path}: {problem}")
             writer.add_spikes(SpikeBlock(spikes.trial[rows], spikes.unit[rows], spikes.count[rows], times))
-        for name, trace in rec.truth.items():
+        for name, trace in truth.items():
             writer.add_truth(name, trace)
-    if spikes.stored_in(Path(path)) or any(trace.stored_in(Path(path)) for trace in rec.truth.values()):
-        saved = open_unchecked(path)  # The file that backed this recording has just been replaced.
-        rec._spikes, rec.truth = saved.spikes, saved.truth

@@ -10,7 +10,7 @@ from lipsim._support.resources import check_memory, progress_bar
 from lipsim._support.threads import ordered_map
 from lipsim.recording import Recording, Spikes, Trace
 from lipsim.recording.ragged import SpikeBlock, split_rows
-from lipsim.recording.reader import open_unchecked
+from lipsim.recording.recording import open_unchecked
 from lipsim.recording.writer import writing
 
 from .limits import check_size
