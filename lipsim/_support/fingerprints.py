@@ -117,10 +117,9 @@ def _definition(code: CodeType) -> ast.AST:
     found: list[ast.stmt] = []
     for node in ast.walk(module):
         match node:
-            case ast.FunctionDef() if (
-                min(each.lineno for each in (node, *node.decorator_list)) == code.co_firstlineno
-            ):
-                found.append(node)
+            case ast.FunctionDef(decorator_list=above, lineno=first):
+                if (above[0].lineno if above else first) == code.co_firstlineno:
+                    found.append(node)
             case ast.Lambda() if (
                 (node.lineno, node.col_offset) <= place < (node.end_lineno, node.end_col_offset)
             ):

@@ -20,6 +20,7 @@ from .beliefs import fit_estimates as fit_estimates
 from .beliefs import gaussian_posterior as gaussian_posterior
 from .beliefs import grid_posterior as grid_posterior
 from .beliefs import simulate_estimates as simulate_estimates
+from .best import BestOption as BestOption
 from .causes import causal_inference as causal_inference
 from .causes import error_relevance as error_relevance
 from .causes import fit_causal_inference as fit_causal_inference
@@ -38,6 +39,7 @@ from .credit import simulate_credit as simulate_credit
 from .darts import best_dart_aim as best_dart_aim
 from .darts import dart_score as dart_score
 from .darts import expected_dart_score as expected_dart_score
+from .fitting import Estimates as Estimates
 from .habits import devaluation as devaluation
 from .habits import fit_devaluation as fit_devaluation
 from .habits import simulate_devaluation as simulate_devaluation
@@ -72,8 +74,6 @@ from .movement import Plan as Plan
 from .movement import fit_minimum_jerk as fit_minimum_jerk
 from .movement import minimum_jerk as minimum_jerk
 from .movement import plan_movement as plan_movement
-from .optimise import Estimates as Estimates
-from .optimise import Optimum as Optimum
 from .particles import fit_particle_learning as fit_particle_learning
 from .particles import particle_filter as particle_filter
 from .particles import simulate_particle_learning as simulate_particle_learning

@@ -19,8 +19,9 @@ from numpy.typing import ArrayLike
 
 from lipsim._support.tables import Result
 
+from .best import why_undefined
+from .fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from .inputs import Table, matrix, positive, random, read, simulated, whole, within
-from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood, why_undefined
 from .scatter import Aim, Scatter, joined, plane
 
 Timeout = tuple[float, float]
@@ -191,7 +192,7 @@ def fit_aim_learning(table: Table, circles: ArrayLike, x: str = "x", y: str = "y
     rewards = layout.score(ends) / positive("The largest gain", np.abs(layout.gains).max())
     trials = list(zip(ends.tolist(), rewards.tolist(), strict=True))
 
-    def log_likelihood(aim_x: float, aim_y: float, rate: float, sd_x: float, sd_y: float) -> float:
+    def log_likelihood(aim_x: float, aim_y: float, rate: float, sd_x: float, sd_y: float) -> np.ndarray:
         aim, rate, errors = complex(aim_x, aim_y), float(rate), []
         for end, reward in trials:
             errors.append(end - aim)
@@ -199,8 +200,8 @@ def fit_aim_learning(table: Table, circles: ArrayLike, x: str = "x", y: str = "y
             if abs(errors[-1]) > 1e6 * (sd_x + sd_y):  # Penalties repel the aim, so a wrong one can run away.
                 break
         missed = np.pad(errors, (0, len(trials) - len(errors)), "edge")
-        return gaussian_fit(missed.real, sd_x) + gaussian_fit(missed.imag, sd_y)
+        return log_gaussian(missed.real, sd_x) + log_gaussian(missed.imag, sd_y)
 
     ranges = {"aim_x": across(points[:, 0]), "aim_y": across(points[:, 1]), "rate": (0.0, -0.2, 1.0)}
     ranges |= {"sd_x": around(points[:, 0].std()), "sd_y": around(points[:, 1].std())}
-    return maximum_likelihood(log_likelihood, ranges, len(ends), [{"rate": 0.1}])
+    return maximum_likelihood(log_likelihood, ranges, [{"rate": 0.1}])

@@ -14,6 +14,8 @@ from scipy import optimize, special
 
 from lipsim._support.tables import Result
 
+from .best import BestOption
+from .fitting import Estimates
 from .inputs import (
     Table,
     binary,
@@ -27,7 +29,6 @@ from .inputs import (
     whole,
     within,
 )
-from .optimise import Estimates, Optimum
 
 LogJoint = Callable[[np.ndarray], ArrayLike]
 
@@ -200,7 +201,7 @@ def sample_choice(belief: ArrayLike, samples: ArrayLike) -> np.ndarray:
 
 def best_sample_count(
     action_time: float, sample_time: float = 1.0, beliefs: ArrayLike | None = None
-) -> Optimum:
+) -> BestOption:
     """The number of samples, up to 1,000, that gives most correct choices per unit time (Vul et al. 2014).
 
     A choice takes action_time + samples·sample_time. No samples means a guess.
@@ -217,7 +218,7 @@ def best_sample_count(
     accuracy, count = np.append(0.5, odd.repeat(2)), np.arange(1001)
     rate = accuracy / (positive("action_time", action_time) + count * positive("sample_time", sample_time))
     curve = pd.DataFrame({"samples": count, "accuracy": accuracy, "rate": rate})
-    return Optimum(int(rate.argmax()), float(rate.max()), curve)
+    return BestOption(int(rate.argmax()), float(rate.max()), curve)
 
 
 def simulate_sample_choices(belief: ArrayLike, samples: int, seed: int | None = None) -> pd.DataFrame:

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from .inputs import Table, levels, matrix, normalised, positive, random, read, simulated, within
-from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 Prior: TypeAlias = tuple[float, float] | pd.Series
 
@@ -115,12 +115,12 @@ def fit_estimates(
     shown, said = rows[stimulus].to_numpy(), rows[estimate].to_numpy()
     (level, weights), (_, sds) = levels(rows, by, "weight"), levels(rows, by, "sd")
 
-    def log_likelihood(*values: float) -> float:
+    def log_likelihood(*values: float) -> np.ndarray:
         weight, sd = np.reshape(values[: 2 * len(sds)], (2, -1))[:, level]
         centre = rows[prior_mean].to_numpy() if prior_mean else values[-1]
-        return gaussian_fit(said - centre - weight * (shown - centre), sd)
+        return log_gaussian(said - centre - weight * (shown - centre), sd)
 
     ranges = dict.fromkeys(weights, (0.5, -2.0, 3.0)) | dict.fromkeys(sds, around(said.std()))
     if not prior_mean:
         ranges["prior_mean"] = across(np.append(shown, said))
-    return maximum_likelihood(log_likelihood, ranges, len(rows))
+    return maximum_likelihood(log_likelihood, ranges)

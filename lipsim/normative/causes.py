@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .fitting import Estimates, around, log_gaussian, maximum_likelihood
 from .inputs import Table, binary, levels, positive, random, read, simulated, within
-from .optimise import Estimates, around, gaussian_fit, maximum_likelihood
 
 _GRID = 101
 _BLUR = 0.6  # In grid steps: enough to make the likelihood smooth as a decision boundary crosses the grid.
@@ -111,8 +111,8 @@ def fit_causal_inference(
 
     def log_likelihood(
         first_sd: float, prior_sd: float, p_common: float, lapse: float, *second_sd: float
-    ) -> float:
-        total = 0.0
+    ) -> np.ndarray:
+        logs = []
         for (ones, twos, tallies), sd in zip(cells, second_sd, strict=True):
             (x, near_x), (y, near_y) = _measurements(ones, first_sd), _measurements(twos, sd)
             maps = _infer(x[:, None], y, first_sd, sd, prior_sd, p_common)
@@ -120,14 +120,14 @@ def fit_causal_inference(
                 i, j, said = trials.T
                 yes = special.ndtr(maps[kind] / (_BLUR * np.hypot(*np.gradient(maps[kind])) + 1e-300))
                 chance = lapse / 2 + (1 - lapse) * ((near_x @ yes)[i] * near_y[j]).sum(1)
-                total += count @ np.log(np.where(said, chance, 1 - chance))
-        return total
+                logs.append(np.log(np.where(said, chance, 1 - chance)).repeat(count))
+        return np.concatenate(logs)
 
     span = np.ptp(rows[[first, second]].to_numpy())
     noise = span / 12, span / 100, span * 2
     ranges = {"first_sd": noise, "prior_sd": (span / 3, span / 100, span * 20)}
     ranges |= {"p_common": (0.5, 0.001, 0.999), "lapse": (0.02, 1e-4, 0.9)} | dict.fromkeys(names, noise)
-    return maximum_likelihood(log_likelihood, ranges, len(rows), [{"prior_sd": span / 25}])
+    return maximum_likelihood(log_likelihood, ranges, [{"prior_sd": span / 25}])
 
 
 def _measurements(stimuli: np.ndarray, sd: float) -> tuple[np.ndarray, np.ndarray]:
@@ -169,8 +169,8 @@ def fit_corrections(
     """Fit `simulate_corrections`. It needs `outside_sd`, which corrections cannot tell from `p_relevant`."""
     errors, changes = read(table, [error, correction]).to_numpy().T
 
-    def log_likelihood(rate: float, sd: float, p_relevant: float, motor_sd: float) -> float:
-        return gaussian_fit(
+    def log_likelihood(rate: float, sd: float, p_relevant: float, motor_sd: float) -> np.ndarray:
+        return log_gaussian(
             changes + rate * error_relevance(errors, sd, outside_sd, p_relevant) * errors, motor_sd
         )
 
@@ -184,4 +184,4 @@ def fit_corrections(
     restarts = [
         {"sd": errors.std() / parts} for parts in (5, 12, 30)
     ]  # Where few errors are small enough to own.
-    return maximum_likelihood(log_likelihood, ranges, len(errors), restarts)
+    return maximum_likelihood(log_likelihood, ranges, restarts)

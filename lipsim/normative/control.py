@@ -13,9 +13,9 @@ from scipy import linalg
 
 from lipsim._support.tables import Result
 
+from .fitting import Estimates, around, maximum_likelihood
 from .inputs import Table, covariance, distribution, matrix, random, read, simulated, single, whole, within
 from .kalman import kalman_filter
-from .optimise import Estimates, around, maximum_likelihood
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -160,20 +160,20 @@ class Regulator(Result):
         if np.linalg.matrix_rank(w) < len(a):
             raise ValueError("The likelihood needs some noise in every state; raise the zeros in process_cov")
 
-        def log_likelihood(effort: float, blur: float) -> float:
+        def log_likelihood(effort: float, blur: float) -> np.ndarray:
             mover = lqg(a, b, c, q, effort * r, w, blur * v)
             push, gain = b @ mover.feedback, mover.kalman_gain
             # The state and its estimate together are one linear system, of which the first half is seen.
             both = np.block([[a, -push], [gain @ c @ a, a - push - gain @ c @ a]])
             noise = np.block([[np.eye(len(a)), 0 * gain], [gain @ c, gain]])
             model = both, np.eye(len(a), len(both)), noise @ linalg.block_diag(w, blur * v) @ noise.T, 0
-            return sum(
-                kalman_filter(path[1:], *model, start, 0).log_likelihood
-                for path, start in zip(paths, starts, strict=True)
+            runs = zip(paths, starts, strict=True)
+            return np.concatenate(
+                [kalman_filter(path[1:], *model, start, 0).log_likelihoods for path, start in runs]
             )
 
         ranges = dict.fromkeys(["command_cost_factor", "sensor_cov_factor"], around(1.0))
-        return maximum_likelihood(log_likelihood, ranges, sum(len(path) - 1 for path in paths))
+        return maximum_likelihood(log_likelihood, ranges)
 
 
 def lqg(

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from .fitting import Estimates, around, log_gaussian, maximum_likelihood
 from .inputs import Table, covariance, matrix, positive, random, read, sequence, simulated, within
-from .optimise import Estimates, around, gaussian_fit, maximum_likelihood
 
 
 class Credit(NamedTuple):
@@ -83,12 +83,14 @@ def fit_credit(
     mean = matrix("prior_mean", prior_mean, 1, len(estimates))
     surprise, moved = rows[total].to_numpy() - mean.sum(), rows[list(estimates)].to_numpy() - mean
 
-    def log_likelihood(sensory_sd: float, motor_sd: float, *prior_sd: float) -> float:
+    def log_likelihood(sensory_sd: float, motor_sd: float, *prior_sd: float) -> np.ndarray:
         share = np.square(prior_sd) / (np.square(prior_sd).sum() + sensory_sd**2)
         shared, axes = np.linalg.eigh(np.outer(share, share) * sensory_sd**2)
-        return gaussian_fit((moved - np.outer(surprise, share)) @ axes, np.sqrt(np.abs(shared) + motor_sd**2))
+        return log_gaussian(
+            (moved - np.outer(surprise, share)) @ axes, np.sqrt(np.abs(shared) + motor_sd**2)
+        ).sum(1)
 
     size = moved.std()
     ranges = {"sensory_sd": around(size / 2), "motor_sd": around(size / 2)}
     ranges |= {f"prior_sd[{i}]": around(size) for i in range(len(estimates))}
-    return maximum_likelihood(log_likelihood, ranges, len(rows))
+    return maximum_likelihood(log_likelihood, ranges)

@@ -6,9 +6,9 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from .control import policy_iteration
+from .fitting import Estimates, around, maximum_likelihood
 from .inputs import Table, binary, indices, matrix, positive, random, read, simulated, single, whole, within
 from .learning import q_learning
-from .optimise import Estimates, around, maximum_likelihood
 
 
 def devaluation(
@@ -99,13 +99,13 @@ def fit_devaluation(
     where, taken = indices(state, rows[state], len(trained)), indices(action, rows[action], trained.shape[1])
     shift = binary(after, rows[after])[:, None] * change[where]
 
-    def log_likelihood(model_based: float, temperature: float) -> float:
+    def log_likelihood(model_based: float, temperature: float) -> np.ndarray:
         log_chances = special.log_softmax((trained[where] + model_based * shift) / temperature, 1)
-        return log_chances[np.arange(len(taken)), taken].sum()
+        return log_chances[np.arange(len(taken)), taken]
 
     # Beyond 0 to 1, so that a pure habit and a pure planner still get standard errors.
     ranges = {
         "model_based": (0.5, -1, 2),
         "temperature": around(np.ptp([trained, trained + change], axis=2).max()),
     }
-    return maximum_likelihood(log_likelihood, ranges, len(rows))
+    return maximum_likelihood(log_likelihood, ranges)

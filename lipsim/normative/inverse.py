@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from scipy import interpolate, optimize, special
 
 from .beliefs import posterior_mean
+from .best import peak
+from .fitting import Estimates, around, log_choice, log_gaussian, maximum_likelihood
 from .inputs import (
     Table,
     binary,
@@ -23,7 +25,6 @@ from .inputs import (
     whole,
     within,
 )
-from .optimise import Estimates, around, gaussian_fit, logistic_fit, maximum_likelihood, peak
 
 
 def infer_prior(
@@ -158,9 +159,7 @@ def fit_loss(
         shapes, [best(shape) for shape in shapes]
     )  # Smooth, unlike a search.
     ranges = {"shape": (shapes[18], shapes[0], shapes[-1]), "motor_sd": around(aims.std())}
-    return maximum_likelihood(
-        lambda shape, sd: gaussian_fit(aims - curve(shape)[level], sd), ranges, len(rows)
-    )
+    return maximum_likelihood(lambda shape, sd: log_gaussian(aims - curve(shape)[level], sd), ranges)
 
 
 def simulate_preferences(
@@ -225,5 +224,5 @@ def fit_preferences(
     terms = _terms(options[..., 0], options[..., 1], box, whole("degree", degree, 4))
     design = np.hstack([np.diff(term) for term in terms.values()])
     ranges = dict.fromkeys(terms, (0.0, -100.0, 100.0))
-    found = maximum_likelihood(lambda *weights: logistic_fit(chosen, design @ weights), ranges, len(rows))
+    found = maximum_likelihood(lambda *weights: log_choice(chosen, design @ weights), ranges)
     return Preferences(**vars(found), box=box, degree=degree)

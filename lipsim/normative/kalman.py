@@ -11,18 +11,25 @@ from scipy import linalg
 from lipsim._support.jit import kernel
 from lipsim._support.tables import Result
 
+from .fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from .inputs import Table, covariance, levels, matrix, positive, random, read, sequence, simulated, within
-from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Filtered(Result):
-    """The `mean` [step, state] and `cov` after each observation, and the mean `predicted` before it."""
+    """The `mean` [step, state] and `cov` after each observation, and the mean `predicted` before it.
+
+    log_likelihoods: of each step's observation, given the earlier ones. `log_likelihood` is their sum.
+    """
 
     mean: np.ndarray
     cov: np.ndarray
     predicted: np.ndarray
-    log_likelihood: float
+    log_likelihoods: np.ndarray
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(self.log_likelihoods.sum())
 
     def to_frame(self) -> pd.DataFrame:
         sd = np.sqrt(np.maximum(np.diagonal(self.cov, axis1=1, axis2=2), 0))
@@ -75,12 +82,12 @@ def kalman_filter(
         raise ValueError("start_cov is over 1e13 times sensor_cov, which rounding would erase; lower it")
     out = np.empty((steps, size)), np.empty((steps, size, size)), np.empty((steps, size))
     arrays = (np.array(array, order="C") for array in (seen, pushes, noise, *model, *covs, state))
-    log_likelihood = _filter(*arrays, *out)
-    if np.isnan(log_likelihood):
+    filtered = Filtered(*out, _filter(*arrays, *out))
+    if np.isnan(filtered.log_likelihood):
         raise ValueError(
             "An observation's predicted variance is 0 or overflows; check sensor_cov and dynamics"
         )
-    return Filtered(*out, log_likelihood)
+    return filtered
 
 
 @kernel
@@ -103,7 +110,7 @@ def _sandwich(outer: np.ndarray, inner: np.ndarray, half: np.ndarray, out: np.nd
 def _filter(
     seen: Any, pushes: Any, noise: Any, dynamics: Any, sensor: Any, process: Any, cov: Any, state: Any,
     means: Any, covs: Any, predicted: Any,
-) -> float:  # fmt: skip
+) -> np.ndarray:  # fmt: skip
     """Condition the joint Gaussian of (channels, state) on one channel at a time, which skips gaps exactly."""
     channels, size = sensor.shape
     both = channels + size
@@ -120,7 +127,7 @@ def _filter(
         for j in range(size):
             for k in range(size):
                 advance[i, j] += sensor[i, k] * dynamics[k, j]
-    log_likelihood = 0.0
+    log_likelihood = np.zeros(len(seen))
     for step in range(len(seen)):
         for i in range(both):
             total = 0.0
@@ -135,7 +142,7 @@ def _filter(
         for c in range(channels):
             surprise = seen[step, c] - mean[c]
             if not np.isnan(seen[step, c]):
-                log_likelihood -= (surprise**2 / joint[c, c] + np.log(2 * np.pi * joint[c, c])) / 2
+                log_likelihood[step] -= (surprise**2 / joint[c, c] + np.log(2 * np.pi * joint[c, c])) / 2
                 for i in range(c + 1, both):
                     gain = joint[i, c] / joint[c, c]
                     mean[i] += gain * surprise
@@ -207,12 +214,12 @@ def fit_hand_in_the_dark(
     if fitted := known.keys() & {"force_gain", "force_sd", "sensory_noise"}:
         raise ValueError(f"{fitted.pop()} is fitted, so it cannot be given")
 
-    def log_likelihood(gain: float, shake: float, blur: float) -> float:
+    def log_likelihood(gain: float, shake: float, blur: float) -> np.ndarray:
         curves = hand_in_the_dark(times, force_gain=gain, force_sd=shake, sensory_noise=blur, **known)
-        return gaussian_fit(errors - curves["bias"].to_numpy(), curves["sd"].to_numpy())
+        return log_gaussian(errors - curves["bias"].to_numpy(), curves["sd"].to_numpy())
 
     ranges = {"force_gain": (1, 0.1, 10), "force_sd": around(0.3), "sensory_noise": around(errors.std())}
-    return maximum_likelihood(log_likelihood, ranges, len(times))
+    return maximum_likelihood(log_likelihood, ranges)
 
 
 def _adapted(perturbation: np.ndarray, retention: float, uncertainty: Any) -> np.ndarray:
@@ -260,11 +267,11 @@ def fit_adaptation(
     level = np.zeros(len(rows), int)
     level[taught], names = levels(rows[taught], by, "uncertainty")
 
-    def log_likelihood(retention: float, bias: float, motor_sd: float, *uncertainty: float) -> float:
-        return gaussian_fit(
+    def log_likelihood(retention: float, bias: float, motor_sd: float, *uncertainty: float) -> np.ndarray:
+        return log_gaussian(
             (moved - bias + _adapted(shift, retention, np.take(uncertainty, level)))[made], motor_sd
         )
 
-    ranges = {"retention": (0.95, 0.0, 1.0), "bias": (0.0, *across(np.append(moved, 0))[1:])}
+    ranges = {"retention": (0.95, 0.0, 1.0), "bias": across(np.append(moved, 0), 0.0)}
     ranges |= {"motor_sd": around(moved[made].std())} | dict.fromkeys(names, (5.0, 0.01, 1e3))
-    return maximum_likelihood(log_likelihood, ranges, int(made.sum()), [dict.fromkeys(names, 30.0)])
+    return maximum_likelihood(log_likelihood, ranges, [dict.fromkeys(names, 30.0)])

@@ -11,6 +11,7 @@ from scipy import special
 from lipsim._support.jit import kernel
 
 from .control import Policy, world
+from .fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from .inputs import (
     Table,
     distribution,
@@ -24,7 +25,6 @@ from .inputs import (
     whole,
     within,
 )
-from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 
 class Learned(NamedTuple):
@@ -43,13 +43,21 @@ def _pick(cumulative: np.ndarray, draw: float) -> int:
 
 
 @kernel
-def _q_steps(q: Any, steps: Any, reward: Any, settings: Any, moves: Any, pays: Any, draws: Any) -> float:
-    """Learn from `steps` [step, (state, action, next state)], and return the actions' log likelihood.
+def _q_steps(
+    q: np.ndarray,
+    steps: np.ndarray,
+    reward: np.ndarray,
+    settings: np.ndarray,
+    moves: np.ndarray,
+    pays: np.ndarray,
+    draws: np.ndarray,
+) -> np.ndarray:
+    """Learn from `steps` [step, (state, action, next state)], and return each action's log likelihood.
 
     With `draws`, it first makes up each step, from the cumulative transitions `moves` and from `pays`.
     """
     discount, rate, temperature = settings
-    visits, odds, log_likelihood = np.zeros(q.shape), np.empty(q.shape[1]), 0.0
+    visits, odds, log_likelihood = np.zeros(q.shape), np.empty(q.shape[1]), np.empty(len(steps))
     for t in range(len(steps)):
         if len(draws) and t:
             steps[t, 0] = steps[t - 1, 2]
@@ -62,7 +70,7 @@ def _q_steps(q: Any, steps: Any, reward: Any, settings: Any, moves: Any, pays: A
             steps[t, 1] = _pick(odds, draws[t, 0])
             steps[t, 2], reward[t] = _pick(moves[state, steps[t, 1]], draws[t, 1]), pays[state, steps[t, 1]]
         action = steps[t, 1]
-        log_likelihood += (q[state, action] - top) / temperature - np.log(total)
+        log_likelihood[t] = (q[state, action] - top) / temperature - np.log(total)
         visits[state, action] += 1
         error = reward[t] + discount * q[steps[t, 2]].max() - q[state, action]
         q[state, action] += error * (rate if rate else visits[state, action] ** -0.7)
@@ -111,12 +119,12 @@ def fit_q_learning(
     paid, shape = np.array(rows[reward]), (place.max() + 1, path[:, 1].max() + 1)
     within("discount", discount, 0, 1)
 
-    def log_likelihood(*values: float) -> float:
+    def log_likelihood(*values: float) -> np.ndarray:
         unused = np.empty((0, 0, 0)), np.empty((0, 0)), np.empty((0, 2))
         return _q_steps(np.zeros(shape), path, paid, np.array([discount, *values]), *unused)
 
     ranges = {"rate": (0.1, 1e-4, 1.0), "temperature": around(np.abs(paid).max())}
-    return maximum_likelihood(log_likelihood, ranges, len(rows), [{"rate": 0.6}])
+    return maximum_likelihood(log_likelihood, ranges, [{"rate": 0.6}])
 
 
 def hidden_world(
@@ -255,9 +263,9 @@ def fit_td_learning(
         raise ValueError(f"The columns {reward!r} and {response!r} must each hold some numbers other than 0")
     features, paid = np.array(features, order="C"), np.array(paid)
 
-    def log_likelihood(discount: float, rate: float, gain: float, baseline: float, sd: float) -> float:
+    def log_likelihood(discount: float, rate: float, gain: float, baseline: float, sd: float) -> np.ndarray:
         learned = Predictions(*_td_steps(features, paid, np.full(len(paid), rate), discount))
-        return gaussian_fit((seen - baseline - gain * _signal(learned, signal))[made], sd)
+        return log_gaussian((seen - baseline - gain * _signal(learned, signal))[made], sd)
 
     size = seen[made].std()
     ranges = {
@@ -266,4 +274,4 @@ def fit_td_learning(
         "gain": around(size / np.abs(paid).max()),
     }
     ranges |= {"baseline": across(seen), "sd": around(size)}
-    return maximum_likelihood(log_likelihood, ranges, int(made.sum()), [{"rate": 0.3, "discount": 0.95}])
+    return maximum_likelihood(log_likelihood, ranges, [{"rate": 0.3, "discount": 0.95}])

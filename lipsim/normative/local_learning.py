@@ -9,8 +9,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .fitting import Estimates, maximum_likelihood
 from .inputs import Table, binary, positive, random, read, simulated, single, whole
-from .optimise import Estimates, maximum_likelihood
 
 
 def locally_bayesian(
@@ -124,11 +124,9 @@ def fit_highlighting(
     rows = read(table, [], gaps=(outcome, choice), labels=(cues,))
     shown, chosen = rows[cues].tolist(), binary(choice, rows[choice])
 
-    def log_likelihood(*learner: float) -> float:
+    def log_likelihood(*learner: float) -> np.ndarray:
         chances = _chances(shown, rows[outcome], *learner)
-        return np.log(np.where(chosen, chances, 1 - chances))[chosen >= 0].sum()
+        return np.log(np.where(chosen, chances, 1 - chances))[chosen >= 0]
 
     ranges = {"strength": (3, 0.1, 50), "inhibition": (2, 0.05, 20)}
-    return maximum_likelihood(
-        log_likelihood, ranges, int((chosen >= 0).sum()), [{"strength": 8, "inhibition": 5}]
-    )
+    return maximum_likelihood(log_likelihood, ranges, [{"strength": 8, "inhibition": 5}])

@@ -10,8 +10,8 @@ from scipy import interpolate, linalg, optimize
 
 from lipsim._support.tables import Result
 
+from .fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from .inputs import Table, positive, random, read, simulated, single, whole, within
-from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 EYE = (0.224, 0.013, 0.010)
 """The time constants of the eye and its muscles."""
@@ -76,15 +76,15 @@ def fit_minimum_jerk(table: Table, time: str = "time", position: str = "position
     times, places = read(table, [time, position]).sort_values(time).to_numpy().T
     unit = interpolate.make_interp_spline([0, 1], [0, 1], 5, bc_type=([(1, 0), (2, 0)],) * 2)
 
-    def log_likelihood(onset: float, duration: float, start: float, end: float, sd: float) -> float:
-        return gaussian_fit(
+    def log_likelihood(onset: float, duration: float, start: float, end: float, sd: float) -> np.ndarray:
+        return log_gaussian(
             places - start - (end - start) * unit(np.clip((times - onset) / duration, 0, 1)), sd
         )
 
     span, halfway = np.ptp(times), times[np.argmin(np.abs(places - (places[0] + places[-1]) / 2))]
-    ranges = {"onset": (halfway - span / 4, *across(times)[1:]), "duration": (span / 2, span / 1e3, span * 5)}
-    ranges |= {"start": (places[0], *across(places)[1:]), "end": (places[-1], *across(places)[1:])}
-    return maximum_likelihood(log_likelihood, ranges | {"sd": around(places.std() / 3)}, len(times))
+    ranges = {"onset": across(times, halfway - span / 4), "duration": (span / 2, span / 1e3, span * 5)}
+    ranges |= {"start": across(places, places[0]), "end": across(places, places[-1])}
+    return maximum_likelihood(log_likelihood, ranges | {"sd": around(places.std() / 3)})
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -132,7 +132,7 @@ class Plan(Result):
         errors = places - np.interp(times, self.time, self.position)
         unit = np.sqrt(np.interp(times, self.time, self.variance)) / self.noise
         ranges = {"noise": around((errors / unit).std())}
-        return maximum_likelihood(lambda noise: gaussian_fit(errors, noise * unit), ranges, len(times))
+        return maximum_likelihood(lambda noise: log_gaussian(errors, noise * unit), ranges)
 
 
 def plan_movement(

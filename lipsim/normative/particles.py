@@ -2,7 +2,6 @@
 
 import dataclasses
 import functools
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,9 @@ from scipy import special
 
 from lipsim._support.jit import kernel
 
+from .fitting import Estimates, maximum_likelihood
 from .inputs import Table, binary, indices, normalised, random, read, simulated, whole, within
 from .learning import hidden_world, likelihoods
-from .optimise import Estimates, maximum_likelihood
 
 _COUNTS = (*range(1, 11), 12, 16, 24, 32)
 
@@ -69,9 +68,10 @@ def simulate_particle_learning(
 
 
 @kernel
-def _forward(moves: Any, seen: Any, chosen: Any, chance: Any) -> float:
-    """The choices' log likelihood. moves[observation, i, j] takes i particles in state 1 (last: the start) to j."""
-    before, after, total = np.zeros(len(chance) + 1), np.zeros(len(chance) + 1), 0.0
+def _forward(moves: np.ndarray, seen: np.ndarray, chosen: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Each choice's log likelihood. moves[observation, i, j] takes i particles in state 1 (last: the start) to j."""
+    before, after = np.zeros((2, len(chance) + 1))
+    logs = np.empty(len(seen))
     before[-1] = 1
     for step in range(len(seen)):
         after[:] = 0
@@ -82,10 +82,10 @@ def _forward(moves: Any, seen: Any, chosen: Any, chance: Any) -> float:
             for j in range(len(chance)):
                 after[j] *= chance[j] if chosen[step] else 1 - chance[j]
         likelihood = after.sum()
-        total += np.log(likelihood)
+        logs[step] = np.log(likelihood)
         for j in range(len(after)):
             before[j] = after[j] / likelihood
-    return total
+    return logs[~np.isnan(chosen)]
 
 
 def fit_particle_learning(
@@ -111,7 +111,7 @@ def fit_particle_learning(
         np.array(binary(choice, rows[choice])),
     )
 
-    def log_likelihood(onward: np.ndarray, share: np.ndarray, lapse: float) -> float:
+    def log_likelihood(onward: np.ndarray, share: np.ndarray, lapse: float) -> np.ndarray:
         return _forward(onward, seen, chosen, lapse / 2 + (1 - lapse) * share)
 
     fits = {}
@@ -121,7 +121,7 @@ def fit_particle_learning(
         belief = np.array([_update(expected, likelihood) for likelihood in evidence])
         onward = special.comb(count, ones) * belief[..., 1:] ** ones * belief[..., :1] ** (count - ones)
         score = functools.partial(log_likelihood, onward, ones / count)
-        fits[count] = maximum_likelihood(score, {"lapse": (0.05, 1e-4, 1.0)}, int((chosen >= 0).sum()))
+        fits[count] = maximum_likelihood(score, {"lapse": (0.05, 1e-4, 1.0)})
     count, best = max(fits.items(), key=lambda item: item[1].log_likelihood)
     return dataclasses.replace(
         best, params={"particles": count} | best.params, errors={"particles": np.nan} | best.errors

@@ -7,8 +7,8 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from .beliefs import gaussian_posterior
+from .fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from .inputs import Table, binary, positive, random, read, sequence, simulated, within
-from .optimise import Estimates, across, around, gaussian_fit, maximum_likelihood
 
 
 def learn_prior(
@@ -62,12 +62,12 @@ def fit_coin_catching(
     if not made.any():
         raise ValueError(f"No trial has both {cue!r} and {estimate!r}")
 
-    def log_likelihood(motor_sd: float, *learner: float) -> float:
-        return gaussian_fit((said - _guesses(cues, learn_prior(targets, cue_sd, *learner)))[made], motor_sd)
+    def log_likelihood(motor_sd: float, *learner: float) -> np.ndarray:
+        return log_gaussian((said - _guesses(cues, learn_prior(targets, cue_sd, *learner)))[made], motor_sd)
 
     ranges = {"motor_sd": around(said[made].std() / 3), "mean": across(cues), "sd": around(cues[made].std())}
     ranges |= {"mean_weight": (1, 0.01, 1e4), "sd_weight": (5, 0.01, 1e4)}
-    return maximum_likelihood(log_likelihood, ranges, int(made.sum()))
+    return maximum_likelihood(log_likelihood, ranges)
 
 
 def learn_base_rate(

@@ -7,6 +7,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .fitting import Estimates, around, log_choice, maximum_likelihood
 from .inputs import (
     Table,
     binary,
@@ -20,7 +21,6 @@ from .inputs import (
     whole,
     within,
 )
-from .optimise import Estimates, around, logistic_fit, maximum_likelihood
 
 
 def utility(gain: ArrayLike, curvature: float = 1.0, loss_aversion: float = 1.0) -> np.ndarray:
@@ -112,9 +112,7 @@ def fit_ellsberg(table: Table, red: str = "red", pair: str = "pair", choice: str
     chosen, offers = binary(choice, rows[choice]), (rows[pair].to_numpy(str), rows[red].to_numpy())
     ranges = {"aversion": (0.0, -1, 1), "noise": around(0.1)}
     return maximum_likelihood(
-        lambda aversion, noise: logistic_fit(chosen, _for_ambiguity(*offers, aversion) / noise),
-        ranges,
-        len(rows),
+        lambda aversion, noise: log_choice(chosen, _for_ambiguity(*offers, aversion) / noise), ranges
     )
 
 
@@ -153,10 +151,12 @@ def fit_gambles(table: Table, choice: str = "choice") -> Estimates:
     rows = read(table, [*_OFFER, choice])
     chosen, amounts = binary(choice, rows[choice]), rows[["gain", "otherwise"]].to_numpy()
 
-    def log_likelihood(noise: float, curvature: float, weighting: float, loss_aversion: float = 1.0) -> float:
-        return logistic_fit(chosen, _advantage(rows, curvature, weighting, loss_aversion) / noise)
+    def log_likelihood(
+        noise: float, curvature: float, weighting: float, loss_aversion: float = 1.0
+    ) -> np.ndarray:
+        return log_choice(chosen, _advantage(rows, curvature, weighting, loss_aversion) / noise)
 
     ranges = {"noise": around(amounts.std() / 5), "curvature": (1, 0.1, 4), "weighting": (1, 0.1, 4)}
     if (amounts.prod(1) < 0).any():
         ranges["loss_aversion"] = (1, 0.05, 20)
-    return maximum_likelihood(log_likelihood, ranges, len(rows))
+    return maximum_likelihood(log_likelihood, ranges)

@@ -12,14 +12,14 @@ from lipsim._support.tables import Result
 from lipsim.model import LONGEST_DECISION, MT, Diffusion, Dots, Gaussian, Model, TabulatedBound
 from lipsim.model.tasks import Task
 from lipsim.theory import choice_probability, mean_decision_time, predict
+from lipsim.theory.passage.flat_bounds import GAUSSIAN_OVERSHOOT
 
+from .best import peak
 from .inputs import single, within
-from .optimise import peak
 
 # The grid, in units of a typical bound height A and of A² seconds.
 _STEP, _HORIZON, _KEPT, _REACH = 1 / 200, 30, 20, 8
 _POINTS_PER_SD = 3
-_OVERSHOOT = 0.5826  # A bound that is checked every dt acts like a continuous one this many √dt farther out.
 
 
 @dataclass(frozen=True)
@@ -215,7 +215,8 @@ class _Problem:
         usable = np.logical_and.accumulate(np.isfinite(ties).all(0))
         if usable.sum() < 2:
             return np.zeros(1), self.x[:1], self.x[-1:]
-        extra = _OVERSHOOT * math.sqrt(self.dt)
+        # A bound that is checked every dt acts like a continuous one that lies this much farther out.
+        extra = GAUSSIAN_OVERSHOOT * math.sqrt(self.dt)
         return self.dt * np.flatnonzero(usable), ties[0][usable] - extra, extra - ties[1][usable]
 
 

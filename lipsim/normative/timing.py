@@ -7,8 +7,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from .best import BestOption, peak
+from .fitting import Estimates, around, log_gaussian, maximum_likelihood
 from .inputs import Table, binary, matrix, positive, random, read, sequence, simulated, single, within
-from .optimise import Estimates, Optimum, around, gaussian_fit, maximum_likelihood, peak
 
 _GRID = np.linspace(0, 1, 1001)[1:-1]
 
@@ -20,7 +21,7 @@ def _windows(windows: ArrayLike) -> tuple[np.ndarray, ...]:
     return start, stop, gain
 
 
-def timing_windows(windows: ArrayLike, sd: float, sd_slope: float = 0.0) -> Optimum:
+def timing_windows(windows: ArrayLike, sd: float, sd_slope: float = 0.0) -> BestOption:
     """The duration to plan when arrival is Gaussian with SD = sd + sd_slope·duration (Hudson et al. 2008).
 
     windows: [(start, stop, gain), …]. Gains add where windows overlap.
@@ -41,7 +42,7 @@ def timing_windows(windows: ArrayLike, sd: float, sd_slope: float = 0.0) -> Opti
         raise ValueError(
             "No duration gains on average with timing this noisy, so it is best to miss every window"
         )
-    return Optimum(best, value, pd.DataFrame({"duration": grid, "gain": expected(grid)}))
+    return BestOption(best, value, pd.DataFrame({"duration": grid, "gain": expected(grid)}))
 
 
 def _timing_sd(planned: Any, sd: float, sd_slope: float) -> Any:
@@ -75,12 +76,12 @@ def fit_timing(table: Table, duration: str = "duration", condition: str = "plann
     mean, spread = positive("Durations", groups["mean"]), np.sqrt(groups["var"].to_numpy())
     free = groups["size"].to_numpy() - 1  # Each mean uses up one trial.
 
-    def log_likelihood(sd: float, sd_slope: float) -> float:
-        return gaussian_fit(spread.repeat(free), (sd + sd_slope * mean + 1e-9 * spread.mean()).repeat(free))
+    def log_likelihood(sd: float, sd_slope: float) -> np.ndarray:
+        return log_gaussian(spread.repeat(free), (sd + sd_slope * mean + 1e-9 * spread.mean()).repeat(free))
 
     top, steepest = spread.max(), (spread / mean).max()
     ranges = {"sd": (top / 2, 0, 3 * top), "sd_slope": (steepest / 2, 0, 3 * steepest)}
-    return maximum_likelihood(log_likelihood, ranges, int(free.sum()))
+    return maximum_likelihood(log_likelihood, ranges)
 
 
 def _motor_sd(duration: Any, floor: float, haste: float) -> Any:
@@ -97,7 +98,7 @@ def _visual_sd(viewing: Any, dot_sd: float, dot_rate: float) -> Any:
     return within("dot_sd", dot_sd, 0) / np.sqrt(1 + positive("dot_rate", dot_rate) * viewing)
 
 
-def decaying_target(value: float, lifetime: float, radius: float, floor: float, haste: float) -> Optimum:
+def decaying_target(value: float, lifetime: float, radius: float, floor: float, haste: float) -> BestOption:
     """How long to take to a circle whose `value` falls linearly to 0 at `lifetime` (Dean et al. 2007).
 
     On each axis the end point's variance is floor² + (haste/duration)², so P(hit) = 1 − exp(−radius²/2σ²).
@@ -110,10 +111,10 @@ def decaying_target(value: float, lifetime: float, radius: float, floor: float, 
 
     single(value=value, lifetime=lifetime, radius=radius)
     grid = _GRID * positive("lifetime", lifetime)
-    return Optimum(*peak(lambda time: parts(time)["gain"], grid), pd.DataFrame(parts(grid)))
+    return BestOption(*peak(lambda time: parts(time)["gain"], grid), pd.DataFrame(parts(grid)))
 
 
-def viewing_time(total: float, dot_sd: float, dot_rate: float, floor: float, haste: float) -> Optimum:
+def viewing_time(total: float, dot_sd: float, dot_rate: float, floor: float, haste: float) -> BestOption:
     """How much of `total` to spend looking before moving (Battaglia & Schrater 2007). `.value` is the least SD.
 
     Dots with scatter `dot_sd` mark the target: one at once, then `dot_rate` a second. The variance of their
@@ -128,7 +129,7 @@ def viewing_time(total: float, dot_sd: float, dot_rate: float, floor: float, has
     single(total=total)
     grid = np.append(0, _GRID) * positive("total", total)
     best, value = peak(lambda time: -parts(time)["sd"], grid)
-    return Optimum(best, -value, pd.DataFrame(parts(grid)))
+    return BestOption(best, -value, pd.DataFrame(parts(grid)))
 
 
 def simulate_speed_accuracy(
@@ -144,9 +145,7 @@ def fit_speed_accuracy(table: Table, duration: str = "duration", error: str = "e
     times, errors = read(table, [duration, error]).to_numpy().T
     size, usual = errors.std(), np.median(positive("Durations", times))
     ranges = {"floor": around(size / 2), "haste": around(size * usual / 2)}
-    return maximum_likelihood(
-        lambda *noise: gaussian_fit(errors, _motor_sd(times, *noise)), ranges, len(times)
-    )
+    return maximum_likelihood(lambda *noise: log_gaussian(errors, _motor_sd(times, *noise)), ranges)
 
 
 def simulate_decaying_target(
@@ -172,12 +171,12 @@ def fit_decaying_target(
     times, hits = read(table, [duration, hit]).to_numpy().T
     landed, size = binary(hit, hits) == 1, positive("radius", radius) / 2
 
-    def log_likelihood(floor: float, haste: float) -> float:
+    def log_likelihood(floor: float, haste: float) -> np.ndarray:
         log_miss = _log_miss(times, radius, floor, haste)
-        return log_miss[~landed].sum() + np.log(-np.expm1(log_miss[landed])).sum()
+        return np.append(log_miss[~landed], np.log(-np.expm1(log_miss[landed])))
 
     ranges = {"floor": around(size), "haste": around(size * np.median(positive("Durations", times)))}
-    return maximum_likelihood(log_likelihood, ranges, len(times))
+    return maximum_likelihood(log_likelihood, ranges)
 
 
 def simulate_viewing_time(
@@ -207,10 +206,10 @@ def fit_viewing_time(
     looks, moves, errors = read(table, [viewing, duration, error]).to_numpy().T
     size, usual, looks = errors.std(), np.median(positive("Durations", moves)), within(viewing, looks, 0)
 
-    def log_likelihood(dot_sd: float, floor: float, haste: float) -> float:
-        return gaussian_fit(
+    def log_likelihood(dot_sd: float, floor: float, haste: float) -> np.ndarray:
+        return log_gaussian(
             errors, np.hypot(_visual_sd(looks, dot_sd, dot_rate), _motor_sd(moves, floor, haste))
         )
 
     ranges = {"dot_sd": around(size), "floor": around(size / 2), "haste": around(size * usual / 2)}
-    return maximum_likelihood(log_likelihood, ranges, len(errors))
+    return maximum_likelihood(log_likelihood, ranges)

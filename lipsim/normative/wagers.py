@@ -10,8 +10,8 @@ from lipsim._support.tables import Result
 from lipsim.model import Distribution, Model
 from lipsim.theory import log_odds, predict
 
+from .best import why_undefined
 from .inputs import within
-from .optimise import why_undefined
 from .stopping import one_condition, stakes
 
 
