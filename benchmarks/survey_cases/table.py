@@ -228,7 +228,7 @@ def session(shape: Shape) -> tuple[Any, list[np.ndarray]]:
         for name in trials.columns.intersection(ls.recording.TIME_COLUMNS):
             trials[name] += zero
         times = (spikes.times / 1e6) + np.repeat(zero[spikes.trial], spikes.count)
-        return trials, peer("lipsim.recording.build").split_by_unit(
+        return trials, peer("lipsim.recording.building.build").split_by_unit(
             times, np.repeat(spikes.unit, spikes.count), shape.units
         )
 

@@ -87,7 +87,7 @@ def command(source: str, spikes: str | None, out: Path, force: bool, **options: 
     """
     from lipsim import io
     from lipsim._support.files import check_output
-    from lipsim.io.sheets import split_sheet
+    from lipsim.io.tables.sheets import split_sheet
 
     target = check_output(out, overwrite=True)
     for name in (source, spikes, options["units"], options["recorded"], *(options["events"] or {}).values()):

@@ -7,7 +7,8 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import plural, suggest
-from lipsim.recording import TIME_COLUMNS, build
+from lipsim.recording import TIME_COLUMNS
+from lipsim.recording.building import build
 
 from .options import Options, option
 from .session import coverage, touched

@@ -11,13 +11,15 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import plural, suggest
-from lipsim.recording import LooksWrong, Recording, build
+from lipsim.recording import LooksWrong, Recording
 from lipsim.recording import trials as rules
+from lipsim.recording.building import build
 
-from . import cells, coding, cutting
+from . import coding, cutting
 from .cutting import RawSpikes
 from .options import GROUPS, SPIKE_NAMES, TIME_ALIASES, TRIAL_NAMES, UNIT_NAMES, Options, Source, option
-from .sheets import read_sheet, split_sheet
+from .tables import cells
+from .tables.sheets import read_sheet, split_sheet
 
 _SITE = re.compile(r"chan|tetrode|electrode|shank|probe|^(ch|tt)$", re.IGNORECASE)
 

@@ -8,13 +8,13 @@ import pandas as pd
 from lipsim._support.files import PathLike
 from lipsim.recording import Recording
 
-from . import nwb_reader, phy
 from .cutting import RawSpikes
+from .formats import nwb_reader, phy
+from .formats.matlab import MatFile
+from .formats.nwb_writer import ZERO
 from .importer import Import
-from .matlab import MatFile
-from .nwb_writer import ZERO
 from .options import TIMED, TRIAL_NAMES, Options, Source
-from .sheets import existing, read_sheet, split_sheet
+from .tables.sheets import existing, read_sheet, split_sheet
 
 
 def read(source: Source, spikes: Source | None = None, **options: Any) -> Recording:

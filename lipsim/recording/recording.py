@@ -12,13 +12,13 @@ from lipsim._support.files import PathLike
 from lipsim._support.messages import html_facts, plural
 
 from . import trials as rules
-from .build import SpikeTimes, cut_spikes
+from .building.build import SpikeTimes, cut_spikes
 from .queries import selected
 from .ragged import Spikes, Trace
-from .reader import read_file
 from .row_order import Rows
+from .storage.reader import read_file
+from .storage.writer import write_file
 from .trials import Table
-from .writer import write_file
 
 
 class Recording:

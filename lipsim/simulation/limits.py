@@ -5,7 +5,7 @@ import math
 from lipsim._support.files import PathLike
 from lipsim._support.resources import check_disk, check_memory
 from lipsim.model import MT, Model
-from lipsim.recording.writer import stored_size
+from lipsim.recording.storage.writer import stored_size
 
 HIGHEST_RATE = 1e5
 """Spikes/s. No neuron comes near it, but a pool that stands in for many may."""

@@ -11,7 +11,7 @@ from lipsim._support.threads import ordered_map
 from lipsim.recording import Recording, Spikes, Trace
 from lipsim.recording.ragged import SpikeBlock, split_rows
 from lipsim.recording.recording import open_unchecked
-from lipsim.recording.writer import writing
+from lipsim.recording.storage.writer import writing
 
 from .limits import check_size
 

@@ -11,7 +11,7 @@ from lipsim._support.seeds import resolve_seed
 from lipsim._support.threads import thread_count
 from lipsim.model import Model
 from lipsim.recording import Recording
-from lipsim.recording.outputs import check_recording_output
+from lipsim.recording.storage.outputs import check_recording_output
 from lipsim.theory.conditions import given_conditions
 from lipsim.theory.draws import Draws
 

@@ -12,8 +12,9 @@ from lipsim._support.files import PathLike, write_text
 from lipsim._support.fingerprints import fingerprint
 from lipsim._support.interrupts import tidy_exit
 from lipsim.model import Model
-from lipsim.recording import FormatError, Recording, hdf5
-from lipsim.recording.outputs import hdf5_output
+from lipsim.recording import FormatError, Recording
+from lipsim.recording.storage import hdf5
+from lipsim.recording.storage.outputs import hdf5_output
 
 
 def is_refusal(table: pd.DataFrame) -> bool:

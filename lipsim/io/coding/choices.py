@@ -9,7 +9,7 @@ from lipsim._support.messages import plural
 from lipsim.recording import OUTCOMES
 
 from ..options import COHERENCE_UNITS, Options, option
-from ..sheets import MISSING
+from ..tables.sheets import MISSING
 from .columns import code_of, codes_of, decode, distinct_codes
 
 _TRUTH = {"1": 1.0, "true": 1.0, "yes": 1.0, "0": 0.0, "false": 0.0, "no": 0.0}

@@ -11,7 +11,7 @@ from lipsim._support.messages import plural, suggest
 from lipsim.recording.trials import plain_labels, plain_text
 
 from ..options import LABELS, SPIKE_NAMES, TRIAL_NAMES, Options, option
-from ..sheets import MISSING, plain_name
+from ..tables.sheets import MISSING, plain_name
 
 
 def find_column(name: str, columns: Collection[str]) -> str | None:

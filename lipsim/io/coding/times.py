@@ -5,10 +5,10 @@ import pandas as pd
 
 from lipsim._support.messages import plural, suggest
 from lipsim.recording import TIME_COLUMNS
-from lipsim.recording.build import LONG_TRIAL
+from lipsim.recording.building.build import LONG_TRIAL
 
 from ..options import TIMED, Options, option
-from ..sheets import MISSING
+from ..tables.sheets import MISSING
 from .columns import codes_of, numbers
 
 LONG_DECISION = 30.0

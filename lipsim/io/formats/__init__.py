@@ -1,0 +1,1 @@
+"""The files and objects of other programs."""

@@ -1,0 +1,211 @@
+"""The best policy for a known world.
+
+A discrete world is `transitions` [state, action, next state], `rewards` [state, action] and a `discount`.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import linalg
+
+from lipsim._support.tables import Result
+
+from ..checks import covariance, distribution, matrix, single, whole, within
+from ..estimation.kalman import kalman_filter
+from ..fitting import Estimates, around, maximum_likelihood
+from ..tables import Table, random, read, simulated
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Policy(Result):
+    """The value `q` [state, action] of each action, the chance of taking it, and the `iterations` used."""
+
+    q: np.ndarray
+    probabilities: np.ndarray
+    iterations: int
+
+    @property
+    def action(self) -> np.ndarray:
+        """The likeliest action in each state."""
+        return self.probabilities.argmax(1)
+
+    @property
+    def value(self) -> np.ndarray:
+        """Each state's value under the policy."""
+        return (self.q * self.probabilities).sum(1)
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame({"state": np.arange(len(self.q)), "action": self.action, "value": self.value})
+
+
+def greedy(q: np.ndarray, iterations: int) -> Policy:
+    return Policy(q, np.eye(q.shape[1])[q.argmax(1)], iterations)
+
+
+def world(transitions: ArrayLike, rewards: ArrayLike, discount: float) -> tuple[np.ndarray, np.ndarray]:
+    moves = distribution("transitions", transitions)
+    if moves.ndim != 3 or moves.shape[0] != moves.shape[2]:
+        raise ValueError(f"transitions must be [state, action, next state], not of shape {moves.shape}")
+    single(discount=discount)
+    within("discount", discount, 0, 0.9999)
+    return moves, matrix("rewards", rewards, *moves.shape[:2])
+
+
+def _evaluate(moves: np.ndarray, pays: np.ndarray, discount: float, policy: np.ndarray) -> np.ndarray:
+    """Q under a policy, exactly."""
+    flow = np.eye(len(moves)) - discount * np.einsum("sa,san->sn", policy, moves)
+    return pays + discount * moves @ np.linalg.solve(flow, (policy * pays).sum(1))
+
+
+def value_iteration(transitions: ArrayLike, rewards: ArrayLike, discount: float = 0.95) -> Policy:
+    """Repeat Q ← reward + discount·E[max Q] until it is within 1e-10 of the largest possible value."""
+    moves, pays = world(transitions, rewards, discount)
+    q, iterations, change = pays, 0, np.inf
+    while change > 1e-10 * np.abs(pays).max():
+        q, previous = pays + discount * moves @ q.max(1), q
+        iterations, change = iterations + 1, np.abs(q - previous).max()
+    return greedy(q, iterations)
+
+
+def policy_iteration(transitions: ArrayLike, rewards: ArrayLike, discount: float = 0.95) -> Policy:
+    """Evaluate a policy exactly, act greedily on that, and repeat until no action is better."""
+    moves, pays = world(transitions, rewards, discount)
+    policy = greedy(pays, 0)
+    while True:
+        q = _evaluate(moves, pays, discount, policy.probabilities)
+        gain = q.max(1) - (q * policy.probabilities).sum(1)
+        policy = greedy(q, policy.iterations + 1)
+        if gain.max() <= 1e-11 * np.abs(q).max():
+            return policy
+
+
+def control_as_inference(
+    transitions: ArrayLike, rewards: ArrayLike, discount: float = 0.95, iterations: int = 2000
+) -> Policy:
+    """Treat reward as a probability of success, and infer the actions given success (Toussaint & Storkey 2006).
+
+    Each iteration makes that posterior the new prior: policy ← policy·Q, normalised, with Q measured from its
+    least possible value. The value never falls, and tends to the optimum, slowly where actions nearly tie.
+    """
+    moves, pays = world(transitions, rewards, discount)
+    success = (pays - pays.min()) / (np.ptp(pays) or 1)
+    policy = np.full(pays.shape, 1 / pays.shape[1])
+    for _ in range(whole("iterations", iterations, 10**6)):
+        policy = policy * np.maximum(_evaluate(moves, success, discount, policy), 1e-12)
+        policy /= policy.sum(1, keepdims=True)
+    return Policy(_evaluate(moves, pays, discount, policy), policy, iterations)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Regulator(Result):
+    """The steady-state LQG controller: command = −feedback @ estimate.
+
+    kalman_gain, estimate_cov: the filter's weight on a surprise, and the covariance of its error after that.
+    cost_to_go: xᵀ·cost_to_go·x is the cost of starting at x, without noise.
+    average_cost: of a step, in the long run.
+    """
+
+    feedback: np.ndarray
+    kalman_gain: np.ndarray
+    estimate_cov: np.ndarray
+    cost_to_go: np.ndarray
+    average_cost: float
+    _system: tuple[np.ndarray, ...]
+
+    def headline(self) -> str:
+        return f"Regulator with average cost {self.average_cost:.4g}"
+
+    def to_frame(self) -> pd.DataFrame:
+        gains = pd.DataFrame(self.kalman_gain).add_prefix("kalman_gain_")
+        return pd.DataFrame(self.feedback.T).add_prefix("feedback_").join(gains).rename_axis("state")
+
+    def simulate(self, start: ArrayLike, steps: int, seed: int | None = None) -> pd.DataFrame:
+        """A run from a known `start`, with each step's `state_i`, `estimate_i`, `command_i` and `cost`."""
+        dynamics, control, sensor, state_cost, command_cost, *covs = self._system
+        rng, seed = random(seed)
+        shakes, blurs = (
+            rng.multivariate_normal(np.zeros(len(c)), c, whole("steps", steps, 10**6)) for c in covs
+        )
+        states = np.tile(matrix("start", start, 1, len(dynamics)), (steps, 1))
+        estimates = states.copy()
+        for step in range(1, steps):
+            push = -control @ (self.feedback @ estimates[step - 1])
+            states[step] = dynamics @ states[step - 1] + push + shakes[step]
+            expected = dynamics @ estimates[step - 1] + push
+            estimates[step] = expected + self.kalman_gain @ (sensor @ (states[step] - expected) + blurs[step])
+        commands = -estimates @ self.feedback.T
+        cost = (states @ state_cost * states).sum(1) + (commands @ command_cost * commands).sum(1)
+        arrays = {"state": states, "estimate": estimates, "command": commands}
+        columns = {
+            f"{name}_{i}": values for name, array in arrays.items() for i, values in enumerate(array.T)
+        }
+        return simulated(seed, **columns, cost=cost)
+
+    def fit(self, table: Table, states: Sequence[str] | None = None, run: str | None = None) -> Estimates:
+        """Fit a mover's `command_cost_factor` and `sensor_cov_factor`, as multiples of this regulator's values.
+
+        Only the states are needed, a row for each step: a Kalman filter integrates over the mover's estimates.
+        Each level of `run` is a movement from a known start. After its first row, NaN is a state not measured.
+
+        states: their columns, by default `state_0`, `state_1` and so on.
+        """
+        a, b, c, q, r, w, v = self._system
+        names = list(states or (f"state_{i}" for i in range(len(a))))
+        rows = read(table, [], gaps=tuple(names), labels=(run,) if run else ())
+        parts = [part for _, part in rows.groupby(run, observed=True)] if run else [rows]
+        paths = [part[names].to_numpy() for part in parts if len(part) > 1]
+        starts = [np.tile(matrix("A run's first state", path[0], 1, len(a)), 2) for path in paths]
+        if np.linalg.matrix_rank(w) < len(a):
+            raise ValueError("The likelihood needs some noise in every state; raise the zeros in process_cov")
+
+        def log_likelihood(effort: float, blur: float) -> np.ndarray:
+            mover = lqg(a, b, c, q, effort * r, w, blur * v)
+            push, gain = b @ mover.feedback, mover.kalman_gain
+            # The state and its estimate together are one linear system, of which the first half is seen.
+            both = np.block([[a, -push], [gain @ c @ a, a - push - gain @ c @ a]])
+            noise = np.block([[np.eye(len(a)), 0 * gain], [gain @ c, gain]])
+            model = both, np.eye(len(a), len(both)), noise @ linalg.block_diag(w, blur * v) @ noise.T, 0
+            runs = zip(paths, starts, strict=True)
+            return np.concatenate(
+                [kalman_filter(path[1:], *model, start, 0).log_likelihoods for path, start in runs]
+            )
+
+        ranges = dict.fromkeys(["command_cost_factor", "sensor_cov_factor"], around(1.0))
+        return maximum_likelihood(log_likelihood, ranges)
+
+
+def lqg(
+    dynamics: ArrayLike,
+    control: ArrayLike,
+    sensor: ArrayLike,
+    state_cost: ArrayLike,
+    command_cost: ArrayLike,
+    process_cov: ArrayLike,
+    sensor_cov: ArrayLike,
+) -> Regulator:
+    """Minimise the average of xᵀ·state_cost·x + uᵀ·command_cost·u, for the system of `kalman_filter`.
+
+    Control and estimation solve the same Riccati equation, with the matrices transposed.
+    """
+    size = len(np.atleast_1d(dynamics))
+    a, b, c = (
+        matrix("dynamics", dynamics, size, size),
+        matrix("control", control, size),
+        matrix("sensor", sensor, None, size),
+    )
+    q, r = covariance("state_cost", state_cost, size), covariance("command_cost", command_cost, b.shape[1])
+    w, v = covariance("process_cov", process_cov, size), covariance("sensor_cov", sensor_cov, len(c))
+    try:
+        to_go, doubt = linalg.solve_discrete_are(a, b, q, r), linalg.solve_discrete_are(a.T, c.T, w, v)
+        feedback = np.linalg.solve(r + b.T @ to_go @ b, b.T @ to_go @ a)
+        gain = np.linalg.solve(v + c @ doubt @ c.T, c @ doubt).T
+    except np.linalg.LinAlgError:
+        raise ValueError(
+            "No stable controller exists; control must reach, and sensor see, every unstable state"
+        ) from None
+    left = doubt - gain @ c @ doubt
+    cost = np.trace(to_go @ w) + np.trace(left @ a.T @ to_go @ b @ feedback)
+    return Regulator(feedback, gain, left, to_go, float(cost), (a, b, c, q, r, w, v))

@@ -1,0 +1,101 @@
+"""When to take a sure reward in place of a guess (Kiani & Shadlen 2009)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy import special
+
+from lipsim._support.tables import Result
+from lipsim.model import Distribution, Model
+from lipsim.theory import log_odds, predict
+
+from ..best import why_undefined
+from ..checks import within
+from .stopping import one_condition, stakes
+
+
+def optimal_criterion(sure: float, penalty: float = 0.0) -> float:
+    """The log odds of being correct, in nats, below which the sure target pays more: ln((sure + penalty)/(1 − sure)).
+
+    `sure` and an error's `penalty` are shares of a correct choice's reward. It is 0 if even a guess pays more.
+
+    >>> Diffusion(bound=1.25, criterion=optimal_criterion(0.8))  # 1.39
+    """
+    if not 0 <= sure < 1:
+        raise ValueError(
+            f"sure must be at least 0 and below 1, as a share of a correct choice's reward, not {sure!r}"
+        )
+    return float(np.log(max((sure + within("penalty", penalty, 0)) / (1 - sure), 1)))
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class WageringEfficiency(Result):
+    """Mean rewards on trials that offer the sure target, as shares of a correct choice's.
+
+    earned, p_sure: what the subject wins with its `criterion`, and how often it opts out.
+    retuned: what the same subject would win with the `optimal_criterion`.
+    ideal: what an observer with the same evidence wins with that criterion, and no bound, leak, bias or lapse.
+    efficiency: earned / ideal. It is NaN when even the ideal wins next to nothing, which `undefined` then says.
+    """
+
+    criterion: float
+    optimal_criterion: float
+    p_sure: float
+    earned: float
+    retuned: float
+    ideal: float
+    efficiency: float
+    undefined: str | None = None
+
+    def headline(self) -> str:
+        return self.undefined or super().headline()
+
+    def to_frame(self) -> pd.DataFrame:
+        return pd.DataFrame([{name: value for name, value in vars(self).items() if value is not None}])
+
+
+def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficiency:
+    """Compare a subject's wagers with the ideal, over the task's coherences and durations, without simulation.
+
+    >>> wagering_efficiency(fit.model).efficiency
+    """
+    predict(model)  # Refuses what is not a Model that it can solve.
+    one_condition("model", model)
+    task, k = model.task, model.evidence.k
+    if task.sure_target is None or task.reward_ratio != 1:
+        raise ValueError(
+            "One criterion is ideal for a task with a sure_target and a reward_ratio of 1; give such a task"
+        )
+    best, priors, strengths = (
+        optimal_criterion(task.sure_target, penalty),
+        stakes(task),
+        np.array(task.coherences),
+    )
+    signed, right = np.outer([-1, 1], strengths), np.array([[0], [1]])
+
+    def outcome(subject: Model) -> tuple[float, float]:
+        solved = predict(subject)
+        correct = priors @ solved.probability(signed, right, sure_offered=True).mean(1)
+        sure = priors @ solved.sure(signed).mean(1)
+        return float(correct + task.sure_target * sure - penalty * (1 - correct - sure)), float(sure)
+
+    # The ideal observer's reward is the mean, over the evidence x, of the better of its options.
+    z, shares = np.linspace(-7, 7, 1401), (np.arange(100) + 0.5) / 100
+    times = (
+        task.duration.quantile(shares)
+        if isinstance(task.duration, Distribution)
+        else np.array([task.duration])
+    )
+    ideal = 0.0
+    for time in times:
+        x = k * signed[..., None] * time + np.sqrt(time) * z
+        chance = special.expit(np.abs(log_odds(x, time, k, strengths) + special.logit(task.prior)))
+        value = np.maximum(chance - penalty * (1 - chance), task.sure_target)
+        ideal += priors @ (value @ special.softmax(-(z**2) / 2)).mean(1) / len(times)
+    (earned, p_sure), (retuned, _) = outcome(model), outcome(model.replace({"decision.criterion": best}))
+    undefined = why_undefined(ideal, reward=1)
+    share = np.nan if undefined else earned / ideal
+    return WageringEfficiency(
+        model.decision.criterion or 0.0, best, p_sure, earned, retuned, ideal, share, undefined
+    )

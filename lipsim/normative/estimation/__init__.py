@@ -1,0 +1,1 @@
+"""What to believe: posteriors, exact and approximate, and the priors that behaviour implies."""

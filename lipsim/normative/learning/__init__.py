@@ -1,0 +1,1 @@
+"""How values and beliefs change with experience."""

@@ -1,0 +1,1 @@
+"""Recordings as HDF5 files."""
