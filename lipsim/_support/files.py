@@ -58,10 +58,8 @@ def _naming_full_disk(output: Path) -> Iterator[None]:
         yield
     except (OSError, RuntimeError) as error:
         # HDF5 gives the error's number only in its text.
-        codes = (
-            getattr(error, "errno", None) == code or f"errno = {code}," in str(error) for code in _NO_ROOM
-        )
-        if isinstance(error, DiskFull) or any(codes):
+        named = any(f"errno = {code}," in str(error) for code in _NO_ROOM)
+        if isinstance(error, DiskFull) or named or getattr(error, "errno", None) in _NO_ROOM:
             raise DiskFull(f"The disk is full, so {output} was not written; free some space") from None
         raise
 

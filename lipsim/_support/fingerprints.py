@@ -77,9 +77,9 @@ def _state(value: object) -> list[object]:
         recipe = value.__reduce_ex__(4)
     except (TypeError, ValueError, RuntimeError, pickle.PickleError):
         return [re.sub(r" at 0x\w+", "", repr(value)), getattr(value, "__dict__", None)]
-    return (
-        [recipe] if isinstance(recipe, str) else [list(x) if isinstance(x, Iterator) else x for x in recipe]
-    )
+    if isinstance(recipe, str):
+        return [recipe]
+    return [list(part) if isinstance(part, Iterator) else part for part in recipe]
 
 
 def _function_parts(function: FunctionType) -> list[object]:
@@ -156,6 +156,5 @@ def _is_own(module: str | None) -> bool:
     if package == "__main__":  # A script or a notebook, whatever launched it.
         return True
     place = str(getattr(sys.modules.get(package), "__file__", ""))
-    return package not in {*sys.stdlib_module_names, "lipsim"} and not re.search(
-        "(site|dist)-packages", place
-    )
+    installed = re.search("(site|dist)-packages", place)
+    return package not in {*sys.stdlib_module_names, "lipsim"} and not installed

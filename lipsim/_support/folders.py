@@ -109,9 +109,8 @@ def _swap(folder: Path, going: list[str], new: Path, coming: list[str]) -> None:
     In this order even a process killed halfway leaves no mixture, and the old files are still to be had.
     """
     aside = folder / new.name.replace("partial", "replaced")
-    moves = [(folder / name, aside / name) for name in going] + [
-        (new / name, folder / name) for name in coming
-    ]
+    moves = [(folder / name, aside / name) for name in going]
+    moves += [(new / name, folder / name) for name in coming]
     begun = []
     try:
         aside.mkdir()

@@ -15,7 +15,7 @@ Result = TypeVar("Result")
 ExecutorLike = Executor | str | None
 """None for local threads, any concurrent.futures executor, or a Dask scheduler's address."""
 
-_MOST_QUEUED = 2000
+_MOST_QUEUED = 2000  # Enough to keep a cluster busy, without holding a million futures.
 
 
 @contextmanager
@@ -63,7 +63,8 @@ def finish_jobs(
 
 def run_jobs(work: Callable[[Job], Result], jobs: Iterable[Job], executor: ExecutorLike) -> Iterator[Result]:
     """Yield each job's result, in the jobs' order."""
-    early, expected = {}, 0
+    early = {}
+    expected = 0
     for number, result in finish_jobs(work, jobs, executor):
         early[number] = result
         while expected in early:

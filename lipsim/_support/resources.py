@@ -5,7 +5,6 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 import psutil
 from tqdm import tqdm
@@ -18,7 +17,7 @@ _GROUPS = Path("/sys/fs/cgroup")
 
 def check_memory(size: float, what: str, remedy: str) -> None:
     """Refuse at once a request for `size` bytes that this process cannot have."""
-    if size <= 1e8:
+    if size <= 1e8:  # Asking the system takes longer than such a job.
         return
     used = psutil.Process().memory_info().rss
     free = min([psutil.virtual_memory().available, *(max(limit - used, 0) for limit in _memory_limits())])
@@ -53,10 +52,9 @@ def _bytes(size: float) -> str:
     return f"{rounded / 1e9:,g} GB" if rounded >= 1e9 else f"{rounded / 1e6:g} MB"
 
 
-def progress_bar(total: int, label: str, unit: str, show: bool | None) -> Any:
+def progress_bar(total: int, label: str, unit: str, show: bool | None) -> tqdm:
     """A bar on stderr. With `show=None` it appears in terminals and notebooks, once work has lasted a moment."""
     watched = sys.stderr.isatty() or "ipykernel" in sys.modules
     hidden = not (watched if show is None else show)
-    return tqdm(
-        total=total, desc=label, unit=f" {unit}", disable=hidden, delay=0 if show else 0.3, leave=False
-    )
+    delay = 0 if show else 0.3
+    return tqdm(total=total, desc=label, unit=f" {unit}", disable=hidden, delay=delay, leave=False)

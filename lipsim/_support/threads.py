@@ -14,7 +14,7 @@ from .interrupts import first_finished
 Job = TypeVar("Job")
 Result = TypeVar("Result")
 
-_MOST_THREADS = 4096
+_MOST_THREADS = 4096  # More is a slip of the hand, and could exhaust the system's threads.
 _job = threading.local()
 
 

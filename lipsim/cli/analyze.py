@@ -8,11 +8,11 @@ from . import options
 
 
 @click.command("analyze")
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="The folder to write.")
+@options.files
+@click.option("-o", "--out", type=options.path, required=True, help="The folder to write.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Split every analysis by this trial column.")
-@click.option("--trials", metavar="QUERY", help='Use only these trials, such as "rt > 0.2".')
-@click.option("--units", metavar="QUERY", help="Use only these units, such as \"area == 'LIP'\".")
+@options.trials
+@options.units
 @options.seed
 @options.force
 def command(

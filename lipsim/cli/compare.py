@@ -8,10 +8,8 @@ from . import options
 
 
 @click.command("compare")
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option(
-    "-o", "--out", type=click.Path(path_type=Path), help="The folder to write.  [default: FILE-compare]"
-)
+@options.files
+@click.option("-o", "--out", type=options.path, help="The folder to write.  [default: FILE-compare]")
 @click.option(
     "--mechanisms",
     default="diffusion,step,variable-slope,scaling",
@@ -23,8 +21,8 @@ from . import options
     "--by", multiple=True, metavar="COLUMN", help="Fit behaviour to each level.  [default: subject, prior]"
 )
 @click.option("--pool", is_flag=True, help="Fit one behaviour to all trials, in place of --by.")
-@click.option("--trials", metavar="QUERY", help="Use only these trials, such as \"subject == 'N'\".")
-@click.option("--units", metavar="QUERY", help="Use only these units, such as \"area == 'LIP'\".")
+@options.trials
+@options.units
 @click.option("--twins", default=200, show_default=True, help="How many to simulate for each mechanism.")
 @options.threads
 @options.seed

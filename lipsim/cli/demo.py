@@ -10,7 +10,7 @@ _TRIALS = 6000
 
 
 @click.command("demo")
-@click.argument("folder", metavar="[DIR]", default="lipsim-demo", type=click.Path(path_type=Path))
+@click.argument("folder", metavar="[DIR]", default="lipsim-demo", type=options.path)
 @options.seed
 @options.force
 def command(folder: Path, seed: int | None, force: bool) -> None:

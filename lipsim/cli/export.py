@@ -10,10 +10,8 @@ from .import_ import pairs
 
 
 @click.command("export")
-@click.argument("file", type=click.Path(path_type=Path))
-@click.option(
-    "-o", "--out", required=True, type=click.Path(path_type=Path), help="FILE.nwb, or a folder for tables."
-)
+@click.argument("file", type=options.path)
+@click.option("-o", "--out", required=True, type=options.path, help="FILE.nwb, or a folder for tables.")
 @click.option(
     "--format", type=click.Choice(["csv", "parquet"]), default="csv", help="Of tables.  [default: csv]"
 )

@@ -9,8 +9,8 @@ from . import options
 
 
 @click.command("fit")
-@click.argument("files", nargs=-1, required=True, type=click.Path(path_type=Path))
-@click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="The folder to write.")
+@options.files
+@click.option("-o", "--out", required=True, type=options.path, help="The folder to write.")
 @click.option("--model", metavar="PRESET|MODEL.toml", help="The model.  [default: chosen from the data]")
 @options.settings
 @click.option(
@@ -24,7 +24,7 @@ from . import options
     "--by", metavar="COLUMN", help="Fit each level of a trial column alone, as subjects always are."
 )
 @click.option("--pool", is_flag=True, help="Fit all subjects as one.")
-@click.option("--trials", metavar="QUERY", help='Fit only these trials, such as "session > 2".')
+@options.trials
 @click.option("--outliers", type=float, help="A fixed share of stray trials.  [default: fitted]")
 @click.option("--outlier-range", type=(float, float), help="Their RTs' range.  [default: that of the data]")
 @click.option(
@@ -42,15 +42,11 @@ def command(
     free: tuple[str, ...],
     compare_priors: bool,
     by: str | None,
-    pool: bool,
     trials: str | None,
-    outliers: float | None,
-    outlier_range: tuple[float, float] | None,
-    rt_range: tuple[float, float] | None,
-    timeouts_removed: bool,
     bootstrap: int,
     seed: int | None,
     force: bool,
+    **mixture: object,  # The options on stray and deleted trials, and --pool.
 ) -> None:
     """Fit a model to choices and RTs, and write model.toml with a report of model against data."""
     import lipsim as ls
@@ -67,23 +63,10 @@ def command(
     if settings or compare_priors:
         start = options.apply_settings(start or default_model(rec, by), settings)
     asked = [name.strip() for group in free for name in group.split(",")] or None
-    mixture: dict[str, Any] = {
-        "outliers": outliers,
-        "outlier_range": outlier_range,
-        "rt_range": rt_range,
-        "pool": pool,
-        "timeouts_removed": timeouts_removed,
-    }
     run: Any = ls.inference.compare_priors if compare_priors else ls.fit
     result = run(start, rec, asked, **mixture, by=by, bootstrap=bootstrap, seed=seed)
-    used = {
-        "model": start and start.to_toml(),
-        "free": asked,
-        "by": by,
-        "trials": trials,
-        "bootstrap": bootstrap,
-    }
-    used["compare_priors"] = compare_priors
-    page = write_fit_report(result, rec, out, force, inputs, {**used, **mixture})
+    used = {"model": start and start.to_toml(), "free": asked, "by": by, "trials": trials}
+    more = {"bootstrap": bootstrap, "compare_priors": compare_priors, **dict(sorted(mixture.items()))}
+    page = write_fit_report(result, rec, out, force, inputs, {**used, **more})
     click.echo(repr(result))
     click.echo(f"Wrote {page}")

@@ -1,18 +1,21 @@
 """`lipsim import`."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import click
 
 from . import options as shared
+
+Command = TypeVar("Command", bound=Callable[..., None])
 
 
 def _time_units(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
     return {name or "all": unit for name, _, unit in (text.rpartition("=") for text in given)} or None
 
 
-def _constant(text: str) -> Any:
+def _constant(text: str) -> float | str:
     for kind in (int, float):
         try:
             if text[:1] != "0" or not text[1:].isdigit():  # 007 is a label.
@@ -33,7 +36,7 @@ def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict
     return found or None
 
 
-def _named(flag: str, name: str, metavar: str, text: str) -> Any:
+def _named(flag: str, name: str, metavar: str, text: str) -> Callable[[Command], Command]:
     return click.option(
         flag, name, multiple=True, callback=pairs, metavar=metavar, help=f"{text} Repeatable."
     )
@@ -42,7 +45,7 @@ def _named(flag: str, name: str, metavar: str, text: str) -> Any:
 @click.command("import")
 @click.argument("source")
 @click.option("--spikes", metavar="SOURCE", help="A table, MATLAB or NWB file, or phy folder; or none.")
-@click.option("-o", "--out", required=True, type=click.Path(path_type=Path), help="The HDF5 file to write.")
+@click.option("-o", "--out", required=True, type=shared.path, help="The HDF5 file to write.")
 @_named("--column", "columns", "OURS=THEIRS", "Read a column under our name, as in rt=RT or 'choice=x(:,5)'.")
 @_named("--constant", "constants", "NAME=VALUE", "Add a column with one value, as in stim_on=0 or area=LIP.")
 @click.option(
@@ -92,12 +95,8 @@ def command(source: str, spikes: str | None, out: Path, force: bool, **options: 
     target = check_output(out, overwrite=True)
     for name in (source, spikes, options["units"], options["recorded"], *(options["events"] or {}).values()):
         path = Path(split_sheet(name)[0]).expanduser()
-        if (
-            name
-            and path.exists()
-            and target.exists()
-            and any(map(target.samefile, [path, *path.glob("*.[nt]*")]))
-        ):
+        files = [path, *path.glob("*.[nt]*")] if name and path.exists() else []  # With a phy folder's own.
+        if target.exists() and any(map(target.samefile, files)):
             raise ValueError(
                 f"{out} is part of the source, which an import never changes; choose another name"
             )

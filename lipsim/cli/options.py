@@ -8,6 +8,10 @@ import click
 if TYPE_CHECKING:
     from lipsim.model import Model
 
+path = click.Path(path_type=Path)
+files = click.argument("files", nargs=-1, required=True, type=path)
+trials = click.option("--trials", metavar="QUERY", help='Use only these trials, such as "rt > 0.2".')
+units = click.option("--units", metavar="QUERY", help="Use only these units, such as \"area == 'LIP'\".")
 force = click.option("--force", is_flag=True, help="Replace existing output.")
 threads = click.option("--threads", type=click.IntRange(min=1), help="Threads to use.  [default: all cores]")
 seed = click.option("--seed", type=click.IntRange(min=0), help="Random seed.  [default: a fresh one, saved]")

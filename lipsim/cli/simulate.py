@@ -11,7 +11,7 @@ from . import options
 @click.command("simulate")
 @click.argument("model", metavar="PRESET|MODEL.toml")
 @click.option("-n", "--trials", type=click.IntRange(min=1), required=True, help="The number of trials.")
-@click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="The HDF5 file to write.")
+@click.option("-o", "--out", type=options.path, required=True, help="The HDF5 file to write.")
 @options.seed
 @options.settings
 @options.dt

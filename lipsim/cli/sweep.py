@@ -19,7 +19,7 @@ from . import options
 @click.option(
     "--repeats", type=click.IntRange(min=1), default=1, show_default=True, help="Runs at each point."
 )
-@click.option("-o", "--out", type=click.Path(path_type=Path), required=True, help="The sweep's folder.")
+@click.option("-o", "--out", type=options.path, required=True, help="The sweep's folder.")
 @click.option("--keep", is_flag=True, help="Also keep each run's recording.")
 @options.seed
 @options.settings
@@ -42,10 +42,8 @@ def command(
     from lipsim.inference import sweep
 
     built = options.apply_settings(options.read_model(model), settings)
-    axes, ranges = (
-        options.parse_pairs(grid, "--grid", lists=True),
-        options.parse_pairs(sample, "--sample", lists=True),
-    )
+    axes = options.parse_pairs(grid, "--grid", lists=True)
+    ranges = options.parse_pairs(sample, "--sample", lists=True)
     table = sweep(built, axes, sample=ranges, out=out, executor=scheduler, **others)
     file = out.expanduser() / "sweep.csv"
     if not file.exists():

@@ -2,10 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -21,6 +20,7 @@ from .options import GROUPS, SPIKE_NAMES, TIME_ALIASES, TRIAL_NAMES, UNIT_NAMES,
 from .tables import cells
 from .tables.sheets import read_sheet, split_sheet
 
+_OF_UNITS = ("area", "target")
 _SITE = re.compile(r"chan|tetrode|electrode|shank|probe|^(ch|tt)$", re.IGNORECASE)
 
 
@@ -45,7 +45,8 @@ class Import:
         spikes_own = ("time", "unit", "area", "spike_trial")
         mapping = {ours: name for ours, name in self.options.columns.items() if ours not in spikes_own}
         trials = coding.rename(table, TRIAL_NAMES, mapping)
-        trials = _with_constants(trials, self.options, lambda name: name not in ("area", "target"))
+        constants = self.options.constants.items()
+        trials = trials.assign(**{name: value for name, value in constants if name not in _OF_UNITS})
         if not len(trials):
             raise ValueError("The trial table has no rows")
         coding.check_trials_once(trials)
@@ -55,9 +56,8 @@ class Import:
         """Whether to read the spikes that lie beside the trials, as `name`. Without a span they have no use."""
         options = self.options
         about_spikes = (options.recorded, options.units, options.cells, options.spikes_from)
-        asked = (
-            "time" in options.columns or any(options.pad) or any(some is not None for some in about_spikes)
-        )
+        asked = "time" in options.columns or any(options.pad)
+        asked |= any(some is not None for some in about_spikes)
         if asked or "start" in trials or "stop" in trials:
             return True
         self.notes.append(f"the spikes in {name} are not read, as {cutting.NEEDS_SPAN}")
@@ -117,7 +117,8 @@ class Import:
                 "or if they are different units, give each its own label"
             )
         units = groups.size().to_frame("n").join(groups[described].first()).drop(columns="n").reset_index()
-        units, unit = units.rename(columns={"unit": "unit_id"}), groups.ngroup().to_numpy()
+        units = units.rename(columns={"unit": "unit_id"})
+        unit = groups.ngroup().to_numpy()
         times = coding.numbers(table, "time").to_numpy()
         kept = self.leave_out(~np.isfinite(times), "with no time")
         if not kept.any():
@@ -147,9 +148,8 @@ class Import:
         times, count = cells.joined("The column of spike times", table["time"].to_numpy())
         table = table.drop(columns=ragged)
         if "trial" in table or ("unit" in table and table.filter([*GROUPS, "unit"]).duplicated().any()):
-            return self.spike_table(
-                table.take(np.repeat(np.arange(len(table)), count)).assign(time=times), trials
-            )
+            each_spike = table.take(np.repeat(np.arange(len(table)), count))
+            return self.spike_table(each_spike.assign(time=times), trials)
         units = table.rename(columns={"unit": "unit_id"})
         units["unit_id"] = units.get("unit_id", units.get("id", units.index))
         kept = self.leave_out(~np.isfinite(times), "with no time")
@@ -182,7 +182,8 @@ class Import:
         if key := next((name for name in ("trial", "trial_id") if name in trials), None):
             _check_numbering(table["trial"], trials[key])
             return _rows(table, trials.assign(trial=trials[key]), "trial")
-        number, first = coding.numbers(table, "trial"), self.options.first_trial
+        number = coding.numbers(table, "trial")
+        first = self.options.first_trial
         if first is None and len(table):
             fits = [base for base in (0, 1) if base <= number.min() and number.max() < len(trials) + base]
             if len(fits) != 1:
@@ -204,7 +205,6 @@ class Import:
     ) -> Recording:
         """The recording. `zero` gives each trial clock's zero, and `coded` marks a table in our coding already."""
         options = self.options
-        attrs = {}
         for name, events in options.events.items():
             self.events[name] = self._events(name, events, trials)
         if raw is not None:
@@ -218,10 +218,8 @@ class Import:
         spikes = None
         try:
             table = rules.standard_trials(trials)
-            events = {
-                name: rules.standard_events(name, _in_trials(rows, table), len(table))
-                for name, rows in self.events.items()
-            }
+            placed = {name: _in_trials(rows, table) for name, rows in self.events.items()}
+            events = rules.standard_event_tables(placed, len(table))
             for name in options.events:
                 coding.check_event_times(name, events[name], table)
             if raw is not None:
@@ -237,14 +235,17 @@ class Import:
             raise LooksWrong(wrong.subject, wrong.problem, remedy) from None
         if "trial" in table and "trial_id" not in table:
             table = table.rename(columns={"trial": "trial_id"})
-        summary: dict[str, Any] = {"source": source, "left_out": "no trials"}
+        summary: dict[str, object] = {"source": source, "left_out": "no trials"}
         if raw is not None:
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in self.left_out.items() if count)
-            attrs["spikes_left_out"] = total = self.left_out.total()
-            summary["left_out"] += f" and {plural(total, 'spike')} ({reasons})" if total else " and no spikes"
+            total = self.left_out.total()
+            spikes_text = f"{plural(total, 'spike')} ({reasons})" if total else "no spikes"
+            summary["left_out"] = f"no trials and {spikes_text}"
         if self.notes:
             summary["import_notes"] = "; ".join(self.notes)
-        return Recording.assemble(table, raw and raw.units, spikes, events, attrs=summary | attrs)
+        if raw is not None:
+            summary["spikes_left_out"] = total
+        return Recording.assemble(table, raw and raw.units, spikes, events, attrs=summary)
 
     def _events(self, name: str, source: Source, trials: pd.DataFrame) -> pd.DataFrame:
         # A column that never has two times on a trial is a plain one.
@@ -269,8 +270,8 @@ class Import:
         """Join the user's table of units, in its order, which may list some that never fired."""
         units = raw.units
         self.offered += list(units)
-        mapping = {ours: name for ours, name in self.options.columns.items() if ours in ("area", "target")}
-        units = coding.rename(units, ("area", "target"), mapping)
+        mapping = {ours: name for ours, name in self.options.columns.items() if ours in _OF_UNITS}
+        units = coding.rename(units, _OF_UNITS, mapping)
         if self.options.units is not None:
             listed = self.table(self.options.units, UNIT_NAMES)
             _need(listed, "unit", "unit")
@@ -284,11 +285,9 @@ class Import:
                     "Units in different sessions share labels; give the table of units a `session`"
                 )
             listed = listed.reset_index(drop=True)
-            listed = (
-                listed.drop(columns="unit")
-                if "unit_id" in listed
-                else listed.rename(columns={"unit": "unit_id"})
-            )
+            if "unit_id" not in listed:
+                listed = listed.rename(columns={"unit": "unit_id"})
+            listed = listed.drop(columns="unit", errors="ignore")
             units = listed.join(units.set_axis(rows)[units.columns.difference(listed.columns, sort=False)])
             if raw.per_second is None and raw.observed is None:
                 raw.unit = rows[raw.unit]
@@ -297,7 +296,9 @@ class Import:
                     raw.trains = [trains.get(row, np.empty(0)) for row in range(len(units))]
             else:  # The file itself lists its units, so the table only describes them.
                 units = units.take(rows)
-        units = _with_constants(units, self.options, ("area", "target").__contains__)
+        units = units.assign(
+            **{name: value for name, value in self.options.constants.items() if name in _OF_UNITS}
+        )
         if "target" in units:
             units = units.assign(target=coding.targets(units["target"], self.options, self.notes))
         raw.units = rules.standard_units(units)
@@ -312,15 +313,11 @@ class Import:
             return recorded
         pairs = self.table(recorded, (*GROUPS, "trial", "unit"))
         _need(pairs, "recorded", "trial", "unit")
-        labels = (
-            raw.units["unit_id"]
-            if self.options.units is None
-            else self.table(self.options.units, UNIT_NAMES)["unit"]
-        )
-        trial, unit = (
-            self.trial_rows(pairs, trials),
-            _rows(pairs, raw.units.assign(unit=labels.to_numpy()), "unit"),
-        )
+        labels = raw.units["unit_id"]
+        if self.options.units is not None:
+            labels = self.table(self.options.units, UNIT_NAMES)["unit"]
+        trial = self.trial_rows(pairs, trials)
+        unit = _rows(pairs, raw.units.assign(unit=labels.to_numpy()), "unit")
         mask = np.zeros((len(trials) + 1, len(raw.units) + 1), bool)  # The extra ones take the unknown, −1.
         mask[trial, unit] = True
         return mask[:-1, :-1]
@@ -345,10 +342,6 @@ def _in_trials(events: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
     last = np.searchsorted(spans["start"], events["time"], "right") - 1
     inside = (last >= 0) & (events["time"] <= spans["stop"].to_numpy()[last])
     return events.assign(trial=spans.index[last])[inside]
-
-
-def _with_constants(table: pd.DataFrame, options: Options, wanted: Callable[[str], bool]) -> pd.DataFrame:
-    return table.assign(**{name: value for name, value in options.constants.items() if wanted(name)})
 
 
 def _rows(table: pd.DataFrame, listing: pd.DataFrame, noun: str) -> np.ndarray:

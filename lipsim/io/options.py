@@ -8,28 +8,22 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any, TypeAlias
 
+import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lipsim._support.files import PathLike
 from lipsim._support.messages import suggest
 from lipsim.recording import TIME_COLUMNS
 
 Source: TypeAlias = PathLike | pd.DataFrame
+Code: TypeAlias = str | float
 
 TIMED = (*TIME_COLUMNS, "rt", "duration", "clock_zero")
 NUMERIC = (*TIMED, "coherence", "prior", "confidence", "n_targets")
 GROUPS = ("subject", "session")
-TRIAL_NAMES = (
-    *NUMERIC,
-    *GROUPS,
-    "choice",
-    "direction",
-    "correct",
-    "outcome",
-    "sure_offered",
-    "trial",
-    "trial_id",
-)
+_CODED = ("choice", "direction", "correct", "outcome", "sure_offered")
+TRIAL_NAMES = (*NUMERIC, *GROUPS, *_CODED, "trial", "trial_id")
 UNIT_NAMES = (*GROUPS, "unit", "unit_id", "area", "target")
 SPIKE_NAMES = (*GROUPS, "unit", "area", "target", "trial", "time")
 LABELS = (*GROUPS, "unit", "unit_id", "trial", "trial_id", "spike_trial")
@@ -73,14 +67,14 @@ class Options:
     """
 
     columns: Mapping[str, str] = field(default_factory=dict)
-    constants: Mapping[str, Any] = field(default_factory=dict)
+    constants: Mapping[str, object] = field(default_factory=dict)
     time_unit: str | Mapping[str, str] = field(default_factory=dict)
     coherence_unit: str = "fraction"
-    choices: Sequence[Any] | None = None
-    no_choice: Sequence[Any] = ()
-    directions: Sequence[Any] | None = None
-    correct: Sequence[str | float] | None = None
-    missing: Mapping[str, Sequence[str | float]] = field(default_factory=dict)
+    choices: Sequence[Code] | None = None
+    no_choice: Sequence[Code] = ()
+    directions: Sequence[Code] | None = None
+    correct: Sequence[Code] | None = None
+    missing: Mapping[str, Sequence[Code]] = field(default_factory=dict)
     prior_of: int | None = None
     sign_from: str | None = None
     reaction_time: bool = False
@@ -89,7 +83,7 @@ class Options:
     unit_with: str | None = None
     sort_spikes: bool = False
     first_trial: int | None = None
-    recorded: Any = None
+    recorded: Source | ArrayLike | None = None
     units: Source | None = None
     events: Mapping[str, Source] = field(default_factory=dict)
     cells: str | None = None
@@ -117,11 +111,7 @@ class Options:
         for name, allowed in _ALLOWED.items():
             if name in given and given[name] not in allowed:
                 raise ValueError(f"{name} cannot be {given[name]!r}; {suggest(given[name], allowed)}")
-        if (
-            pd.api.types.is_scalar(options.pad)
-            or len(options.pad) != 2
-            or not all(x >= 0 for x in options.pad)
-        ):
+        if np.shape(options.pad) != (2,) or not all(x >= 0 for x in options.pad):
             raise ValueError("pad must be two numbers of seconds, before and after, that are not negative")
         return options
 
@@ -139,14 +129,8 @@ class Options:
         """Whether any option bears on the values in the trial columns that lipsim analyses."""
         named = {*self.columns, *self.constants}.intersection(TRIAL_NAMES).difference(GROUPS)
         codes = (self.choices, self.directions, self.correct, self.prior_of, self.sign_from)
-        flags = (
-            self.own_events,
-            self.no_choice,
-            self.missing,
-            self.reaction_time,
-            self.coherence_unit != "fraction",
-        )
-        return bool(named) or any(flags) or any(some is not None for some in codes)
+        flags = (named, self.own_events, self.no_choice, self.missing, self.reaction_time)
+        return any(flags) or self.coherence_unit != "fraction" or any(some is not None for some in codes)
 
     def in_seconds(self, names: Iterable[str]) -> "Options":
         """These options for a format that holds the named columns in seconds, whatever the unit of the rest."""
@@ -166,13 +150,13 @@ class Options:
         return units[unit]
 
 
-def _listed(codes: str | float | Sequence[str | float]) -> list[str | float]:
+def _listed(codes: Code | Sequence[Code]) -> list[Code]:
     if isinstance(codes, Iterable) and not isinstance(codes, str):
         return list(codes)
     return [code.strip() for code in str(codes).split(",")]
 
 
-_ALLOWED: dict[str, Any] = {
+_ALLOWED: dict[str, Sequence[str | int]] = {
     "coherence_unit": tuple(COHERENCE_UNITS),
     "sign_from": ("direction", "correct", "none"),
     "first_trial": (0, 1),
@@ -182,7 +166,7 @@ _ALLOWED: dict[str, Any] = {
 }
 
 
-def option(name: str, value: Any) -> str:
+def option(name: str, value: object) -> str:
     """An option as typed on the command line and in Python, for a message."""
     flag = "--" + {"columns": "column", "constants": "constant"}.get(name, name).replace("_", "-")
     if isinstance(value, dict):

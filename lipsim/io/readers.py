@@ -1,7 +1,6 @@
 """The readers: one for each format, and `read`, which picks by the file's name."""
 
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
@@ -17,19 +16,22 @@ from .options import TIMED, TRIAL_NAMES, Options, Source
 from .tables.sheets import existing, read_sheet, split_sheet
 
 
-def read(source: Source, spikes: Source | None = None, **options: Any) -> Recording:
+def read(source: Source, spikes: Source | None = None, **options: object) -> Recording:
     """Import trials from a table, MATLAB or NWB file, with its own spikes or those of `spikes`.
 
     `spikes` is a table, a MATLAB or NWB file, a phy folder, or "none" for behaviour alone. `Options`
     lists the keywords. The source is never changed, and values that look like an undeclared unit or coding
     are refused. Printing the result shows what was read and what was left out.
 
-    >>> ls.io.read("trials.csv", "spikes.csv", columns={"rt": "RT_ms"}, time_unit="ms", choices=["L", "R"])
+    >>> pd.DataFrame({"RT_ms": [520, 610], "choice": ["R", "L"]}).to_csv("trials.csv", index=False)
+    >>> mine = ls.io.read("trials.csv", columns={"rt": "RT_ms"}, time_unit="ms", choices=["L", "R"])
+    >>> mine.trials["rt"].tolist(), mine.trials["choice"].tolist()
+    ([0.52, 0.61], [1, 0])
     """
     return _read(source, _format(source), spikes, _format(spikes), options)
 
 
-def read_table(trials: Source, spikes: Source | None = None, **options: Any) -> Recording:
+def read_table(trials: Source, spikes: Source | None = None, **options: object) -> Recording:
     """Import a table of trials, and perhaps one of spikes with `unit`, `time` and perhaps `trial`.
 
     Each is a DataFrame or a CSV, TSV, xlsx ("book.xlsx:Sheet") or Parquet file. Without `trial`, spikes
@@ -38,7 +40,7 @@ def read_table(trials: Source, spikes: Source | None = None, **options: Any) -> 
     return _read(trials, "table", spikes, "table", options)
 
 
-def read_nwb(path: PathLike, trials: Source | None = None, **options: Any) -> Recording:
+def read_nwb(path: PathLike, trials: Source | None = None, **options: object) -> Recording:
     """Import an NWB file's units, with its own trials or with the table `trials`.
 
     A train is recorded only if its whole trial, with any `pad`, lies inside the unit's `obs_intervals`
@@ -47,20 +49,22 @@ def read_nwb(path: PathLike, trials: Source | None = None, **options: Any) -> Re
     return _read_either(path, "nwb", trials, options)
 
 
-def read_matlab(path: PathLike, trials: Source | None = None, **options: Any) -> Recording:
+def read_matlab(path: PathLike, trials: Source | None = None, **options: object) -> Recording:
     """Import a MATLAB file, v5 or v7.3, with its own trials or with the table `trials`.
 
-    >>> ls.io.read_matlab("day.mat", columns={"rt": "data.RT", "choice": "x(:,5)", "spikes": "s"})
+    >>> from scipy.io import savemat
+    >>> savemat("day.mat", {"data": {"RT": [0.52, 0.61]}, "x": [[7, 1], [8, 0]]})
+    >>> mine = ls.io.read_matlab("day.mat", columns={"rt": "data.RT", "choice": "x(:,2)"})
     """
     return _read_either(path, "matlab", trials, options)
 
 
-def read_phy(folder: PathLike, trials: Source, **options: Any) -> Recording:
+def read_phy(folder: PathLike, trials: Source, **options: object) -> Recording:
     """Import a phy or Kilosort folder, with trials timed from its first sample. Noise is left out."""
     return _read_either(folder, "phy", trials, options)
 
 
-def _read_either(path: PathLike, kind: str, trials: Source | None, options: dict[str, Any]) -> Recording:
+def _read_either(path: PathLike, kind: str, trials: Source | None, options: dict[str, object]) -> Recording:
     if trials is None:
         return _read(path, kind, None, "table", options)
     return _read(trials, _format(trials), path, kind, options)
@@ -76,14 +80,14 @@ def _format(source: Source | None) -> str:
 
 
 def _name(source: Source) -> str:
-    return (
-        "a DataFrame"
-        if isinstance(source, pd.DataFrame | dict)
-        else Path(split_sheet(source)[0]).resolve().name
-    )
+    if isinstance(source, pd.DataFrame | dict):
+        return "a DataFrame"
+    return Path(split_sheet(source)[0]).resolve().name
 
 
-def _read(source: Any, kind: str, spikes: Any, spike_kind: str, options: dict[str, Any]) -> Recording:
+def _read(
+    source: Source, kind: str, spikes: Source | None, spike_kind: str, options: dict[str, object]
+) -> Recording:
     job = Import(Options.of(options))
     own_spikes = spikes is None
     if isinstance(spikes, str) and spikes == "none":
@@ -114,7 +118,7 @@ def _read(source: Any, kind: str, spikes: Any, spike_kind: str, options: dict[st
     return job.finish(trials, raw, name)
 
 
-def _read_spikes(source: Any, kind: str, job: Import, trials: pd.DataFrame) -> RawSpikes | None:
+def _read_spikes(source: Source, kind: str, job: Import, trials: pd.DataFrame) -> RawSpikes | None:
     if kind == "phy":
         return phy.read_spikes(existing(source), job)
     if kind == "matlab":

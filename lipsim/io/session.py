@@ -46,13 +46,13 @@ def covered(intervals: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 def coverage(each_unit: Sequence[np.ndarray], spans: np.ndarray) -> np.ndarray:
     """`covered` for each unit's intervals, as [trial, unit]. Trials that start beyond them are not tried."""
-    order, found = np.argsort(spans[0]), np.zeros((spans.shape[1], len(each_unit)), bool)
+    order = np.argsort(spans[0])
+    found = np.zeros((spans.shape[1], len(each_unit)), bool)
     starts = spans[0, order]
     for unit, intervals in enumerate(each_unit):
         if (limits := _limits(intervals)).size:
-            near = order[
-                np.searchsorted(starts, limits.min()) : np.searchsorted(starts, limits.max(), "right")
-            ]
+            first = np.searchsorted(starts, limits.min())
+            near = order[first : np.searchsorted(starts, limits.max(), "right")]
             found[near, unit] = covered(intervals, spans[:, near])
     return found
 
@@ -89,7 +89,8 @@ def _spans(trials: pd.DataFrame) -> np.ndarray:
 
 
 def _sessions_in_turn(trials: pd.DataFrame, spans: np.ndarray) -> np.ndarray:
-    zero, reached = to_microseconds(trials["clock_zero"]), -1
+    zero = to_microseconds(trials["clock_zero"])
+    reached = -1
     keys = list(trials.columns.intersection(["recording", "subject", "session"]))
     groups = trials.groupby(keys, dropna=False, sort=False).ngroup() if keys else np.zeros(len(trials))
     for rows in trials.groupby(groups).indices.values():
@@ -102,19 +103,23 @@ def _sessions_in_turn(trials: pd.DataFrame, spans: np.ndarray) -> np.ndarray:
 def _lay(
     rec: Recording, spans: np.ndarray, zero: np.ndarray, overlap: bool, kept_clock: bool
 ) -> Session | None:
-    spikes, limits = rec.spikes, spans + zero
+    spikes = rec.spikes
+    limits = spans + zero
     order = np.lexsort((limits[0][spikes.trial], spikes.unit))
     offsets = np.append(0, np.cumsum(spikes.count[order], dtype=np.int64))
     destination = np.empty(len(order), np.int64)
     destination[order] = offsets[:-1]
     times = np.empty(offsets[-1])  # Floats hold whole microseconds exactly, and save a copy.
-    for rows, values in spikes.blocks(1 << 17):
+    for rows, values in spikes.blocks(1 << 17):  # Small blocks stay in the processor's cache.
         count = spikes.count[rows]
         times[run_positions(destination[rows], count)] = np.repeat(zero[spikes.trial[rows]], count) + values
-    intervals, ends, filled = [], [], 0
+    intervals = []
+    ends = []
+    filled = 0
     for first, last in pairwise(np.searchsorted(spikes.unit[order], np.arange(len(rec.units) + 1))):
         trains = order[first:last]
-        own, count = limits[:, spikes.trial[trains]], spikes.count[trains]
+        own = limits[:, spikes.trial[trains]]
+        count = spikes.count[trains]
         intervals.append(merged(own.T) / 1e6)
         train = times[offsets[first] : offsets[last]]
         if overlap:
@@ -123,7 +128,8 @@ def _lay(
                 return None
             train = once
         np.divide(train, 1e6, out=times[filled : filled + len(train)])
-        ends.append(filled := filled + len(train))
+        filled += len(train)
+        ends.append(filled)
     trials = rec.trials.assign(start=spans[0] / 1e6, stop=spans[1] / 1e6)
     for name in trials.columns.intersection(TIME_COLUMNS):
         trials[name] = (np.rint(trials[name] * 1e6) + zero) / 1e6

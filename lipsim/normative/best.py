@@ -29,7 +29,7 @@ class BestOption(Result):
 
 def why_undefined(ideal: float, reward: float, error: float = 0.0) -> str | None:
     """Why a gain means nothing as a share of the `ideal` one, which has this standard error; or None if it does."""
-    if ideal < 0.01 * reward:
+    if ideal < 0.01 * reward:  # A ratio to next to nothing can take any value.
         reason = f"under 1% of the reward of {reward:g}"
     elif ideal < 2 * error:
         reason = f"within two standard errors ({error:.2g} each) of zero"

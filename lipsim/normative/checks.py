@@ -1,10 +1,15 @@
 """Check the numbers and arrays that the user passes in."""
 
 import numbers
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
+
+Floats: TypeAlias = np.ndarray | float
+_ROUNDING = (
+    1e-9  # The share of a covariance's size by which rounding error may leave it lopsided or negative.
+)
 
 
 def _floats(name: str, value: ArrayLike) -> np.ndarray:
@@ -14,7 +19,7 @@ def _floats(name: str, value: ArrayLike) -> np.ndarray:
         raise ValueError(f"{name} must be numbers, in rows of equal length") from None
 
 
-def single(**values: Any) -> None:
+def single(**values: ArrayLike | None) -> None:
     """Refuse an array where one number is meant, as it might broadcast against the wrong axis."""
     for name, value in values.items():
         if value is None or _floats(name, value).ndim:
@@ -48,7 +53,7 @@ def positive(name: str, value: ArrayLike, infinite: bool = False) -> Any:
     return array[()]
 
 
-def whole(name: str, value: Any, most: int = 10**7) -> int:
+def whole(name: str, value: object, most: int = 10**7) -> int:
     """A count of trials, steps or samples."""
     if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
         raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
@@ -59,7 +64,7 @@ def distribution(name: str, value: ArrayLike) -> np.ndarray:
     """Probabilities that add up to 1 along the last axis."""
     array = np.atleast_1d(_floats(name, value))
     within(name, array.round(9), 0, 1)
-    if not np.allclose(array.sum(-1), 1, rtol=0, atol=1e-6):
+    if not np.allclose(array.sum(-1), 1, rtol=0, atol=1e-6):  # Six digits, as in single precision.
         raise ValueError(f"{name} must add up to 1 along the last axis; divide by the sum")
     return np.maximum(array, 0) / np.maximum(array, 0).sum(-1, keepdims=True)
 
@@ -79,7 +84,7 @@ def covariance(name: str, value: ArrayLike, size: int) -> np.ndarray:
         array = np.eye(size) * array
     if array.shape[-2:] != (size, size):
         raise ValueError(f"{name} must be a variance, {size} variances or a {size} × {size} matrix")
-    slack = 1e-9 * np.abs(array).max(initial=0)
+    slack = _ROUNDING * np.abs(array).max(initial=0)
     lowest = array if size == 1 else np.linalg.eigvalsh(array)
     if (np.abs(array - array.swapaxes(-1, -2)) > slack).any() or (lowest < -slack).any():
         raise ValueError(f"{name} must be symmetric, with no negative variance in any direction")

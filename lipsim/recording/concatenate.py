@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,11 +11,10 @@ from lipsim._support.files import PathLike
 from . import trials as rules
 from .ragged import Ragged, Spikes, Trace
 from .recording import Recording, load
+from .trials import Attrs
 
 
-def concat(
-    recordings: Iterable[Recording | PathLike] | Mapping[str, Recording | PathLike],
-) -> Recording:
+def concat(recordings: Iterable[Recording | PathLike] | Mapping[str, Recording | PathLike]) -> Recording:
     """Join recordings, or their files, from many days or animals. Spikes on disk stay there until needed.
 
     Every recording keeps its own units, which have no train on the others' trials. Trials and units gain
@@ -24,7 +22,10 @@ def concat(
     also stands in for a missing `session`. Other columns that a recording lacks are NaN on its rows.
     Events follow their trials. Attributes and latent paths are kept if all recordings share them.
 
-    >>> both = ls.concat({"monday": monday, "tuesday": "tuesday.h5"})
+    >>> rec.save("tuesday.h5")
+    >>> both = ls.concat({"monday": rec, "tuesday": "tuesday.h5"})
+    >>> both.trials["recording"].unique().tolist()
+    ['monday', 'tuesday']
     """
     if isinstance(recordings, Recording | str) or not isinstance(recordings, Iterable):
         raise ValueError("concat takes a list of recordings or files, as in concat([first, second])")
@@ -43,26 +44,18 @@ def concat(
     for column, default in (("outcome", "none"), ("n_targets", 2)):
         if column in trials and not all(column in part.trials for part in parts):
             trials[column] = trials[column].fillna(default)
-    units = [
-        _labelled(_with_session(part), name)
-        for part, name in zip(parts, names, strict=True)
-        if len(part.units)
-    ]
-    events = {
-        name: _stack(
-            [
-                part.events[name].assign(trial=part.events[name]["trial"] + first)
-                for part, first in zip(parts, first_trial, strict=False)
-                if name in part.events
-            ]
-        )
-        for name in dict.fromkeys(name for part in parts for name in part.events)
-    }
+    units = []
+    events: dict[str, list[pd.DataFrame]] = {}
+    for part, name, first in zip(parts, names, first_trial, strict=False):
+        if len(part.units):
+            units.append(_labelled(_with_session(part), name))
+        for kind, table in part.events.items():
+            events.setdefault(kind, []).append(table.assign(trial=table["trial"] + first))
     return Recording.assemble(
         rules.standard_trials(trials),
         rules.standard_units(_stack(units)) if units else None,
         _join_spikes(parts, first_trial),
-        events,
+        {kind: _stack(tables) for kind, tables in events.items()},
         _join_truth(parts),
         _join_attrs([part.attrs for part in parts]),
     )
@@ -135,7 +128,7 @@ def _join_truth(parts: Sequence[Recording]) -> dict[str, Trace]:
     return joined
 
 
-def _join_attrs(all_attrs: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _join_attrs(all_attrs: Sequence[Attrs]) -> Attrs:
     joined = {
         name: value
         for name, value in all_attrs[0].items()

@@ -10,7 +10,9 @@ class LooksWrong(ValueError):
 
     def __init__(self, subject: str, problem: str, remedy: str) -> None:
         super().__init__(subject, problem, remedy)
-        self.subject, self.problem, self.remedy = subject, problem, remedy
+        self.subject = subject
+        self.problem = problem
+        self.remedy = remedy
 
     def __str__(self) -> str:
         return f"{self.problem}; {self.remedy}"

@@ -39,6 +39,7 @@ _MATCHING = ("isin", "between")
 _SUMMARIES = ("min", "max", "mean", "median", "std", "quantile")
 _METHODS = (*_MATCHING, *_SUMMARIES, "isna", "notna", "isnull", "notnull", "abs", "round")
 _TEXT_METHODS = ("startswith", "endswith", "contains")
+_MALFORMED = (SyntaxError, TypeError, ValueError, AttributeError, OverflowError, RecursionError, re.error)
 _MARKS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`|([&|])""")
 
 
@@ -57,9 +58,8 @@ def selected(table: pd.DataFrame, which: str | ArrayLike | None, noun: str) -> n
     rows = np.atleast_1d(np.arange(len(table))[which] if isinstance(which, slice) else which)
     if rows.dtype == bool and rows.shape == (len(table),):
         return rows
-    if rows.ndim > 1 or (
-        rows.size and (rows.dtype.kind not in "iu" or rows.min() < 0 or rows.max() >= len(table))
-    ):
+    in_range = not rows.size or (rows.dtype.kind in "iu" and rows.min() >= 0 and rows.max() < len(table))
+    if rows.ndim > 1 or not in_range:
         raise ValueError(
             f"Select {noun}s with a query, {len(table)} booleans, or rows from 0 to {len(table) - 1}"
         )
@@ -77,15 +77,7 @@ def matches(table: pd.DataFrame, query: str, noun: str) -> np.ndarray:
             answer = _truth(_Query(table, noun).answer(query))
     except _Refused as error:
         raise ValueError(f"Cannot select {noun}s with {query!r}: {error}") from None
-    except (
-        SyntaxError,
-        TypeError,
-        ValueError,
-        AttributeError,
-        OverflowError,
-        RecursionError,
-        re.error,
-    ) as error:
+    except _MALFORMED as error:
         reason = str(getattr(error, "msg", error)).partition("\n")[0]
         raise ValueError(
             f'Cannot select {noun}s with {query!r} ({reason}); write it like "rt > 0.5"'

@@ -3,12 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from lipsim._support.messages import plural
 from lipsim._support.threads import ordered_map
+
+from .storage.hdf5 import StoredArray, inconsistent
 
 BLOCK = 1 << 21
 """Values to read or write at a time."""
@@ -31,14 +33,22 @@ def split_rows(ends: np.ndarray, size: float) -> Iterator[slice]:
         first = last
 
 
+class Sliceable(Protocol):
+    """An array, or something that reads one from files."""
+
+    def __getitem__(self, rows: slice, /) -> np.ndarray: ...
+
+
 class Ragged:
-    """`count[i]` values for each row i, taken from `source`, which is anything that slices like an array.
+    """`count[i]` values for each row i, taken from `source`.
 
     Rows follow each other in the source unless `begin` gives their ascending positions there.
     """
 
-    def __init__(self, count: np.ndarray, source: Any, begin: np.ndarray | None = None) -> None:
-        self.count, self._source, self._begin = count, source, begin
+    def __init__(self, count: np.ndarray, source: Sliceable, begin: np.ndarray | None = None) -> None:
+        self.count = count
+        self._source = source
+        self._begin = begin
 
     def __len__(self) -> int:
         return len(self.count)
@@ -61,11 +71,15 @@ class Ragged:
 
     def stored_in(self, path: Path) -> bool:
         """Whether the values are read from this file."""
-        return hasattr(self._source, "path") and self._source.path.resolve() == path.expanduser().resolve()
+        return (
+            isinstance(self._source, StoredArray)
+            and self._source.path.resolve() == path.expanduser().resolve()
+        )
 
     def read(self, rows: slice) -> np.ndarray:
         """The values of consecutive rows, end to end."""
-        begin, count = self.positions[rows], self.count[rows]
+        begin = self.positions[rows]
+        count = self.count[rows]
         if not len(count):
             return self._source[0:0]
         stretch = self._source[int(begin[0]) : int(begin[-1] + count[-1])]
@@ -77,9 +91,7 @@ class Ragged:
         """Yield (rows, their values), so that a recording larger than memory can be streamed."""
         if not len(self):
             return
-        ends = (
-            self.offsets if self._begin is None else np.append(self._begin, self._begin[-1] + self.count[-1])
-        )
+        ends = np.append(self.positions, self.positions[-1] + self.count[-1])
         for rows in split_rows(ends, size):
             yield rows, self.read(rows)
 
@@ -99,10 +111,11 @@ class Trace(Ragged):
     """A latent signal of a simulation. `trace[i]` is trial i, with step j at time start + j·dt."""
 
     def __init__(
-        self, count: np.ndarray, source: Any, dt: float, start: float, begin: np.ndarray | None = None
+        self, count: np.ndarray, source: Sliceable, dt: float, start: float, begin: np.ndarray | None = None
     ) -> None:
         super().__init__(count, source, begin)
-        self.dt, self.start = dt, start
+        self.dt = dt
+        self.start = start
 
     def times(self, trial: int) -> np.ndarray:
         """The time of each step of one trial, on its clock."""
@@ -136,12 +149,14 @@ class Spikes(Ragged):
         trial: np.ndarray,
         unit: np.ndarray,
         count: np.ndarray,
-        times: Any,
+        times: Sliceable,
         begin: np.ndarray | None = None,
         spans: np.ndarray | None = None,
     ) -> None:
         super().__init__(count, times, begin)
-        self.trial, self.unit, self._spans = trial, unit, spans
+        self.trial = trial
+        self.unit = unit
+        self._spans = spans
 
     @classmethod
     def join(cls, blocks: Sequence[SpikeBlock], threads: int | None = 1) -> "Spikes":
@@ -163,19 +178,17 @@ class Spikes(Ragged):
 
     def read(self, rows: slice) -> np.ndarray:
         times = super().read(rows)
-        if self._spans is not None:
-            problem = self.fault_in(rows, times, self._spans)
-            if problem:
-                raise self._source.inconsistent(problem)
+        stored = self._source if isinstance(self._source, StoredArray) else None
+        if stored and self._spans is not None and (problem := self.fault_in(rows, times, self._spans)):
+            raise inconsistent(stored.path, problem)
         return times
 
     def fault_in(self, rows: slice, times: np.ndarray, spans: np.ndarray) -> str | None:
         """What is wrong with these rows' times, if they are out of order or outside their trials."""
         from .spike_checks import count_faults  # Numba is loaded only once spikes are read.
 
-        falls, outside = count_faults(
-            self.trial[rows], self.count[rows], times, *map(np.ascontiguousarray, spans)
-        )
+        start, stop = map(np.ascontiguousarray, spans)
+        falls, outside = count_faults(self.trial[rows], self.count[rows], times, start, stop)
         if falls:
             return f"spike times fall within a train in {plural(falls, 'place')}; sort each train"
         if outside:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,7 @@ from .ragged import Spikes, Trace
 from .row_order import Rows
 from .storage.reader import read_file
 from .storage.writer import write_file
-from .trials import Table
+from .trials import Attrs, Table
 
 
 class Recording:
@@ -36,7 +35,7 @@ class Recording:
     _units: Rows
     _events: dict[str, pd.DataFrame]
     _truth: dict[str, Trace]
-    attrs: dict[str, Any]
+    attrs: Attrs
     path: Path | None
     _spikes: Spikes | Callable[[], Spikes]
 
@@ -46,18 +45,16 @@ class Recording:
         units: Table | None = None,
         spikes: Spikes | None = None,
         events: Mapping[str, Table] | None = None,
-        attrs: Mapping[str, Any] | None = None,
+        attrs: Mapping[str, object] | None = None,
     ) -> None:
         table = rules.plausible_trials(trials)
         unit_table = rules.standard_units({} if units is None else units)
         rules.check_targets(table, unit_table)
         if spikes is not None:
-            rules.check_trains(
-                spikes.trial, spikes.unit, spikes.count, (len(table), len(unit_table)), len(spikes.times)
-            )
-            if any(
-                array.dtype != np.int32 for array in (spikes.trial, spikes.unit, spikes.count, spikes.times)
-            ):
+            shape = len(table), len(unit_table)
+            rules.check_trains(spikes.trial, spikes.unit, spikes.count, shape, len(spikes.times))
+            arrays = spikes.trial, spikes.unit, spikes.count, spikes.times
+            if any(array.dtype != np.int32 for array in arrays):
                 raise ValueError("The arrays of Spikes must be int32; or use Recording.from_spikes")
             spans = rules.trial_spans(table, spikes.trial)
             for rows, times in spikes.blocks():
@@ -74,7 +71,7 @@ class Recording:
         spikes: Spikes | Callable[[], Spikes] | None = None,
         events: Mapping[str, pd.DataFrame] | None = None,
         truth: Mapping[str, Trace] | None = None,
-        attrs: Mapping[str, Any] | None = None,
+        attrs: Mapping[str, object] | None = None,
         path: Path | None = None,
     ) -> "Recording":
         """Put together parts that already obey the format, without checks or copies."""
@@ -99,7 +96,7 @@ class Recording:
         units: Table | None = None,
         recorded: str | ArrayLike | None = None,
         events: Mapping[str, Table] | None = None,
-        attrs: Mapping[str, Any] | None = None,
+        attrs: Mapping[str, object] | None = None,
     ) -> "Recording":
         """Build a recording from a trial table, with `start` and `stop`, and spike times in seconds.
 
@@ -238,9 +235,8 @@ class Recording:
             facts["spikes"] = f"{self.spikes.total:,} in {plural(len(self.spikes), 'train')}"
         facts["events"] = ", ".join(f"{name} ({len(table):,})" for name, table in self.events.items())
         facts["truth"] = ", ".join(self.truth)
-        facts |= {
-            name: str(value) for name, value in self.attrs.items() if name != "model" and name not in facts
-        }
+        for name, value in self.attrs.items():
+            facts.setdefault(name, "" if name == "model" else str(value))
         return {name: text for name, text in facts.items() if text}
 
     def __repr__(self) -> str:

@@ -7,13 +7,15 @@ from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from lipsim._support.messages import plural
 
 from .clock import CLOCK_LIMIT, to_microseconds
 from .errors import LooksWrong
 
-Table: TypeAlias = pd.DataFrame | Mapping[str, Any]
+Table: TypeAlias = pd.DataFrame | Mapping[str, ArrayLike]
+Attrs: TypeAlias = dict[str, Any]
 
 TIME_COLUMNS = ("start", "stop", "targets_on", "stim_on", "stim_off", "sure_on", "go", "response")
 """The trial columns that are times on the trial's clock."""
@@ -31,6 +33,9 @@ RESULT_COLUMNS = (
 )
 """The trial columns that say what happened, and so are no conditions for a simulation."""
 
+LONG_DECISION = 30.0
+"""Seconds. A typical RT or duration beyond this is more likely to be in milliseconds."""
+
 OUTCOMES = pd.CategoricalDtype(["choice", "sure", "timeout", "abort", "none"])
 _FLOAT_COLUMNS = (*TIME_COLUMNS, "rt", "duration", "clock_zero", "coherence", "correct", "prior")
 _CHOICE_REMEDY = "recode choices as 0 and 1, where positive coherence favours 1, and −1 for no choice"
@@ -39,7 +44,8 @@ _CHOICE_REMEDY = "recode choices as 0 and 1, where positive coherence favours 1,
 def as_table(table: Table, what: str) -> pd.DataFrame:
     """A private copy with rows numbered from 0. A named index becomes a column."""
     if isinstance(table, Mapping):
-        table = pd.DataFrame({name: _native(values) for name, values in table.items()})
+        arrays = {name: native(values) for name, values in table.items() if isinstance(values, np.ndarray)}
+        table = pd.DataFrame({**table, **arrays})
     if not isinstance(table, pd.DataFrame):
         raise ValueError(f"The {what} must be a DataFrame or a dict of columns, not {type(table).__name__}")
     for name in table.columns:
@@ -49,17 +55,14 @@ def as_table(table: Table, what: str) -> pd.DataFrame:
         twice = table.columns[table.columns.duplicated()][0]
         raise ValueError(f"The {what} have two columns named {twice!r}; rename one")
     named = all(isinstance(name, str) and name not in table for name in table.index.names)
-    swapped = {name: dtype.newbyteorder() for name, dtype in table.dtypes.items() if _is_swapped(dtype)}
+    plain = {name: dtype for name, dtype in table.dtypes.items() if isinstance(dtype, np.dtype)}
+    swapped = {name: dtype.newbyteorder() for name, dtype in plain.items() if not dtype.isnative}
     return (table.astype(swapped) if swapped else table).reset_index(drop=not named)
 
 
-def _is_swapped(dtype: Any) -> bool:
-    return isinstance(dtype, np.dtype) and not dtype.isnative
-
-
-def _native(values: Any) -> Any:
-    swapped = isinstance(values, np.ndarray) and _is_swapped(values.dtype)
-    return values.astype(values.dtype.newbyteorder()) if swapped else values
+def native(values: np.ndarray) -> np.ndarray:
+    """The values in this machine's byte order, the only one that pandas and Numba take."""
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder())
 
 
 def plain_text(text: str) -> str:
@@ -93,7 +96,7 @@ def _floats(table: pd.DataFrame, name: str) -> np.ndarray:
     return values
 
 
-def _refuse(bad: Any, problem: str, remedy: str) -> None:
+def _refuse(bad: np.ndarray, problem: str, remedy: str) -> None:
     """One message with a count, however many rows are at fault."""
     if bad.any():
         raise ValueError(
@@ -103,9 +106,8 @@ def _refuse(bad: Any, problem: str, remedy: str) -> None:
 
 def _indices(table: pd.DataFrame, name: str) -> np.ndarray:
     values = np.nan_to_num(_floats(table, name), nan=-1)
-    _refuse(
-        (values < -1) | (values % 1 != 0), f"a {name} that is no target index", "use 0, 1, … or −1 for none"
-    )
+    bad = (values < -1) | (values % 1 != 0)
+    _refuse(bad, f"a {name} that is no target index", "use 0, 1, … or −1 for none")
     return values.astype(np.int64)
 
 
@@ -175,7 +177,7 @@ def looks_unsigned(trials: pd.DataFrame) -> bool:
         toward_zero |= ((trials["choice"] == 0) & (trials["correct"] == 1)).to_numpy()
     if "direction" in trials:
         toward_zero |= (trials["direction"] != trials["direction"][moving].mode().max()).to_numpy(bool)
-    return bool(toward_zero[moving].mean() > 0.1)
+    return bool(toward_zero[moving].mean() > 0.1)  # A few such trials may be slips in the table.
 
 
 def check_targets(trials: pd.DataFrame, units: pd.DataFrame) -> None:
@@ -196,7 +198,11 @@ def plausible_trials(table: Table) -> pd.DataFrame:
 def check_plausible(trials: pd.DataFrame, outcome_given: bool) -> None:
     """Refuse a newly built table whose values are legal but look like another unit or coding."""
     for name in ("rt", "duration"):
-        if name in trials and trials[name].notna().any() and (typical := trials[name].median()) > 30:
+        if (
+            name in trials
+            and trials[name].notna().any()
+            and (typical := trials[name].median()) > LONG_DECISION
+        ):
             problem = f"The median {name} is {typical:g}, which looks like milliseconds"
             raise LooksWrong("time", problem, "give times in seconds")
     if "choice" not in trials or "n_targets" in trials:
@@ -214,15 +220,14 @@ def spans(trials: pd.DataFrame, needed: np.ndarray | bool = True) -> np.ndarray:
     if "start" not in trials or "stop" not in trials:
         raise ValueError("Spikes need the trial columns `start` and `stop`, the span that was recorded")
     seconds = np.where(needed, [trials["start"].to_numpy(), trials["stop"].to_numpy()], 0)
-    _refuse(np.isnan(seconds).any(axis=0), "no start or stop", "give the recorded span, or drop those trials")
+    _refuse(np.isnan(seconds.sum(axis=0)), "no start or stop", "give the recorded span, or drop those trials")
     return to_microseconds(seconds)
 
 
 def trial_spans(trials: pd.DataFrame, recorded: np.ndarray) -> np.ndarray:
     """`spans` on trial clocks. Only the trials in `recorded`, which ascends, have trains and so need one."""
-    limits = spans(
-        trials, np.diff(np.searchsorted(recorded, np.arange(len(trials) + 1, dtype=recorded.dtype))) > 0
-    )
+    first_train = np.searchsorted(recorded, np.arange(len(trials) + 1, dtype=recorded.dtype))
+    limits = spans(trials, np.diff(first_train) > 0)
     if np.abs(limits).max(initial=0) > CLOCK_LIMIT * 1e6:
         raise LooksWrong(
             "time",
@@ -248,11 +253,13 @@ def standard_events(name: str, table: Table, n_trials: int) -> pd.DataFrame:
     events = as_table(table, f"events {name!r}")
     if "trial" not in events or "time" not in events:
         raise ValueError(f"The events {name!r} need the columns `trial` and `time`")
-    trial, time = _floats(events, "trial"), _floats(events, "time")
+    trial = _floats(events, "trial")
+    time = _floats(events, "time")
     known = (trial >= 0) & (trial < n_trials) & (trial % 1 == 0)
     _refuse(~known, f"events {name!r} of no known trial", f"number trials from 0 to {n_trials - 1}")
     _refuse(np.isnan(time), f"events {name!r} with no time", "drop those rows")
-    events["trial"], events["time"] = trial.astype(np.int64), time
+    events["trial"] = trial.astype(np.int64)
+    events["time"] = time
     return events.take(np.lexsort((time, trial))).reset_index(drop=True)
 
 
@@ -268,11 +275,8 @@ def check_trains(
         raise ValueError("The spikes' trial, unit and count differ in length; each needs one row per train")
     for name, rows, size in (("trial", trial, shape[0]), ("unit", unit, shape[1])):
         if rows.min(initial=0) < 0 or rows.max(initial=-1) >= size:
-            _refuse(
-                (rows < 0) | (rows >= size),
-                f"trains of no known {name}",
-                f"number {name}s from 0 to {size - 1}",
-            )
+            unknown = (rows < 0) | (rows >= size)
+            _refuse(unknown, f"trains of no known {name}", f"number {name}s from 0 to {size - 1}")
     _refuse(count < 0, "a negative spike count", "leave out trains that were not recorded")
     unsorted = (trial[1:] < trial[:-1]) | ((trial[1:] == trial[:-1]) & (unit[1:] <= unit[:-1]))
     _refuse(unsorted, "trains repeated or out of order", "sort them by trial and then unit")

@@ -8,7 +8,7 @@ import pandas as pd
 from lipsim._support.messages import plural
 from lipsim.recording import OUTCOMES
 
-from ..options import COHERENCE_UNITS, Options, option
+from ..options import COHERENCE_UNITS, Code, Options, option
 from ..tables.sheets import MISSING
 from .columns import code_of, codes_of, decode, distinct_codes
 
@@ -27,9 +27,8 @@ def recode_choices(trials: pd.DataFrame, options: Options, notes: list[str]) -> 
     for name, declared in needed.items():
         if declared and name not in trials:
             raise ValueError(f"There is no column {name!r}; name it with {option('columns', {name: 'NAME'})}")
-    if "outcome" in trials and len(
-        unknown := trials["outcome"][~trials["outcome"].isin(OUTCOMES.categories)]
-    ):
+    outcome = trials.get("outcome", pd.Series())
+    if len(unknown := outcome[~outcome.isin(OUTCOMES.categories)]):
         raise ValueError(
             f"Found the unknown outcome {str(unknown.iloc[0])!r} in row {unknown.index[0]}; use "
             f"{', '.join(OUTCOMES.categories)}, or rename the column with "
@@ -59,7 +58,7 @@ def recode_choices(trials: pd.DataFrame, options: Options, notes: list[str]) -> 
         _check_prior(trials[two], signed)
 
 
-def _meanings(codes: Sequence[object], blank: Sequence[object]) -> dict[str, float]:
+def _meanings(codes: Sequence[Code], blank: Sequence[Code]) -> dict[str, float]:
     meanings = {code_of(code): float(target) for target, code in enumerate(codes)}
     meanings |= dict.fromkeys(map(code_of, blank), np.nan)
     if len(meanings) < len(codes) + len(blank) or len(codes) < 2:
@@ -97,11 +96,8 @@ def _declare(name: str, column: pd.Series, trials: pd.DataFrame) -> str:
         "in the order in which positive coherence favours the second"
     )
     if rest := codes[n_targets:]:
-        blank = (
-            option("no_choice", rest)
-            if name == "choices"
-            else option("missing", {"direction": ",".join(rest)})
-        )
+        missing = option("missing", {"direction": ",".join(rest)})
+        blank = option("no_choice", rest) if name == "choices" else missing
         remedy += f", and those that name no target, as in {blank}"
     return remedy
 
@@ -120,10 +116,8 @@ def targets(column: pd.Series, options: Options, notes: list[str]) -> pd.Series:
         return column
     meanings = {"-1": np.nan} | _meanings(options.choices, options.no_choice)
     codes = codes_of(column)
-    if (
-        not codes.isin([*meanings, *MISSING]).all()
-        and codes.isin([*map(str, range(-1, len(options.choices))), *MISSING]).all()
-    ):
+    are_indices = codes.isin([*map(str, range(-1, len(options.choices))), *MISSING]).all()
+    if are_indices and not codes.isin([*meanings, *MISSING]).all():
         return column
     notes.append("the units' targets are read with the choices' codes")
     return decode(column, meanings, "target", "code targets as the choices are")

@@ -2,7 +2,6 @@
 
 import difflib
 from collections.abc import Collection, Mapping
-from typing import cast
 
 import numpy as np
 import pandas as pd
@@ -10,7 +9,7 @@ import pandas as pd
 from lipsim._support.messages import plural, suggest
 from lipsim.recording.trials import plain_labels, plain_text
 
-from ..options import LABELS, SPIKE_NAMES, TRIAL_NAMES, Options, option
+from ..options import LABELS, SPIKE_NAMES, TRIAL_NAMES, Code, Options, option
 from ..tables.sheets import MISSING, plain_name
 
 
@@ -53,6 +52,7 @@ def check_mapping(options: Options, offered: Collection[str]) -> None:
         if not any(plain_name(theirs) == plain_name(column) for column in offered):
             raise ValueError(f"There is no column {theirs!r} to read as {ours}; {suggest(theirs, offered)}")
     for ours in [*options.columns, *options.constants]:
+        # Stricter than a suggestion, as a name of the user's own is allowed.
         close = difflib.get_close_matches(ours.lower(), (*TRIAL_NAMES, *SPIKE_NAMES), 1, 0.85)
         if close and close[0] != ours:
             raise ValueError(f"lipsim has no column {ours!r}; did you mean {close[0]!r}?")
@@ -86,10 +86,10 @@ def numbers(table: pd.DataFrame, name: str) -> pd.Series:
     return values.astype(float)
 
 
-def code_of(value: object) -> str:
+def code_of(value: Code) -> str:
     """One spelling for codes that mean the same: 1, 1.0 and '1', or 'L' and 'l'."""
     try:
-        return f"{float(cast(float, value)) + 0.0:.15g}"
+        return f"{float(value) + 0.0:.15g}"
     except (TypeError, ValueError):
         return plain_text(str(value)).casefold()
 

@@ -25,7 +25,7 @@ def check_trials_once(trials: pd.DataFrame) -> None:
 
 def _beyond_chance(trials: pd.DataFrame, row: pd.Series) -> bool:
     variety = trials.filter(_MEASURED).select_dtypes("number").nunique()
-    if not (variety >= 20).any():
+    if not (variety >= 20).any():  # Without a measured time, only a long stretch is beyond chance.
         return "choice" in trials and _repeats_a_stretch(row, 50)
     if _repeats_a_stretch(row, 10) or (row.value_counts() % 2 == 0).all():
         return True
@@ -43,6 +43,7 @@ def _beyond_chance(trials: pd.DataFrame, row: pd.Series) -> bool:
 
 def _repeats_a_stretch(row: pd.Series, length: int) -> bool:
     """Whether many different stretches of rows occur again. A short cycle of conditions has only a few."""
+    # A rolling hash.
     stretches = pd.Series(np.convolve(row, np.uint64(3) ** np.arange(length, dtype=np.uint64), "valid"))
     return len(row) > length and stretches[stretches.duplicated()].nunique() >= 20
 
@@ -59,9 +60,8 @@ def _row_kinds(table: pd.DataFrame) -> pd.Series:
     """A number for each row, which identical rows share."""
     if not len(table.columns):
         return pd.Series(0, table.index)
-    return pd.util.hash_pandas_object(
-        table.astype(dict.fromkeys(table.columns[table.dtypes == np.dtype(object)], str)), index=False
-    )
+    as_text = dict.fromkeys(table.columns[table.dtypes == np.dtype(object)], str)
+    return pd.util.hash_pandas_object(table.astype(as_text), index=False)
 
 
 def _listed_twice(noun: str, later: pd.Series) -> ValueError:

@@ -6,13 +6,12 @@ import pandas as pd
 from lipsim._support.messages import plural, suggest
 from lipsim.recording import TIME_COLUMNS
 from lipsim.recording.building.build import LONG_TRIAL
+from lipsim.recording.trials import LONG_DECISION
 
 from ..options import TIMED, Options, option
 from ..tables.sheets import MISSING
 from .columns import codes_of, numbers
 
-LONG_DECISION = 30.0
-"""Seconds. A typical RT or duration beyond this is more likely to be in milliseconds."""
 FAR_OUTSIDE = 10.0
 """Seconds. Times that typically lie this far outside their trials are on another clock."""
 
@@ -69,12 +68,8 @@ def _check_missing_codes(trials: pd.DataFrame, options: Options) -> None:
         column = trials[name]
         early = column[column < floor]
         codes = np.unique((early * options.per_second(name)).round(6))
-        if (
-            0 < len(codes) <= 3
-            and (codes % 1 == 0).all()
-            and codes.max() <= 0
-            and len(early) < column.count()
-        ):
+        like_codes = 0 < len(codes) <= 3 and (codes % 1 == 0).all() and codes.max() <= 0
+        if like_codes and len(early) < column.count():
             typed = ",".join(f"{code + 0:.0f}" for code in codes)
             otherwise = f", or if it is a time, {option('missing', {name: 'none'})}" * (name in TIME_COLUMNS)
             raise ValueError(
@@ -97,9 +92,8 @@ def _check_units(trials: pd.DataFrame, options: Options) -> None:
             columns = clock if last == "stop" else [name for name in clock if name not in ("start", "stop")]
             clock = [name for name in clock if name not in columns]
             length = trials[last] - trials[first]
-            lengths.append(
-                (f"{last} − {first}", length, columns, np.inf if options.unit_of(last) else longest)
-            )
+            limit = np.inf if options.unit_of(last) else longest
+            lengths.append((f"{last} − {first}", length, columns, limit))
     long = {}
     short = {}
     n_measured = 0
@@ -108,7 +102,7 @@ def _check_units(trials: pd.DataFrame, options: Options) -> None:
         n_measured += pd.notna(typical)
         if typical > longest:
             long[f"The median {what} is {typical:g}"] = columns
-        elif typical < 0.01 and options.per_second(columns[-1]) > 1:
+        elif typical < 0.01 and options.per_second(columns[-1]) > 1:  # No RT or trial is as short as 10 ms.
             short[f"The median {what} would be {typical:g} s"] = columns
     if long:
         names = [name for columns in long.values() for name in columns]

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -12,17 +12,21 @@ from lipsim.recording import Recording
 
 from ..cutting import RawSpikes
 from ..importer import Import
-from ..options import TRIAL_NAMES, Options, library
+from ..options import TRIAL_NAMES, Options, Source, library
 from ..session import on_one_clock
 from ..tables.sheets import read_sheet
+
+if TYPE_CHECKING:
+    from pynapple import IntervalSet, TsGroup
+    from xarray import DataArray
 
 
 class PynappleSession(NamedTuple):
     """A recording in pynapple's terms. `from_pynapple(*session)` gives it back."""
 
-    spikes: Any  # A TsGroup, with the unit table as metadata.
-    trials: Any  # An IntervalSet, with the trial table as metadata.
-    observed: dict[int, Any]  # Each unit's recorded IntervalSet.
+    spikes: "TsGroup"  # With the unit table as metadata.
+    trials: "IntervalSet"  # With the trial table as metadata.
+    observed: dict[int, "IntervalSet"]  # When each unit was recorded.
 
 
 def to_pynapple(rec: Recording) -> PynappleSession:
@@ -52,7 +56,10 @@ def _metadata(table: pd.DataFrame, reserved: tuple[str, ...]) -> pd.DataFrame:
 
 
 def from_pynapple(
-    spikes: Any, trials: Any, observed: Mapping[Any, Any] | None = None, **options: Any
+    spikes: "TsGroup",
+    trials: "IntervalSet | Source",
+    observed: Mapping[int, "IntervalSet"] | None = None,
+    **options: object,
 ) -> Recording:
     """A recording from a TsGroup, and an IntervalSet with metadata or a trial table on the same clock.
 
@@ -61,7 +68,8 @@ def from_pynapple(
     job = Import(Options.of(options))
     if hasattr(trials, "as_dataframe"):
         trials = trials.as_dataframe().rename(columns={"end": "stop"})
-    table, raw = job.name_trials(read_sheet(trials, TRIAL_NAMES, job.options)), None
+    table = job.name_trials(read_sheet(trials, TRIAL_NAMES, job.options))
+    raw = None
     if keys := list(spikes.keys()):
         units = spikes.metadata.drop(columns="rate").reset_index(drop=True)
         supports = [(spikes.time_support if observed is None else observed[key]).values for key in keys]
@@ -71,7 +79,7 @@ def from_pynapple(
     return job.finish(table, raw, "pynapple")
 
 
-def to_xarray(counts: Any) -> Any:
+def to_xarray(counts: Any) -> "DataArray":
     """The result of `analysis.count` as a DataArray [trial, unit, time], with the tables as coordinates.
 
     Bins that are invalid or were not recorded are NaN, which xarray's means skip. `time` is a bin's centre.
@@ -84,7 +92,7 @@ def to_xarray(counts: Any) -> Any:
     values[counts.trial, counts.unit] = np.where(counts.valid, counts.values, np.nan)
     coords = {"time": ("time", (edges[:-1] + edges[1:]) / 2, {"units": "s"})}
     tables = {"trial": counts.trials, "unit": counts.units}
-    named: dict[str, Any] = coords | {axis: np.arange(len(table)) for axis, table in tables.items()}
+    named: dict[str, object] = coords | {axis: np.arange(len(table)) for axis, table in tables.items()}
     for axis, table in tables.items():
         for name, column in table.items():
             named[f"{axis}_{name}" if name in named else name] = axis, np.asarray(column)

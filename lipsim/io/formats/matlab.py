@@ -5,15 +5,18 @@ Both keep MATLAB's shapes. Squeezing would confuse one trial with one unit, and 
 
 import re
 import zlib
+from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import h5py
 import numpy as np
 import pandas as pd
-import scipy.io
+from scipy.io.matlab import MatReadError, loadmat
 
 from lipsim.recording.storage.hdf5 import explain_lock
+from lipsim.recording.trials import native
 
 from ..cutting import RawSpikes
 from ..importer import Import
@@ -31,24 +34,18 @@ class MatFile:
     """
 
     def __init__(self, path: Path, job: Import) -> None:
-        self.path, self.job = path, job
+        self.path = path
+        self.job = job
         try:
             if h5py.is_hdf5(path):
                 with h5py.File(path, "r") as file:
                     variables = {name: _from_hdf5(file[name]) for name in file if not name.startswith("#")}
             else:
-                stored = scipy.io.loadmat(path, appendmat=False)
+                stored = loadmat(path, appendmat=False)
                 variables = {name: _from_v5(stored[name]) for name in stored if not name.startswith("__")}
         except PermissionError:
             raise
-        except (
-            scipy.io.matlab.MatReadError,
-            ValueError,
-            TypeError,
-            LookupError,
-            OSError,
-            zlib.error,
-        ) as error:
+        except (MatReadError, ValueError, TypeError, LookupError, OSError, zlib.error) as error:
             explain_lock(path, error)
             raise ValueError(f"{path} is damaged, or is not a MATLAB file ({error})") from None
         self.variables = _flatten(variables, "")
@@ -77,10 +74,10 @@ class MatFile:
         name = self._named(column[1] if column else expression)
         if name is None:
             return None
-        value, number = self.variables[name], int(column[2] or column[3]) if column else None
-        if value is None or (
-            number is not None and not (np.ndim(value) == 2 and 1 <= number <= value.shape[1])
-        ):
+        value = self.variables[name]
+        number = int(column[2] or column[3]) if column else None
+        has_column = number is None or (np.ndim(value) == 2 and 1 <= number <= value.shape[1])
+        if value is None or not has_column:
             raise ValueError(f"Cannot read {expression}, as {name} is {_kind(value)}; columns count from 1")
         self.job.offered.append(expression)
         return value if number is None else value[:, [number - 1]]
@@ -94,15 +91,17 @@ class MatFile:
                 continue
             name = mapping.get(ours) or self._named(ours)
             value = None if name is None else self._get(name)
-            if ours in mapping and _vector(value) is None:
+            values = _vector(value)
+            if ours in mapping and values is None:
                 raise ValueError(f"There is no vector {name} to read as {ours}; {self.contents()}")
-            if name is not None and _vector(value) is not None:
-                letters = (
-                    ours in ("choice", "direction")
-                    and isinstance(value, str)
-                    and len(set(value)) < len(value) / 2
-                )
-                chosen[name] = np.array(list(str(value)), dtype=np.object_) if letters else _vector(value)
+            if (
+                ours in ("choice", "direction")
+                and isinstance(value, str)
+                and len(set(value)) < len(value) / 2
+            ):
+                values = np.array(list(value), object)  # A letter for each trial, as in 'LRRL'.
+            if name is not None and values is not None:
+                chosen[name] = values
         sizes = {len(values): name for name, values in chosen.items()}
         if not sizes:
             remedy = option("columns", {"rt": "NAME", "choice": "MATRIX(:,2)"})
@@ -112,7 +111,8 @@ class MatFile:
         if len(sizes.keys() - {1}) > 1:
             lengths = ", ".join(f"{name} has {size:,}" for size, name in sizes.items())
             raise ValueError(f"The trials' vectors differ in length: {lengths}; pick others with --column")
-        size, parents = max(sizes), {name.rpartition(".")[0] for name in chosen}
+        size = max(sizes)
+        parents = {name.rpartition(".")[0] for name in chosen}
         ours_too = (*mapping, "time", "unit", *TIME_ALIASES)
         taken = {name for ours in ours_too for name in self._matches(mapping.get(ours, ours))}
         for name, value in self.variables.items():
@@ -122,20 +122,15 @@ class MatFile:
                 if _vector(value) is not None:  # It is a plain column, unless events are asked of it.
                     self.job.cells_read.add(name)
         beside = [name for name in self.variables if name.rpartition(".")[0] in parents]
-        for name in [
-            *(name for name in beside if name not in taken),
-            *filter(None, [mapping.get("trial")]),
-        ]:
+        untaken = [name for name in beside if name not in taken]
+        for name in [*untaken, *filter(None, [mapping.get("trial")])]:
             values = _vector(self.variables[name] if name in self.variables else self._get(name))
             if name not in chosen and values is not None and len(values) == size:
                 chosen[name] = values
         short = {name: name if name in mapping.values() else name.split(".")[-1] for name in chosen}
-        return pd.DataFrame(
-            {
-                short[name] if list(short.values()).count(short[name]) == 1 else name: np.resize(values, size)
-                for name, values in chosen.items()
-            }
-        )
+        uses = Counter(short.values())
+        names = {name: brief if uses[brief] == 1 else name for name, brief in short.items()}
+        return pd.DataFrame({names[name]: np.resize(values, size) for name, values in chosen.items()})
 
     def spikes(self, trials: pd.DataFrame, required: bool) -> RawSpikes | None:
         """Spikes from a cell array, or from vectors with an element for each spike."""
@@ -157,11 +152,8 @@ class MatFile:
             grid, held = _grid(name, times)
             raw = self._from_cells(name, grid, len(trials), unit)
             if not held.all() and len(held) == len(trials):
-                raw.observed = (
-                    np.ones(len(raw.units), bool)
-                    & held[:, None]
-                    & (True if raw.observed is None else raw.observed)
-                )
+                observed = np.ones(len(raw.units), bool) if raw.observed is None else raw.observed
+                raw.observed = held[:, None] & observed
             return self._describe_units(raw, unit, len(trials))
         if isinstance(times, str) or times.size not in (0, max(times.shape)):
             raise ValueError(
@@ -179,39 +171,34 @@ class MatFile:
                 raise ValueError(
                     f"{name} has {len(table['time']):,} spikes, but their {ours}s number {len(values):,}"
                 )
-        return self._describe_units(
-            self.job.spike_table(pd.DataFrame(table), trials), table.get("unit"), len(trials)
-        )
+        raw = self.job.spike_table(pd.DataFrame(table), trials)
+        return self._describe_units(raw, table.get("unit"), len(trials))
 
     def _describe_units(self, raw: RawSpikes, unit: np.ndarray | None, n_trials: int) -> RawSpikes:
         """Add `area` and `target`, from vectors with a value for each unit, or for each entry of `unit`."""
         mapping = self.job.options.columns
         for ours in ("area", "target"):
-            values = _vector(self._get(mapping.get(ours, ours)))
+            name = mapping.get(ours, ours)
+            values = _vector(self._get(name))
             if values is None or ours in self.job.options.constants:
                 continue
-            if len(values) in (1, len(raw.units)) and (
-                len(values) != n_trials or ours == "area" or ours in mapping
-            ):
-                raw.units[mapping.get(ours, ours)] = np.resize(values, len(raw.units))
-            elif (
-                unit is not None
-                and len(values) == len(unit)
-                and (pd.Series(values).groupby(unit).nunique() < 2).all()
-            ):
-                raw.units[mapping.get(ours, ours)] = raw.units["unit_id"].map(
-                    pd.Series(values).groupby(unit).first()
-                )
-            elif (
-                ours == "area" or ours in mapping
-            ):  # A `target` for each trial is the stimulus's, not a unit's.
+            of_units = ours == "area" or ours in mapping  # A `target` for each trial is the stimulus's.
+            by_unit = (
+                pd.Series(values).groupby(unit) if unit is not None and len(values) == len(unit) else None
+            )
+            if len(values) in (1, len(raw.units)) and (len(values) != n_trials or of_units):
+                raw.units[name] = np.resize(values, len(raw.units))
+            elif by_unit is not None and (by_unit.nunique() < 2).all():
+                raw.units[name] = raw.units["unit_id"].map(by_unit.first())
+            elif of_units:
                 raise ValueError(
                     f"There are {len(values):,} values of {ours} for {len(raw.units):,} units; give one each"
                 )
         return raw
 
     def _from_cells(self, name: str, grid: np.ndarray, n_trials: int, unit: np.ndarray | None) -> RawSpikes:
-        axes, doubt = self.job.options.cells, None
+        axes = self.job.options.cells
+        doubt = None
         if min(grid.shape) <= 1:
             if axes is None and grid.size == n_trials:
                 doubt = (
@@ -247,24 +234,24 @@ class MatFile:
         return raw
 
 
-def _cell(values: list[Any], shape: tuple[int, ...]) -> np.ndarray:
+def _cell(values: Sequence[object], shape: tuple[int, ...]) -> np.ndarray:
     return np.fromiter(values, object, len(values)).reshape(shape)
 
 
-def _from_v5(value: Any) -> Any:
+def _from_v5(value: np.ndarray) -> object:
     if type(value) is not np.ndarray:  # An object, a function or a sparse matrix.
         return None
     if value.dtype.names:
-        fields = {name: _from_v5(value[name]) for name in value.dtype.names}
-        return {name: cell.item() for name, cell in fields.items()} if value.size == 1 else fields
+        record = value.flat[0] if value.size == 1 else value
+        return {name: _from_v5(record[name]) for name in value.dtype.names}
     if value.dtype == object:
         return _cell([_from_v5(item) for item in value.ravel()], value.shape)
     if value.dtype.kind == "U":
         return _text(value.ravel().tolist())
-    return value.astype(value.dtype.newbyteorder("="), copy=False) if value.dtype.kind in "biuf" else None
+    return native(value) if value.dtype.kind in "biuf" else None
 
 
-def _from_hdf5(node: Any) -> Any:
+def _from_hdf5(node: h5py.Group | h5py.Dataset) -> object:
     kind = bytes(node.attrs.get("MATLAB_class", b"cell")).decode()  # A struct array's fields have no class.
     if isinstance(node, h5py.Group):
         return {name: _from_hdf5(node[name]) for name in node} if kind == "struct" else None
@@ -276,14 +263,14 @@ def _from_hdf5(node: Any) -> Any:
     if kind == "char":
         return _text([row.astype("<u2").tobytes().decode("utf-16-le") for row in values])
     numeric = _NUMERIC_CLASS.fullmatch(kind) and values.dtype.kind in "biuf"
-    return values.astype(values.dtype.newbyteorder("="), copy=False) if numeric else None
+    return native(values) if numeric else None
 
 
-def _text(rows: list[str]) -> Any:
+def _text(rows: list[str]) -> str | np.ndarray:
     return "".join(rows) if len(rows) < 2 else _cell([row.strip() for row in rows], (len(rows), 1))
 
 
-def _flatten(value: Any, name: str) -> dict[str, Any]:
+def _flatten(value: object, name: str) -> dict[str, Any]:
     if isinstance(value, np.ndarray) and value.dtype == object and value.size:
         items = value.ravel()
         if all(isinstance(item, dict) for item in items):  # A cell of structs reads like a struct array.
@@ -297,7 +284,7 @@ def _flatten(value: Any, name: str) -> dict[str, Any]:
     return {full: leaf for key, item in value.items() for full, leaf in _flatten(item, prefix + key).items()}
 
 
-def _kind(value: Any) -> str:
+def _kind(value: str | np.ndarray | None) -> str:
     if value is None:
         return "a table, string or other object, which only MATLAB reads: use table2struct, cellstr or full"
     if isinstance(value, str):
@@ -305,7 +292,7 @@ def _kind(value: Any) -> str:
     return f"{'×'.join(map(str, value.shape))} {'cell' if value.dtype == object else value.dtype.name}"
 
 
-def _vector(value: Any) -> Any:
+def _vector(value: str | np.ndarray | None) -> np.ndarray | None:
     """A value for each trial, if that is what this holds. An empty cell is a missing value."""
     if isinstance(value, str):
         return np.array([value], object)
@@ -315,9 +302,8 @@ def _vector(value: Any) -> Any:
         return _doubles(value.ravel())
     items = []
     for item in value.ravel():
-        if not isinstance(item, str) and not (
-            isinstance(item, np.ndarray) and item.size < 2 and item.dtype != object
-        ):
+        is_number = isinstance(item, np.ndarray) and item.size < 2 and item.dtype != object
+        if not isinstance(item, str) and not is_number:
             return None
         items.append((item or np.nan) if isinstance(item, str) else item.item() if item.size else np.nan)
     return _doubles(pd.Series(items).to_numpy())

@@ -1,7 +1,7 @@
 """To and from Neo's Blocks and SpikeTrains."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -32,7 +32,8 @@ def to_neo(rec: Recording) -> "neo.Block":
     block = neo.Block()
     block.segments.extend([neo.Segment(index=trial) for trial in range(len(rec.trials))])
     block.groups.extend([neo.Group(name=f"unit {unit}") for unit in range(len(rec.units))])
-    segments, groups = list(block.segments), list(block.groups)
+    segments = list(block.segments)
+    groups = list(block.groups)
     for items, table in ((segments, rec.trials), (groups, rec.units)):
         for item, row in zip(items, table.to_dict("records"), strict=True):
             item.annotations.update(row)
@@ -52,7 +53,7 @@ def to_neo(rec: Recording) -> "neo.Block":
 
 
 def from_neo(
-    data: "neo.Block | Sequence[neo.SpikeTrain]", trials: Source | None = None, **options: Any
+    data: "neo.Block | Sequence[neo.SpikeTrain]", trials: Source | None = None, **options: object
 ) -> Recording:
     """A recording from a Block whose Segments are trials, or from continuous SpikeTrains and `trials`.
 
@@ -87,10 +88,8 @@ def _events(segments: Sequence["neo.Segment"]) -> dict[str, pd.DataFrame]:
     for trial, segment in enumerate(segments):
         for event in segment.events:
             labels = {"label": event.labels} if len(event.labels) else {}
-            rows = pd.DataFrame(
-                {"trial": trial, "time": _seconds(event), **labels, **event.array_annotations}
-            )
-            events.setdefault(event.name or "events", []).append(rows)
+            columns = {"trial": trial, "time": _seconds(event), **labels, **event.array_annotations}
+            events.setdefault(event.name or "events", []).append(pd.DataFrame(columns))
     return {name: pd.concat(tables) for name, tables in events.items()}
 
 
@@ -157,26 +156,15 @@ def _by_trial(
     trial = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
     for name, ends, shared in (("start", "t_start", "max"), ("stop", "t_stop", "min")):
         if name not in trials:
-            limit = (
-                pd.Series([float(_seconds(getattr(train, ends))) for train in trains])
-                .groupby(trial)
-                .agg(shared)
-            )
+            each_train = pd.Series([float(_seconds(getattr(train, ends))) for train in trains])
+            limit = each_train.groupby(trial).agg(shared)
             trials[name] = limit.reindex(range(len(trials))).to_numpy() * job.options.per_second(name)
     observed = np.zeros((len(trials), len(units)), bool)
     observed[trial, unit] = True
     count = [len(train) for train in trains]
     times = np.concatenate([_seconds(train) for train in trains])
-    return RawSpikes(
-        units,
-        None,
-        times,
-        unit.repeat(count),
-        trial.repeat(count),
-        observed,
-        per_second=1,
-        silence_is_true=True,
-    )
+    unit, trial = np.repeat([unit, trial], count, axis=1)
+    return RawSpikes(units, None, times, unit, trial, observed, per_second=1, silence_is_true=True)
 
 
 def _seconds(quantity: "Quantity") -> np.ndarray:

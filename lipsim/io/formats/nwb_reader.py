@@ -3,7 +3,7 @@
 import dataclasses
 import json
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,40 +11,36 @@ import h5py
 import numpy as np
 import pandas as pd
 
-from lipsim.recording import TIME_COLUMNS, Recording, to_microseconds
+from lipsim.recording import TIME_COLUMNS, Recording
 from lipsim.recording import trials as rules
+from lipsim.recording.building.build import move_to_trial_clocks
 from lipsim.recording.storage import hdf5
 from lipsim.recording.storage.hdf5 import explain_lock
 
 from ..coding import find_column
-from ..coding.times import FAR_OUTSIDE, LONG_DECISION
+from ..coding.times import FAR_OUTSIDE
 from ..cutting import RawSpikes
 from ..importer import Import
 from ..options import TIMED, library
 from .nwb_writer import NOTE, ZERO
 
 if TYPE_CHECKING:
-    from hdmf.common import DynamicTable
+    from hdmf.common import DynamicTable, VectorIndex
     from pynwb import NWBFile
 
 
 @contextmanager
-def open_nwb(path: Path) -> Iterator[Any]:
+def open_nwb(path: Path) -> Iterator["NWBFile"]:
     pynwb = library("pynwb", "lipsim[nwb]")
-    reader = None
-    try:
+    with ExitStack() as opened:
         try:
-            reader = pynwb.NWBHDF5IO(path, "r")
-            file = reader.read()
+            file = opened.enter_context(pynwb.NWBHDF5IO(path, "r")).read()
         except PermissionError:
             raise
         except Exception as error:  # pynwb raises many kinds.
             explain_lock(path, error)
             raise ValueError(f"{path} is damaged, or is not an NWB 2 file ({str(error)[-200:]})") from None
         yield file
-    finally:
-        if reader is not None:
-            reader.close()
 
 
 def _tables(file: "NWBFile", *columns: str) -> dict[str, "DynamicTable"]:
@@ -67,19 +63,20 @@ def _pick(file: "NWBFile", tables: dict[str, "DynamicTable"], name: str | None, 
     remedies = [f"name one of its tables, as in {'--spikes ' * (noun == 'units')}{listed}"] if tables else []
     if noun == "trials":
         remedies.append(f"give a table of your own first, and --spikes {source}")
-    problem = (
-        f"no {noun} table{f' {name!r}' if name else ''}"
-        if name or noun == "trials"
-        else "several tables of units"
-    )
+    missing = f"no {noun} table {name!r}" if name else f"no {noun} table"
+    problem = missing if name or noun == "trials" else "several tables of units"
     raise ValueError("; ".join(filter(None, [f"{source} has {problem}", ", or ".join(remedies)])))
 
 
-def _columns(table: Any, skip: tuple[str, ...] = ()) -> tuple[pd.DataFrame, dict[str, Any], list[str]]:
+def _columns(
+    table: "DynamicTable", skip: tuple[str, ...] = ()
+) -> tuple[pd.DataFrame, dict[str, tuple[np.ndarray, np.ndarray]], list[str]]:
     """A table's plain columns, its ragged ones as (values, count for each row), and the names of the rest."""
     from hdmf.common import DynamicTableRegion, VectorIndex
 
-    plain, ragged, others = {}, {}, []
+    plain = {}
+    ragged = {}
+    others = []
     skip += tuple(column.elements.name for column in table.columns if hasattr(column, "elements"))
     for name in (name for name in table.colnames if name not in skip):
         column = table[name]
@@ -103,14 +100,14 @@ def _columns(table: Any, skip: tuple[str, ...] = ()) -> tuple[pd.DataFrame, dict
     return rules.as_table(plain, "NWB table").reindex(range(len(table))), ragged, others
 
 
-def _ends(index: Any) -> np.ndarray:
+def _ends(index: "VectorIndex") -> np.ndarray:
     ends = np.asarray(index.data[:], np.int64)  # Stored in the smallest unsigned type that fits.
     if (np.diff(ends, prepend=0) < 0).any() or ends.max(initial=0) != len(index.target.data):
         raise ValueError(f"{index.name} does not match the values that it indexes, so the file is damaged")
     return ends
 
 
-def _split(index: Any) -> list[np.ndarray]:
+def _split(index: "VectorIndex") -> list[np.ndarray]:
     return np.split(np.asarray(index.target.data[:], float), _ends(index))[:-1]
 
 
@@ -134,7 +131,8 @@ def read_trials(file: "NWBFile", job: Import, path: str | None) -> pd.DataFrame:
     for ours in mapping.keys() & TIMED:
         theirs = find_column(mapping[ours], list(table)) or ""
         if theirs.lower().endswith("_time") and (
-            ours in TIME_COLUMNS or pd.to_numeric(table[theirs], errors="coerce").median() <= LONG_DECISION
+            ours in TIME_COLUMNS
+            or pd.to_numeric(table[theirs], errors="coerce").median() <= rules.LONG_DECISION
         ):
             seconds.append(ours)
     job.options = dataclasses.replace(job.options, columns=mapping).in_seconds(seconds)
@@ -145,9 +143,8 @@ def read_trials(file: "NWBFile", job: Import, path: str | None) -> pd.DataFrame:
         if timed and np.mean((values > start - FAR_OUTSIDE) & (values < stop + FAR_OUTSIDE)) > 0.5:
             job.events[name] = pd.DataFrame({"trial": trial, "time": values}).dropna()
         else:
-            job.events[name] = pd.DataFrame({"trial": trial, "time": start, "value": values}).dropna(
-                subset="time"
-            )
+            events = pd.DataFrame({"trial": trial, "time": start, "value": values})
+            job.events[name] = events.dropna(subset="time")
             job.notes.append(f"the values of {name} are events placed at their trial's start")
     if others:
         job.notes.append(f"trial columns not read: {', '.join(others)}")
@@ -176,17 +173,14 @@ def read_spikes(file: "NWBFile", job: Import, path: str | None = None) -> RawSpi
     for unit, train in enumerate(trains):
         if not np.isfinite(train.sum()):
             trains[unit] = train[job.leave_out(~np.isfinite(train), "with no time")]
-    invalid = file.invalid_times
-    return RawSpikes(
-        table,
-        trains,
-        intervals=_split(units["obs_intervals"]) if "obs_intervals" in units.colnames else None,
-        invalid=None
-        if invalid is None
-        else np.column_stack([invalid.start_time.data[:], invalid.stop_time.data[:]]),
-        per_second=job.options.per_second("spikes") if "spikes" in job.options.time_units else 1,
-        silence_is_true="obs_intervals" in units.colnames,
-    )
+    raw = RawSpikes(table, trains)
+    raw.per_second = job.options.per_second("spikes") if "spikes" in job.options.time_units else 1
+    if "obs_intervals" in units.colnames:
+        raw.intervals = _split(units["obs_intervals"])
+        raw.silence_is_true = True
+    if (invalid := file.invalid_times) is not None:
+        raw.invalid = np.column_stack([invalid.start_time.data[:], invalid.stop_time.data[:]])
+    return raw
 
 
 def _locations(file: "NWBFile", units: "DynamicTable", table: pd.DataFrame) -> Sequence[str | None] | None:
@@ -249,25 +243,19 @@ def restore(file: "NWBFile", job: Import, source: str, with_spikes: bool) -> Rec
     job.events = exported_events(file)
     raw = read_spikes(file, job) if with_spikes else None
     if raw is not None:
-        raw.units = _columns(file.units, skip=("spike_times", "obs_intervals"))[0].rename(
-            columns=note["units"]
-        )
+        units = _columns(file.units, skip=("spike_times", "obs_intervals"))[0]
+        raw.units = units.rename(columns=note["units"])
     # The table is in our coding, and passed its checks, unless an option says that it means something else.
     coded = not job.options.recodes_trials
     job.options = job.options.in_seconds(TIMED)
     trials = job.name_trials(stored) if job.options.columns or job.options.constants else stored
     rec = job.finish(trials, raw, source, zero, coded)
     if raw is None:
-        origin = to_microseconds(zero)
-        for name in rec.trials.columns.intersection(TIME_COLUMNS):
-            rec.trials[name] = (np.rint(rec.trials[name] * 1e6) - origin) / 1e6
-        for events in rec.events.values():
-            events["time"] = (to_microseconds(events["time"]) - origin[events["trial"]]) / 1e6
+        move_to_trial_clocks(rec.trials, rec.events, zero)
     # An import adds or renames these four, which the export may have lacked.
     table = rec.trials.assign(**trials.filter(["clock_zero", "trial"]))
     had = {*note["columns"], *job.options.columns, *job.options.constants, *trials.filter(["trial_id"])}
     table = table.drop(columns=list({"start", "stop", "clock_zero", "trial_id"} - had), errors="ignore")
     order = [name for name in dict.fromkeys([*note["columns"], *table]) if name in table]
-    return Recording.assemble(
-        table[order], rec.units, rec.spikes, rec.events, attrs=note["attrs"] | rec.attrs
-    )
+    attrs = note["attrs"] | rec.attrs
+    return Recording.assemble(table[order], rec.units, rec.spikes, rec.events, attrs=attrs)

@@ -6,6 +6,7 @@ import uuid
 import warnings
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -42,7 +43,7 @@ def write_nwb(
     overwrite: bool = False,
     *,
     session_start: datetime | None = None,
-    subject: Mapping[str, Any] | None = None,
+    subject: Mapping[str, object] | None = None,
 ) -> None:
     """Write trials, units, spikes and events as NWB, from which `read_nwb` gives the recording back.
 
@@ -75,9 +76,8 @@ def write_nwb(
     )
     note: dict[str, Any] = {"attrs": rec.attrs, "events": {}}
     fixed = {"start": "start_time", "stop": "stop_time"}
-    file.trials, note["trials"] = _table(
-        pynwb, "trials", session.trials.assign(**{ZERO: session.zero}), fixed
-    )
+    trials = session.trials.assign(**{ZERO: session.zero})
+    file.trials, note["trials"] = _table(pynwb, "trials", trials, fixed)
     note["columns"] = list(rec.trials)
     note["missing"] = {name: np.flatnonzero(rec.trials[name].isna()) for name in fixed if name in rec.trials}
     if len(rec.units):
@@ -110,7 +110,7 @@ def _placeholders(session_start: datetime | None, subject: Mapping[str, object])
     return missing
 
 
-def _subject(pynwb: Any, rec: Recording, given: Mapping[str, Any]) -> Any:
+def _subject(pynwb: ModuleType, rec: Recording, given: Mapping[str, object]) -> object:
     names = rec.trials["subject"].dropna().unique() if "subject" in rec.trials else []
     unknown = {"subject_id": _safe("+".join(map(str, names)), "+") or "unknown", "sex": "U", "age": "P0D/"}
     if "date_of_birth" in given:
@@ -134,20 +134,22 @@ def _values(column: pd.Series) -> np.ndarray:
 
 
 def _table(
-    pynwb: Any, name: str, table: pd.DataFrame, fixed: Mapping[str, str], spikes: Session | None = None
-) -> tuple[Any, dict[str, str]]:
+    pynwb: ModuleType, name: str, table: pd.DataFrame, fixed: Mapping[str, str], spikes: Session | None = None
+) -> tuple[object, dict[str, str]]:
     """An NWB table of units, trials or events, and {stored name: true name} for its columns."""
     from hdmf.common import DynamicTable, ElementIdentifiers, VectorData, VectorIndex
 
     kind = {"trials": pynwb.epoch.TimeIntervals, "units": pynwb.misc.Units}.get(name, DynamicTable)
     taken = {*dir(kind), *(column["name"] for column in kind.__columns__), "namespace", "neurodata_type"}
     taken.update(fixed.values())
-    names, data = {}, {}
+    names = {}
+    data = {}
     for true, column in table.items():
         stored = fixed.get(true, _safe(true))
         while true not in fixed and (stored in taken or stored in names or stored.endswith("_index")):
             stored += "_"
-        names[stored], data[stored] = true, _values(column)
+        names[stored] = true
+        data[stored] = _values(column)
     data = {stored: data[stored] for stored in fixed.values()} | data
     columns = [
         VectorData(name=stored, description=_DESCRIPTIONS.get(stored, names.get(stored, stored)), data=values)
@@ -157,16 +159,11 @@ def _table(
     if spikes is not None:
         extra["resolution"] = 1e-6
         intervals = np.concatenate(spikes.intervals), np.cumsum([len(some) for some in spikes.intervals])
-        for stored, (values, ends) in {
-            "spike_times": (spikes.times, spikes.ends),
-            "obs_intervals": intervals,
-        }.items():
+        ragged = {"spike_times": (spikes.times, spikes.ends), "obs_intervals": intervals}
+        for stored, (values, ends) in ragged.items():
             target = VectorData(name=stored, description=f"Each unit's {stored}, in seconds.", data=values)
-            columns += [
-                target,
-                VectorIndex(name=f"{stored}_index", data=ends.astype(np.uint64), target=target),
-            ]
+            index = VectorIndex(name=f"{stored}_index", data=ends.astype(np.uint64), target=target)
+            columns += [target, index]
     ids = ElementIdentifiers(name="id", data=np.arange(len(table)))
-    return kind(
-        name=name, description=f"The {name} of a lipsim recording.", id=ids, columns=columns, **extra
-    ), names
+    description = f"The {name} of a lipsim recording."
+    return kind(name=name, description=description, id=ids, columns=columns, **extra), names

@@ -9,6 +9,7 @@ import pandas as pd
 from lipsim._support.messages import suggest
 from lipsim.recording.building.build import split_by_unit
 from lipsim.recording.building.clock_checks import WRAPPED_REMEDY
+from lipsim.recording.trials import native
 
 from ..cutting import RawSpikes
 from ..importer import Import
@@ -46,8 +47,8 @@ def _samples(path: Path) -> np.ndarray:
         return samples.view(np.int64)
     if samples.dtype == np.uint32 and samples.max(initial=0) >= 2**31:
         samples = samples.astype(np.int64)
-        samples[samples >= 2**32 - 1000] -= 2**32
-        if (np.diff(samples[samples >= 0]) < 2**24 - 2**32).any():
+        samples[samples >= 2**32 - 1000] -= 2**32  # Up to 1,000 samples before the first.
+        if (np.diff(samples[samples >= 0]) < 2**24 - 2**32).any():  # A fall through nearly the whole range.
             raise ValueError(f"The sample numbers in {path} wrap around past 2³² to 0; {WRAPPED_REMEDY}")
     return samples
 
@@ -62,7 +63,7 @@ def _whole_numbers(path: Path) -> np.ndarray:
     whole = values.dtype.kind in "iu" or (values.dtype == np.float64 and not (values % 1).any())
     if not whole or values.size != len(np.atleast_1d(values.squeeze())):
         raise ValueError(f"{path} must be a vector of whole numbers, not {values.dtype} {values.shape}")
-    return values.ravel().astype(values.dtype.newbyteorder("="), copy=False)
+    return native(values.ravel())
 
 
 def _sample_rate(folder: Path, options: Options) -> float:

@@ -46,13 +46,9 @@ def joined(name: str, cells: Sequence[object] | np.ndarray) -> tuple[np.ndarray,
     times = np.concatenate([np.empty(0), *vectors])
     count = np.array([len(vector) for vector in vectors], np.int64)
     # A train has the time 0 once at most, and ascends. A raster is full of zeros, or of small counts.
-    if np.count_nonzero(times == 0) > max(10, 2 * len(count), len(times) / 10) or (
-        len(times) > 20 * len(count)
-        and times.min() >= 0
-        and times.max() < 50
-        and not (times % 1).any()
-        and np.mean(times[1:] < times[:-1]) > 0.2
-    ):
+    zeros = np.count_nonzero(times == 0) > max(10, 2 * len(count), len(times) / 10)
+    small = len(times) > 20 * len(count) and times.min() >= 0 and times.max() < 50
+    if zeros or (small and not (times % 1).any() and np.mean(times[1:] < times[:-1]) > 0.2):
         raise ValueError(
             f"{name} looks like a raster, or is padded with zeros, but must hold times alone; turn each "
             "raster r into times, in MATLAB with (repelem(1:numel(r), r) - 0.5) * bin_width"

@@ -7,12 +7,12 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 
+from lipsim._support.files import PathLike
 from lipsim._support.messages import plural, suggest
 from lipsim._support.tables import unescape
 from lipsim.recording.trials import as_table, plain_text
@@ -38,14 +38,14 @@ def plain_name(name: object) -> str:
     return re.sub(r"[\s-]+", "_", plain_text(str(name)).casefold())
 
 
-def existing(source: Any) -> Path:
+def existing(source: PathLike) -> Path:
     path = Path(source).expanduser()
     if not path.exists():
         raise FileNotFoundError(f"There is no file {path}; check the name")
     return path
 
 
-def split_sheet(source: Any) -> tuple[str, str | None]:
+def split_sheet(source: object) -> tuple[str, str | None]:
     """The file and sheet of 'book.xlsx:Sheet', or the file and table of 'day.nwb:table'."""
     match = re.fullmatch(r"(.+\.(?:xls[xm]|nwb)):(.+)", str(source), re.IGNORECASE)
     return (match[1], match[2]) if match else (str(source), None)
@@ -56,7 +56,8 @@ def read_sheet(source: Source, names: Collection[str], options: Options) -> pd.D
     if isinstance(source, pd.DataFrame | dict):
         return as_table(source, "table's rows")
     file, sheet = split_sheet(source)
-    path, suffix = existing(file), Path(file).suffix.lower()
+    path = existing(file)
+    suffix = Path(file).suffix.lower()
     for suffixes, reason in _NOT_READ.items():
         if suffix in suffixes:
             raise ValueError(f"lipsim does not import {path.name}, which {reason}")
@@ -122,18 +123,20 @@ def _read_text(
     if separator == " ":
         lines = [line.strip() for line in lines]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    rows, line_numbers = [], []
+    rows = []
+    line_numbers = []
     for row in islice(reader, _SAMPLE):
         rows.append(row)
         line_numbers.append(reader.line_num)
     top = _header_row(rows, wanted)
-    header, skipped = rows[top], line_numbers[top]
+    header = rows[top]
+    skipped = line_numbers[top]
     labelled = {place for place, name in enumerate(header) if plain_name(name) in labels}
-    cells = [
-        cell.strip() for row in rows[top + 1 :] for place, cell in enumerate(row) if place not in labelled
-    ]
+    below = rows[top + 1 :]
+    cells = [cell.strip() for row in below for place, cell in enumerate(row) if place not in labelled]
     decimal = options.decimal or _decimal_mark(cells, separator)
-    data, width = "\n".join(lines[skipped:]), len(header)
+    data = "\n".join(lines[skipped:])
+    width = len(header)
     if '"' in data or any(line.count(separator) != width - 1 for line in islice(lines, skipped, None)):
         width = _check_widths(lines[skipped:], separator, header, skipped)
     del text, lines, reader
@@ -179,7 +182,8 @@ def _header_row(rows: Sequence[Sequence[str]], wanted: set[str]) -> int:
 
 
 def _decimal_mark(cells: Sequence[str], separator: str) -> str:
-    sure, unsure = set(), {}
+    sure = set()
+    unsure = {}
     for mark in ".,":
         number, grouped = (re.compile(form.format(f"[{mark}]")) for form in (_NUMBER, _GROUPED))
         for cell in cells:
@@ -198,7 +202,8 @@ def _decimal_mark(cells: Sequence[str], separator: str) -> str:
 def _check_widths(lines: list[str], separator: str, header: list[str], skipped: int) -> int:
     """Refuse rows whose values could have slipped into other columns, and give the widest row's width."""
     named = max(place for place, name in enumerate(header) if name.strip()) + 1
-    reader, widest = csv.reader(lines, delimiter=separator, skipinitialspace=True), len(header)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    widest = len(header)
     for row in reader:
         widest = max(widest, len(row))
         if "".join(row[len(header) :] if len(row) >= named else row).strip():
@@ -241,9 +246,12 @@ def _typed(column: pd.Series, is_label: bool, decimal: str, grouped: bool) -> pd
     values = text.where(text != "")
     numbers = text.str.replace("−", "-")
     if is_label:  # The labels 007 and 7 differ, and so do 1.1 and 1.10.
-        numbers, pattern, missing = numbers.str.removesuffix(f"{decimal}0"), r"0|-?[1-9]\d{0,14}", text == ""
+        numbers = numbers.str.removesuffix(f"{decimal}0")
+        pattern = r"0|-?[1-9]\d{0,14}"  # A float holds 15 digits exactly.
+        missing = text == ""
     else:
-        pattern, missing = _NUMBER.format(f"[{decimal}]"), text.str.lower().isin(MISSING)
+        pattern = _NUMBER.format(f"[{decimal}]")
+        missing = text.str.lower().isin(MISSING)
         if grouped:
             mark = "." if decimal == "," else ","
             thousands = numbers.str.fullmatch(_GROUPED.format(f"[{mark}]") + rf"([{decimal}]\d*)?")
@@ -252,11 +260,7 @@ def _typed(column: pd.Series, is_label: bool, decimal: str, grouped: bool) -> pd
         native = np.array([isinstance(cell, float) for cell in (*distinct, "")])
         numbers = numbers.mask(native, text.str.replace(".", decimal))
     if (numbers.str.fullmatch(pattern) | missing).all():
-        values = (
-            numbers.mask(missing).str.replace(",", ".").astype(float)
-            if (~missing).any()
-            else np.nan * missing
-        )
+        values = numbers.mask(missing, "nan").str.replace(",", ".").astype(float)
         if not missing.to_numpy()[codes].any() and not numbers.str.contains("[.,eE]").any():
             values = values.fillna(0).astype(np.int64)
     return pd.Series(values.to_numpy()[codes], column.index)

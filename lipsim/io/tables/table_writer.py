@@ -59,13 +59,9 @@ def _earlier_export(folder: Path) -> dict[str, bool]:
         trains = folder / f"trains.{format}"
         spikes = folder / f"spikes.{format}"
         if _columns(trains) == ["trial", "unit", "count"] and _columns(spikes) == ["trial", "unit", "time"]:
-            for name, first in (
-                ("trains", "trial"),
-                ("spikes", "trial"),
-                ("trials", "trial"),
-                ("units", "unit"),
-            ):
+            for name in ("trains", "spikes", "trials", "units"):
                 file = folder / f"{name}.{format}"
+                first = "unit" if name == "units" else "trial"
                 found[file.name] = _columns(file)[:1] == [first] and untouched_since(file, trains)
             # Nothing says whose these are, and left here they would pass for the new export's.
             found |= {file.name: False for file in folder.glob(f"events_*.{format}")}
@@ -93,8 +89,9 @@ def _write_spikes(spikes: Spikes, file: Path) -> None:
 
     schema = pyarrow.schema({"trial": "int32", "unit": "int32", "time": "float64"})
     with parquet.ParquetWriter(file, schema) as writer:
-        for block in _spike_rows(spikes):
-            writer.write_table(pyarrow.Table.from_pandas(block, schema))
+        for rows, times in spikes.blocks():
+            trial, unit = (np.repeat(some[rows], spikes.count[rows]) for some in (spikes.trial, spikes.unit))
+            writer.write_table(pyarrow.table([trial, unit, times / 1e6], schema=schema))
 
 
 def _numbered(table: pd.DataFrame, noun: str) -> pd.DataFrame:
@@ -103,20 +100,13 @@ def _numbered(table: pd.DataFrame, noun: str) -> pd.DataFrame:
     return numbered
 
 
-def _spike_rows(spikes: Spikes) -> Iterator[pd.DataFrame]:
-    for rows, times in spikes.blocks():
-        trial, unit = (np.repeat(some[rows], spikes.count[rows]) for some in (spikes.trial, spikes.unit))
-        yield pd.DataFrame({"trial": trial, "unit": unit, "time": times / 1e6})
-
-
 def _spike_lines(spikes: Spikes) -> Iterator[str]:
-    """The text of `_spike_rows`. Formatting a train's labels only once is several times faster than pandas."""
+    """A line for each spike. Formatting a train's labels only once is several times faster than pandas."""
     yield "trial,unit,time\n"
     for rows, times in spikes.blocks(1 << 16):
         texts = map(repr, (times / 1e6).tolist())
-        for trial, unit, count in np.transpose(
-            [spikes.trial[rows], spikes.unit[rows], spikes.count[rows]]
-        ).tolist():
+        trains = np.transpose([spikes.trial[rows], spikes.unit[rows], spikes.count[rows]])
+        for trial, unit, count in trains.tolist():
             if count:
                 labels = f"{trial},{unit},"
                 yield labels + f"\n{labels}".join(islice(texts, count)) + "\n"

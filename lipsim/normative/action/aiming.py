@@ -11,7 +11,6 @@ import itertools
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,10 +31,11 @@ class _Circles:
     def __init__(self, circles: ArrayLike) -> None:
         rows = matrix("circles, a list of (x, y, radius, gain),", circles, columns=4)
         shapes, same = np.unique(rows[:, :3], axis=0, return_inverse=True)  # Twins would share an edge.
-        self.centres, self.radii = plane("circles", shapes[:, :2]), positive("A radius", shapes[:, 2])
+        self.centres = plane("circles", shapes[:, :2])
+        self.radii = positive("A radius", shapes[:, 2])
         self.gains = np.bincount(same.ravel(), rows[:, 3])
 
-    def score(self, points: Any) -> np.ndarray:
+    def score(self, points: np.ndarray) -> np.ndarray:
         return (np.abs(np.asarray(points)[..., None] - self.centres) < self.radii) @ self.gains
 
     def landscape(self, scatter: Scatter, timeout: Timeout) -> Callable[[np.ndarray], np.ndarray]:
@@ -58,14 +58,18 @@ def expected_gain(
 
     `circles` is [(x, y, radius, gain), …], and `cov` a variance, two variances or a 2 × 2 matrix.
 
-    >>> expected_gain((0, 0), circles=[(0, 0, 9, 100), (-9, 0, 9, -500)], cov=5.6**2)  # −111.25
+    >>> print(nm.expected_gain((0, 0), circles=[(0, 0, 9, 100), (-9, 0, 9, -500)], cov=5.6**2).round(2))
+    -111.25
     """
     return _Circles(circles).landscape(Scatter(cov), timeout)(plane("aims", aims))
 
 
 def lottery(aim: ArrayLike, circles: ArrayLike, cov: ArrayLike, timeout: Timeout = (0, 0)) -> pd.DataFrame:
     """The lottery that one aim buys: each distinct `gain`, ascending, and its `probability`."""
-    layout, scatter, at, (late, cost) = _Circles(circles), Scatter(cov), plane("aim", aim), _timeout(timeout)
+    layout = _Circles(circles)
+    scatter = Scatter(cov)
+    at = plane("aim", aim)
+    late, cost = _timeout(timeout)
     if at.ndim:
         raise ValueError("lottery takes one aim, (x, y); expected_gain takes many")
     chances: dict[float, float] = defaultdict(float, {0.0: 1 - late})
@@ -91,10 +95,12 @@ def lottery(aim: ArrayLike, circles: ArrayLike, cov: ArrayLike, timeout: Timeout
 
 def best_aim(circles: ArrayLike, cov: ArrayLike, timeout: Timeout = (0, 0)) -> Aim:
     """The `.aim` of highest expected gain, and that `.gain`."""
-    layout, scatter = _Circles(circles), Scatter(cov)
+    layout = _Circles(circles)
+    scatter = Scatter(cov)
     rewarded = layout.gains > 0
     if not rewarded.any():
         raise ValueError("No circle has a gain above 0, so the best aim is as far from them all as possible")
+    # Beyond three SDs from a reward there is little left to gain.
     discs = list(zip(layout.centres[rewarded], layout.radii[rewarded] + 3 * scatter.widest, strict=True))
     return scatter.best(layout.landscape(scatter, timeout), discs)
 
@@ -139,18 +145,21 @@ def efficiency(
     End points are scored against `circles`. Rows without one are left out; `timeout` charges for them.
     """
     points = read(table, [x, y]).to_numpy()
-    aim, cov, (late, cost) = points.mean(0), np.cov(points.T), _timeout(timeout)
-    ideal, expected = best_aim(circles, cov, timeout), float(expected_gain(aim, circles, cov, timeout))
+    aim = points.mean(0)
+    cov = np.cov(points.T)
+    late, cost = _timeout(timeout)
+    ideal = best_aim(circles, cov, timeout)
+    expected = float(expected_gain(aim, circles, cov, timeout))
     layout = _Circles(circles)
     gains = (1 - late) * layout.score(plane("End points", points)) + late * cost
     # The scatter is only estimated: its variance is good to 1/√n, and the ideal gain moves with it.
     wider = cov * (1 + 1 / np.sqrt(len(points)))
-    doubt = abs(float(expected_gain(ideal.aim, circles, wider, timeout)) - ideal.gain)
-    undefined = why_undefined(ideal.gain, layout.gains.max(), doubt)
-    most = np.nan if undefined else ideal.gain
+    ideal_error = abs(float(expected_gain(ideal.aim, circles, wider, timeout)) - ideal.gain)
+    undefined = why_undefined(ideal.gain, layout.gains.max(), ideal_error)
+    ideal_gain = np.nan if undefined else ideal.gain
     earned = gains.mean()
     error = gains.std(ddof=1) / np.sqrt(len(gains))
-    ratios = earned / most, error / most, expected / most
+    ratios = earned / ideal_gain, error / ideal_gain, expected / ideal_gain
     return Efficiency(aim, cov, ideal, earned, expected, *ratios, len(gains), undefined)
 
 
@@ -169,7 +178,9 @@ def simulate_reaches(
     `aim`, and after each trial moves it by rate·(gain / largest |gain|)·(end point − aim), which climbs
     the expected gain on average.
     """
-    layout, (late, cost), (rng, seed) = _Circles(circles), _timeout(timeout), random(seed)
+    layout = _Circles(circles)
+    late, cost = _timeout(timeout)
+    rng, seed = random(seed)
     errors = plane("errors", Scatter(cov).draw(rng, whole("trials", trials)))
     in_time = rng.random(trials) >= late
     first = matrix("aim", best_aim(circles, cov).aim if aim is None else aim, 1, 2)
@@ -188,13 +199,16 @@ def fit_aim_learning(table: Table, circles: ArrayLike, x: str = "x", y: str = "y
 
     A planner has a rate near 0, and a first aim near the best. x and y scatter independently.
     """
-    points, layout = read(table, [x, y]).to_numpy(), _Circles(circles)
+    points = read(table, [x, y]).to_numpy()
+    layout = _Circles(circles)
     ends = plane("End points", points)
     rewards = layout.score(ends) / positive("The largest gain", np.abs(layout.gains).max())
     trials = list(zip(ends.tolist(), rewards.tolist(), strict=True))
 
     def log_likelihood(aim_x: float, aim_y: float, rate: float, sd_x: float, sd_y: float) -> np.ndarray:
-        aim, rate, errors = complex(aim_x, aim_y), float(rate), []
+        aim = complex(aim_x, aim_y)
+        rate = float(rate)
+        errors = []
         for end, reward in trials:
             errors.append(end - aim)
             aim += rate * reward * errors[-1]

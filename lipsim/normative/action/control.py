@@ -46,39 +46,42 @@ def greedy(q: np.ndarray, iterations: int) -> Policy:
 
 
 def world(transitions: ArrayLike, rewards: ArrayLike, discount: float) -> tuple[np.ndarray, np.ndarray]:
-    moves = distribution("transitions", transitions)
-    if moves.ndim != 3 or moves.shape[0] != moves.shape[2]:
-        raise ValueError(f"transitions must be [state, action, next state], not of shape {moves.shape}")
+    transition = distribution("transitions", transitions)
+    if transition.ndim != 3 or transition.shape[0] != transition.shape[2]:
+        raise ValueError(f"transitions must be [state, action, next state], not of shape {transition.shape}")
     single(discount=discount)
-    within("discount", discount, 0, 0.9999)
-    return moves, matrix("rewards", rewards, *moves.shape[:2])
+    within("discount", discount, 0, 0.9999)  # The number of iterations grows as 1/(1 − discount).
+    return transition, matrix("rewards", rewards, *transition.shape[:2])
 
 
-def _evaluate(moves: np.ndarray, pays: np.ndarray, discount: float, policy: np.ndarray) -> np.ndarray:
+def _evaluate(transition: np.ndarray, payoff: np.ndarray, discount: float, policy: np.ndarray) -> np.ndarray:
     """Q under a policy, exactly."""
-    flow = np.eye(len(moves)) - discount * np.einsum("sa,san->sn", policy, moves)
-    return pays + discount * moves @ np.linalg.solve(flow, (policy * pays).sum(1))
+    flow = np.eye(len(transition)) - discount * np.einsum("sa,san->sn", policy, transition)
+    return payoff + discount * transition @ np.linalg.solve(flow, (policy * payoff).sum(1))
 
 
 def value_iteration(transitions: ArrayLike, rewards: ArrayLike, discount: float = 0.95) -> Policy:
     """Repeat Q ← reward + discount·E[max Q] until it is within 1e-10 of the largest possible value."""
-    moves, pays = world(transitions, rewards, discount)
-    q, iterations, change = pays, 0, np.inf
-    while change > 1e-10 * np.abs(pays).max():
-        q, previous = pays + discount * moves @ q.max(1), q
-        iterations, change = iterations + 1, np.abs(q - previous).max()
-    return greedy(q, iterations)
+    transition, payoff = world(transitions, rewards, discount)
+    q = payoff
+    iterations = 0
+    while True:
+        previous = q
+        q = payoff + discount * transition @ previous.max(1)
+        iterations += 1
+        if np.abs(q - previous).max() <= 1e-10 * np.abs(payoff).max():
+            return greedy(q, iterations)
 
 
 def policy_iteration(transitions: ArrayLike, rewards: ArrayLike, discount: float = 0.95) -> Policy:
     """Evaluate a policy exactly, act greedily on that, and repeat until no action is better."""
-    moves, pays = world(transitions, rewards, discount)
-    policy = greedy(pays, 0)
+    transition, payoff = world(transitions, rewards, discount)
+    policy = greedy(payoff, 0)
     while True:
-        q = _evaluate(moves, pays, discount, policy.probabilities)
+        q = _evaluate(transition, payoff, discount, policy.probabilities)
         gain = q.max(1) - (q * policy.probabilities).sum(1)
         policy = greedy(q, policy.iterations + 1)
-        if gain.max() <= 1e-11 * np.abs(q).max():
+        if gain.max() <= 1e-11 * np.abs(q).max():  # Rounding error could swap tied actions for ever.
             return policy
 
 
@@ -90,13 +93,13 @@ def control_as_inference(
     Each iteration makes that posterior the new prior: policy ← policy·Q, normalised, with Q measured from its
     least possible value. The value never falls, and tends to the optimum, slowly where actions nearly tie.
     """
-    moves, pays = world(transitions, rewards, discount)
-    success = (pays - pays.min()) / (np.ptp(pays) or 1)
-    policy = np.full(pays.shape, 1 / pays.shape[1])
+    transition, payoff = world(transitions, rewards, discount)
+    success = (payoff - payoff.min()) / (np.ptp(payoff) or 1)
+    policy = np.full(payoff.shape, 1 / payoff.shape[1])
     for _ in range(whole("iterations", iterations, 10**6)):
-        policy = policy * np.maximum(_evaluate(moves, success, discount, policy), 1e-12)
+        policy = policy * np.maximum(_evaluate(transition, success, discount, policy), 1e-12)
         policy /= policy.sum(1, keepdims=True)
-    return Policy(_evaluate(moves, pays, discount, policy), policy, iterations)
+    return Policy(_evaluate(transition, payoff, discount, policy), policy, iterations)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -126,16 +129,18 @@ class Regulator(Result):
         """A run from a known `start`, with each step's `state_i`, `estimate_i`, `command_i` and `cost`."""
         dynamics, control, sensor, state_cost, command_cost, *covs = self._system
         rng, seed = random(seed)
-        shakes, blurs = (
+        process_noise, sensor_noise = (
             rng.multivariate_normal(np.zeros(len(c)), c, whole("steps", steps, 10**6)) for c in covs
         )
         states = np.tile(matrix("start", start, 1, len(dynamics)), (steps, 1))
         estimates = states.copy()
         for step in range(1, steps):
             push = -control @ (self.feedback @ estimates[step - 1])
-            states[step] = dynamics @ states[step - 1] + push + shakes[step]
+            states[step] = dynamics @ states[step - 1] + push + process_noise[step]
             expected = dynamics @ estimates[step - 1] + push
-            estimates[step] = expected + self.kalman_gain @ (sensor @ (states[step] - expected) + blurs[step])
+            estimates[step] = expected + self.kalman_gain @ (
+                sensor @ (states[step] - expected) + sensor_noise[step]
+            )
         commands = -estimates @ self.feedback.T
         cost = (states @ state_cost * states).sum(1) + (commands @ command_cost * commands).sum(1)
         arrays = {"state": states, "estimate": estimates, "command": commands}
@@ -154,20 +159,26 @@ class Regulator(Result):
         """
         a, b, c, q, r, w, v = self._system
         names = list(states or (f"state_{i}" for i in range(len(a))))
-        rows = read(table, [], gaps=tuple(names), labels=(run,) if run else ())
+        rows = read(table, [], gaps=tuple(names), labels=(run,))
         parts = [part for _, part in rows.groupby(run, observed=True)] if run else [rows]
         paths = [part[names].to_numpy() for part in parts if len(part) > 1]
         starts = [np.tile(matrix("A run's first state", path[0], 1, len(a)), 2) for path in paths]
         if np.linalg.matrix_rank(w) < len(a):
             raise ValueError("The likelihood needs some noise in every state; raise the zeros in process_cov")
 
-        def log_likelihood(effort: float, blur: float) -> np.ndarray:
-            mover = lqg(a, b, c, q, effort * r, w, blur * v)
-            push, gain = b @ mover.feedback, mover.kalman_gain
+        def log_likelihood(cost_factor: float, noise_factor: float) -> np.ndarray:
+            mover = lqg(a, b, c, q, cost_factor * r, w, noise_factor * v)
+            push = b @ mover.feedback
+            gain = mover.kalman_gain
             # The state and its estimate together are one linear system, of which the first half is seen.
             both = np.block([[a, -push], [gain @ c @ a, a - push - gain @ c @ a]])
             noise = np.block([[np.eye(len(a)), 0 * gain], [gain @ c, gain]])
-            model = both, np.eye(len(a), len(both)), noise @ linalg.block_diag(w, blur * v) @ noise.T, 0
+            model = (
+                both,
+                np.eye(len(a), len(both)),
+                noise @ linalg.block_diag(w, noise_factor * v) @ noise.T,
+                0,
+            )
             runs = zip(paths, starts, strict=True)
             return np.concatenate(
                 [kalman_filter(path[1:], *model, start, 0).log_likelihoods for path, start in runs]
@@ -191,21 +202,22 @@ def lqg(
     Control and estimation solve the same Riccati equation, with the matrices transposed.
     """
     size = len(np.atleast_1d(dynamics))
-    a, b, c = (
-        matrix("dynamics", dynamics, size, size),
-        matrix("control", control, size),
-        matrix("sensor", sensor, None, size),
-    )
-    q, r = covariance("state_cost", state_cost, size), covariance("command_cost", command_cost, b.shape[1])
-    w, v = covariance("process_cov", process_cov, size), covariance("sensor_cov", sensor_cov, len(c))
+    a = matrix("dynamics", dynamics, size, size)
+    b = matrix("control", control, size)
+    c = matrix("sensor", sensor, None, size)
+    q = covariance("state_cost", state_cost, size)
+    r = covariance("command_cost", command_cost, b.shape[1])
+    w = covariance("process_cov", process_cov, size)
+    v = covariance("sensor_cov", sensor_cov, len(c))
     try:
-        to_go, doubt = linalg.solve_discrete_are(a, b, q, r), linalg.solve_discrete_are(a.T, c.T, w, v)
+        to_go = linalg.solve_discrete_are(a, b, q, r)
+        prior_cov = linalg.solve_discrete_are(a.T, c.T, w, v)
         feedback = np.linalg.solve(r + b.T @ to_go @ b, b.T @ to_go @ a)
-        gain = np.linalg.solve(v + c @ doubt @ c.T, c @ doubt).T
+        gain = np.linalg.solve(v + c @ prior_cov @ c.T, c @ prior_cov).T
     except np.linalg.LinAlgError:
         raise ValueError(
             "No stable controller exists; control must reach, and sensor see, every unstable state"
         ) from None
-    left = doubt - gain @ c @ doubt
-    cost = np.trace(to_go @ w) + np.trace(left @ a.T @ to_go @ b @ feedback)
-    return Regulator(feedback, gain, left, to_go, float(cost), (a, b, c, q, r, w, v))
+    estimate_cov = prior_cov - gain @ c @ prior_cov
+    cost = np.trace(to_go @ w) + np.trace(estimate_cov @ a.T @ to_go @ b @ feedback)
+    return Regulator(feedback, gain, estimate_cov, to_go, float(cost), (a, b, c, q, r, w, v))

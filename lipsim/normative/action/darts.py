@@ -1,13 +1,13 @@
 """A regulation dartboard, in millimetres from its centre, with the 20 at the top."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .scatter import Aim, Scatter, joined, plane
 
+# The outer radii of the bull, outer bull, single, treble, single and double.
 _RINGS = np.array([6.35, 15.9, 99, 107, 162, 170])
 _NUMBERS = np.array([6, 13, 4, 18, 1, 20, 5, 12, 9, 14, 11, 8, 16, 7, 19, 3, 17, 2, 15, 10])  # Anticlockwise.
 _SCORES = np.vstack([np.full(20, 50), np.full(20, 25), np.outer([1, 3, 1, 2, 0], _NUMBERS)])
@@ -28,7 +28,8 @@ def expected_dart_score(aims: ArrayLike, cov: ArrayLike) -> np.ndarray:
 def best_dart_aim(cov: ArrayLike) -> Aim:
     """The `.aim` with the highest mean score, and that `.gain`.
 
-    >>> dart_score(best_dart_aim(19**2).aim)  # 57, the treble 19
+    >>> print(nm.dart_score(nm.best_dart_aim(19**2).aim))  # The treble 19.
+    57
     """
     scatter = Scatter(cov)
     if scatter.narrowest < 1:
@@ -36,15 +37,14 @@ def best_dart_aim(cov: ArrayLike) -> Aim:
     return scatter.best(_landscape(scatter), [(0j, _RINGS[-1])])
 
 
-def _landscape(scatter: Scatter) -> Callable[[Any], np.ndarray]:
+def _landscape(scatter: Scatter) -> Callable[[np.ndarray], np.ndarray]:
     wires = []
     for sector in range(20):
         first = (sector - 0.5) * _SECTOR
         for ring, radius in enumerate(_RINGS):
             here = _SCORES[ring, sector]
-            wires.append(
-                scatter.arc(0j, radius, first, first + _SECTOR).times(here - _SCORES[ring + 1, sector])
-            )
+            arc = scatter.arc(0j, radius, first, first + _SECTOR)
+            wires.append(arc.times(here - _SCORES[ring + 1, sector]))
             if jump := here - _SCORES[ring, sector - 1]:
                 wires.append(scatter.line(*_RINGS[ring - 1 : ring + 1] * np.exp(1j * first)).times(jump))
     edge = joined(wires)

@@ -35,9 +35,8 @@ class Path(Result):
         table = pd.DataFrame({"time": self.time, "speed": self.speed})
         for name in ("position", "velocity", "acceleration"):
             values = getattr(self, name)
-            table[name if values.ndim == 1 else [f"{name}_{axis}" for axis in range(values.shape[1])]] = (
-                values
-            )
+            columns = name if values.ndim == 1 else [f"{name}_{axis}" for axis in range(values.shape[1])]
+            table[columns] = values
         return table
 
 
@@ -62,9 +61,8 @@ def minimum_jerk(
             "Times in via must increase within the duration, and all positions have the same axes"
         )
     rest = [(order, np.zeros(np.shape(start))) for order in (1, 2)]
-    path = interpolate.make_interp_spline(
-        times, within("Positions", np.array(places)), 5, bc_type=(rest, rest)
-    )
+    positions = within("Positions", np.array(places))
+    path = interpolate.make_interp_spline(times, positions, 5, bc_type=(rest, rest))
     time = np.linspace(0, duration, whole("points", points))
     return Path(time, *(path(time, order) for order in range(3)))
 
@@ -78,11 +76,11 @@ def fit_minimum_jerk(table: Table, time: str = "time", position: str = "position
     unit = interpolate.make_interp_spline([0, 1], [0, 1], 5, bc_type=([(1, 0), (2, 0)],) * 2)
 
     def log_likelihood(onset: float, duration: float, start: float, end: float, sd: float) -> np.ndarray:
-        return log_gaussian(
-            places - start - (end - start) * unit(np.clip((times - onset) / duration, 0, 1)), sd
-        )
+        progress = unit(np.clip((times - onset) / duration, 0, 1))
+        return log_gaussian(places - start - (end - start) * progress, sd)
 
-    span, halfway = np.ptp(times), times[np.argmin(np.abs(places - (places[0] + places[-1]) / 2))]
+    span = np.ptp(times)
+    halfway = times[np.argmin(np.abs(places - (places[0] + places[-1]) / 2))]
     ranges = {"onset": across(times, halfway - span / 4), "duration": (span / 2, span / 1e3, span * 5)}
     ranges |= {"start": across(places, places[0]), "end": across(places, places[-1])}
     return maximum_likelihood(log_likelihood, ranges | {"sd": around(places.std() / 3)})
@@ -112,9 +110,8 @@ class Plan(Result):
         return f"Plan with end-point variance {self.end_variance:.4g}"
 
     def to_frame(self) -> pd.DataFrame:
-        return pd.DataFrame(
-            {k: getattr(self, k) for k in ("time", "command", "position", "velocity", "variance")}
-        )
+        names = "time", "command", "position", "velocity", "variance"
+        return pd.DataFrame({name: getattr(self, name) for name in names})
 
     def simulate(self, trials: int, seed: int | None = None) -> pd.DataFrame:
         """Noisy movements, as a long table of `trial`, `time` and `position`."""
@@ -122,9 +119,8 @@ class Plan(Result):
         shape = whole("trials", trials, 10**7 // len(self.time)), len(self.time)
         commands = self.command * rng.normal(1, self.noise / np.sqrt(self.time[0]), shape)
         trial, step = np.indices(shape).reshape(2, -1)
-        return simulated(
-            seed, trial=trial, time=self.time[step], position=(commands @ self._response.T).ravel()
-        )
+        position = (commands @ self._response.T).ravel()
+        return simulated(seed, trial=trial, time=self.time[step], position=position)
 
     def fit(self, table: Table, time: str = "time", position: str = "position") -> Estimates:
         """Fit `noise` to the scatter of positions about this plan. Give one row for each movement."""
@@ -163,12 +159,13 @@ def plan_movement(
     total = steps + whole("The hold, in steps of duration/steps,", round(positive("hold", hold) / dt), 4000)
     # The state is the command followed by the output of each lag, the last of which is the position.
     one_step = linalg.expm(dt * (np.diag(1 / lags, -1) - np.diag([0, *1 / lags])))
-    echoes = [one_step[1:, 0]]
+    decay = [one_step[1:, 0]]
     for _ in range(total - 1):
-        echoes.append(one_step[1:, 1:] @ echoes[-1])
-    pulse = np.array(echoes)
+        decay.append(one_step[1:, 1:] @ decay[-1])
+    pulse = np.array(decay)
     response = np.tril(linalg.toeplitz(pulse[:, -1]))
-    arrival, rest = pulse[steps - 1 :: -1].T, np.ones(len(lags))  # At rest, every lag has the same output.
+    arrival = pulse[steps - 1 :: -1].T
+    rest = np.ones(len(lags))  # At rest, every lag has the same output.
     if control == "bang-bang":
         # The farthest that commands within ±1 can go, scaled to the amplitude.
         limits = [(-1, 1)] * steps + [(0, None)]
@@ -185,5 +182,6 @@ def plan_movement(
     position = response @ command
     velocity = (np.convolve(command, pulse[:, -2])[:total] - position) / lags[-1]
     variance = positive("noise", noise) ** 2 / dt * response**2 @ command**2
-    time, held = dt * np.arange(1, total + 1), variance[steps - 1 :]
+    time = dt * np.arange(1, total + 1)
+    held = variance[steps - 1 :]
     return Plan(time, command, position, velocity, variance, held.mean(), held[0], noise, response)

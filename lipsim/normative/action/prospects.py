@@ -1,13 +1,11 @@
 """How people value lotteries on paper: curved utility, weighted probability, and dislike of ambiguity."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..checks import binary, distribution, positive, sequence, single, whole, within
+from ..checks import Floats, binary, distribution, positive, sequence, single, whole, within
 from ..fitting import Estimates, around, log_choice, maximum_likelihood
 from ..tables import Table, random, read, simulated
 
@@ -38,15 +36,18 @@ def certainty_equivalent(
     The weights apply to the chance of a gain at least as large, or of a loss at least as bad
     (Tversky & Kahneman 1992). With the defaults this is the expected gain.
 
-    >>> certainty_equivalent([100, 0], [0.5, 0.5], curvature=0.5)  # 25
+    >>> print(nm.certainty_equivalent([100, 0], [0.5, 0.5], curvature=0.5).round(2))
+    25.0
     """
     single(curvature=curvature, loss_aversion=loss_aversion, weighting=weighting)
-    amounts, chances = np.atleast_1d(within("gains", gains)), distribution("probabilities", probabilities)
+    amounts = np.atleast_1d(within("gains", gains))
+    chances = distribution("probabilities", probabilities)
     if amounts.shape[-1] != chances.shape[-1]:
         raise ValueError(f"Give one probability for each of the {amounts.shape[-1]} gains on the last axis")
     amounts, chances = np.broadcast_arrays(amounts, chances)
     order = np.argsort(amounts, -1)
-    amounts, chances = np.take_along_axis(amounts, order, -1), np.take_along_axis(chances, order, -1)
+    amounts = np.take_along_axis(amounts, order, -1)
+    chances = np.take_along_axis(chances, order, -1)
 
     def weights(ranked: np.ndarray) -> np.ndarray:
         total = ranked.cumsum(-1)  # Divided by its end, as the weight is infinitely steep at exactly 1.
@@ -70,7 +71,7 @@ def ellsberg(aversion: float = 0.0, red: int = 30, unknown: int = 60, prize: flo
     return pd.DataFrame({"wins_on": wins_on, "value": value}, index=pd.Index(list("ABCD"), name="bet"))
 
 
-def _bets(aversion: float, known: Any) -> np.ndarray:
+def _bets(aversion: float, known: Floats) -> np.ndarray:
     """The values of A to D for a prize of 1, where a share `known` of the balls is red."""
     vague = (1 - aversion) * (1 - known) / 2
     return np.array([known, vague, known + vague, 1 - known])
@@ -89,7 +90,8 @@ def simulate_ellsberg(red: ArrayLike, aversion: float, noise: float, seed: int |
     `choice` is 1 for the ambiguous bet, B or C, with log odds of its advantage / noise, for a prize of 1.
     """
     single(aversion=aversion, noise=noise)
-    urns, (rng, seed) = sequence("red", red).repeat(2), random(seed)
+    urns = sequence("red", red).repeat(2)
+    rng, seed = random(seed)
     pair = np.resize(["AB", "CD"], len(urns))
     log_odds = _for_ambiguity(pair, urns, within("aversion", aversion, -1, 1)) / positive("noise", noise)
     return simulated(seed, red=urns, pair=pair, choice=rng.binomial(1, special.expit(log_odds)))
@@ -98,7 +100,8 @@ def simulate_ellsberg(red: ArrayLike, aversion: float, noise: float, seed: int |
 def fit_ellsberg(table: Table, red: str = "red", pair: str = "pair", choice: str = "choice") -> Estimates:
     """Fit `aversion` and `noise`. The classic urn alone gives only their ratio, so vary the share of red."""
     rows = read(table, [red, choice], labels=(pair,))
-    chosen, offers = binary(choice, rows[choice]), (rows[pair].to_numpy(str), rows[red].to_numpy())
+    chosen = binary(choice, rows[choice])
+    offers = (rows[pair].to_numpy(str), rows[red].to_numpy())
     ranges = {"aversion": (0.0, -1, 1), "noise": around(0.1)}
     return maximum_likelihood(
         lambda aversion, noise: log_choice(chosen, _for_ambiguity(*offers, aversion) / noise), ranges
@@ -110,11 +113,10 @@ _OFFER = ["gain", "otherwise", "probability", "sure"]
 
 def _advantage(offers: pd.DataFrame, curvature: float, weighting: float, loss_aversion: float) -> np.ndarray:
     chance = within("probability", offers["probability"], 0, 1)
-    outcomes, chances = offers[["gain", "otherwise"]].to_numpy(), np.c_[chance, 1 - chance]
-    return (
-        certainty_equivalent(outcomes, chances, curvature, loss_aversion, weighting)
-        - offers["sure"].to_numpy()
-    )
+    outcomes = offers[["gain", "otherwise"]].to_numpy()
+    chances = np.c_[chance, 1 - chance]
+    worth = certainty_equivalent(outcomes, chances, curvature, loss_aversion, weighting)
+    return worth - offers["sure"].to_numpy()
 
 
 def simulate_gambles(
@@ -130,7 +132,8 @@ def simulate_gambles(
     Those four are the columns of `offers`. `choice` is 1 for the gamble, with log odds of
     (certainty equivalent − sure)/noise.
     """
-    rows, (rng, seed) = read(offers, _OFFER), random(seed)
+    rows = read(offers, _OFFER)
+    rng, seed = random(seed)
     chance = special.expit(_advantage(rows, curvature, weighting, loss_aversion) / positive("noise", noise))
     return simulated(seed, **rows, choice=rng.binomial(1, chance))
 
@@ -138,7 +141,8 @@ def simulate_gambles(
 def fit_gambles(table: Table, choice: str = "choice") -> Estimates:
     """Fit `simulate_gambles`. Loss aversion is fitted only if some gamble can both win and lose."""
     rows = read(table, [*_OFFER, choice])
-    chosen, amounts = binary(choice, rows[choice]), rows[["gain", "otherwise"]].to_numpy()
+    chosen = binary(choice, rows[choice])
+    amounts = rows[["gain", "otherwise"]].to_numpy()
 
     def log_likelihood(
         noise: float, curvature: float, weighting: float, loss_aversion: float = 1.0

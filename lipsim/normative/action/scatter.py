@@ -19,8 +19,8 @@ from lipsim._support.tables import Result
 from ..checks import covariance, within
 
 _NODES, _WEIGHTS = np.polynomial.legendre.leggauss(10)
-_CELLS_AT_ONCE = 1 << 15
-_LARGEST_RATIO = 2000
+_CELLS_AT_ONCE = 1 << 15  # Aims × nodes that fit in the processor's cache.
+_LARGEST_RATIO = 2000  # Of a length to the scatter's SD. The nodes grow with it.
 
 
 class Edge(NamedTuple):
@@ -77,7 +77,7 @@ class Scatter:
 
     def circle(self, centre: complex, radius: float) -> Edge:
         """On a closed curve, evenly spaced nodes converge fastest."""
-        count = int(6.5 * self._in_sds(radius)) + 12
+        count = int(6.5 * self._in_sds(radius)) + 12  # About one node for each SD of the circumference.
         spokes = radius * np.exp(2j * np.pi * np.arange(count) / count)
         return Edge(centre + spokes, 2j * np.pi / count * spokes)
 
@@ -98,7 +98,8 @@ class Scatter:
         near = np.vstack([points, -(points**2).sum(0) / 2, np.full(points.shape[1], -0.5)])
         terms = np.column_stack([*at, np.ones(at.shape[1]), (at**2).sum(0)])
         cross = np.column_stack([-steps[1], steps[0], points[0] * steps[1] - points[1] * steps[0]])
-        total, rows = np.empty(len(terms)), max(_CELLS_AT_ONCE // len(cross), 1)
+        total = np.empty(len(terms))
+        rows = max(_CELLS_AT_ONCE // len(cross), 1)
         for first in range(0, len(terms), rows):
             block = terms[first : first + rows]
             exponent = np.minimum(block @ near, -1e-300)
@@ -106,16 +107,17 @@ class Scatter:
         return total.reshape(np.shape(aims))[()] / (4 * np.pi)
 
     def best(self, gain: Callable[[np.ndarray], np.ndarray], discs: list[tuple[complex, float]]) -> Aim:
-        """Climb from the highest local peaks of a grid over each (centre, radius)."""
+        """Refine the four highest local peaks of a grid over each (centre, radius)."""
         peaks = []
         for centre, radius in discs:
+            # 1.5 points to the SD, within limits.
             side = np.linspace(-radius, radius, int(np.clip(3 * radius / self.narrowest, 21, 121)))
             grid = centre + side + 1j * side[:, None]
             values = gain(grid)
             local = values == ndimage.maximum_filter(values, 3)
             peaks += [(v, z, side[1] - side[0]) for v, z in zip(values[local], grid[local], strict=True)]
 
-        def climb(start: complex, step: float) -> Aim:
+        def refine(start: complex, step: float) -> Aim:
             options = {"initial_simplex": [[0, 0], [0.5, 0], [0, 0.5]], "xatol": 1e-4, "fatol": np.inf}
             found = optimize.minimize(
                 lambda v: -gain(start + step * (v @ [1, 1j])), [0, 0], method="Nelder-Mead", options=options
@@ -123,7 +125,7 @@ class Scatter:
             return Aim(np.array([start.real, start.imag]) + step * found.x, float(-found.fun))
 
         highest = sorted(peaks, key=lambda found: -found[0])[:4]
-        return max((climb(start, step) for _, start, step in highest), key=lambda found: found.gain)
+        return max((refine(start, step) for _, start, step in highest), key=lambda found: found.gain)
 
     def _white(self, points: np.ndarray) -> np.ndarray:
         return self._whiten @ np.array([np.ravel(points).real, np.ravel(points).imag])
@@ -138,6 +140,6 @@ class Scatter:
 
     @staticmethod
     def _panels(sds: float) -> tuple[np.ndarray, np.ndarray]:
-        count = int(sds / 4) + 1
+        count = int(sds / 4) + 1  # Ten nodes to four SDs.
         along = (np.arange(count)[:, None] + (_NODES + 1) / 2) / count
         return along.ravel(), np.tile(_WEIGHTS, count) / (2 * count)

@@ -1,7 +1,5 @@
 """How long to take: time is scarce, and haste costs accuracy. Times are in seconds."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -12,7 +10,7 @@ from ..checks import binary, matrix, positive, sequence, single, within
 from ..fitting import Estimates, around, log_gaussian, maximum_likelihood
 from ..tables import Table, random, read, simulated
 
-_GRID = np.linspace(0, 1, 1001)[1:-1]
+_GRID = np.linspace(0, 1, 1001)[1:-1]  # Shares of the time available. At either end some SD is infinite.
 
 
 def _windows(windows: ArrayLike) -> tuple[np.ndarray, ...]:
@@ -27,11 +25,12 @@ def timing_windows(windows: ArrayLike, sd: float, sd_slope: float = 0.0) -> Best
 
     windows: [(start, stop, gain), …]. Gains add where windows overlap.
 
-    >>> timing_windows([(0.6, 0.7, 12), (0.5, 0.6, -36)], sd=0.01, sd_slope=0.05).best
+    >>> round(nm.timing_windows([(0.6, 0.7, 12), (0.5, 0.6, -36)], sd=0.01, sd_slope=0.05).best, 2)
+    0.67
     """
     start, stop, gain = _windows(windows)
 
-    def expected(duration: Any) -> Any:
+    def expected(duration: np.ndarray) -> np.ndarray:
         mean = np.asarray(duration)[..., None]
         spread = _timing_sd(mean, sd, sd_slope)
         return (special.ndtr((stop - mean) / spread) - special.ndtr((start - mean) / spread)) @ gain
@@ -46,7 +45,7 @@ def timing_windows(windows: ArrayLike, sd: float, sd_slope: float = 0.0) -> Best
     return BestOption(best, value, pd.DataFrame({"duration": grid, "gain": expected(grid)}))
 
 
-def _timing_sd(planned: Any, sd: float, sd_slope: float) -> Any:
+def _timing_sd(planned: np.ndarray, sd: float, sd_slope: float) -> np.ndarray:
     single(sd=sd, sd_slope=sd_slope)
     return positive("The SD of timing", within("sd", sd, 0) + within("sd_slope", sd_slope, 0) * planned)
 
@@ -59,7 +58,8 @@ def simulate_timing(
     windows: ArrayLike | None = None,
 ) -> pd.DataFrame:
     """A trial for each `planned` duration, with the `duration` that results, and its `gain` in any `windows`."""
-    mean, (rng, seed) = np.ravel(positive("planned", planned)), random(seed)
+    mean = np.ravel(positive("planned", planned))
+    rng, seed = random(seed)
     taken = rng.normal(mean, _timing_sd(mean, sd, sd_slope))
     table = simulated(seed, planned=mean, duration=taken)
     if windows is not None:
@@ -74,27 +74,29 @@ def fit_timing(table: Table, duration: str = "duration", condition: str = "plann
     groups = rows.groupby(condition)[duration].agg(["mean", "var", "size"]).query("size > 1")
     if len(groups) < 2:
         raise ValueError(f"The slope needs repeated trials at two or more levels of {condition!r}")
-    mean, spread = positive("Durations", groups["mean"]), np.sqrt(groups["var"].to_numpy())
+    mean = positive("Durations", groups["mean"])
+    spread = np.sqrt(groups["var"].to_numpy())
     free = groups["size"].to_numpy() - 1  # Each mean uses up one trial.
 
     def log_likelihood(sd: float, sd_slope: float) -> np.ndarray:
         return log_gaussian(spread.repeat(free), (sd + sd_slope * mean + 1e-9 * spread.mean()).repeat(free))
 
-    top, steepest = spread.max(), (spread / mean).max()
+    top = spread.max()
+    steepest = (spread / mean).max()
     ranges = {"sd": (top / 2, 0, 3 * top), "sd_slope": (steepest / 2, 0, 3 * steepest)}
     return maximum_likelihood(log_likelihood, ranges)
 
 
-def _motor_sd(duration: Any, floor: float, haste: float) -> Any:
+def _motor_sd(duration: np.ndarray, floor: float, haste: float) -> np.ndarray:
     single(floor=floor, haste=haste)
     return np.hypot(within("floor", floor, 0), positive("haste", haste) / duration)
 
 
-def _log_miss(duration: Any, radius: Any, floor: float, haste: float) -> Any:
+def _log_miss(duration: np.ndarray, radius: float, floor: float, haste: float) -> np.ndarray:
     return -((positive("radius", radius) / _motor_sd(duration, floor, haste)) ** 2) / 2
 
 
-def _visual_sd(viewing: Any, dot_sd: float, dot_rate: float) -> Any:
+def _visual_sd(viewing: np.ndarray, dot_sd: float, dot_rate: float) -> np.ndarray:
     single(dot_sd=dot_sd, dot_rate=dot_rate)
     return within("dot_sd", dot_sd, 0) / np.sqrt(1 + positive("dot_rate", dot_rate) * viewing)
 
@@ -105,7 +107,7 @@ def decaying_target(value: float, lifetime: float, radius: float, floor: float, 
     On each axis the end point's variance is floor² + (haste/duration)², so P(hit) = 1 − exp(−radius²/2σ²).
     """
 
-    def parts(duration: Any) -> dict[str, Any]:
+    def parts(duration: np.ndarray) -> dict[str, np.ndarray]:
         hit = -np.expm1(_log_miss(duration, radius, floor, haste))
         worth = positive("value", value) * (1 - duration / lifetime)
         return {"duration": duration, "p_hit": hit, "value": worth, "gain": hit * worth}
@@ -122,7 +124,7 @@ def viewing_time(total: float, dot_sd: float, dot_rate: float, floor: float, has
     mean adds to the movement's, floor² + (haste / time left)².
     """
 
-    def parts(viewing: Any) -> dict[str, Any]:
+    def parts(viewing: np.ndarray) -> dict[str, np.ndarray]:
         visual = _visual_sd(viewing, dot_sd, dot_rate)
         motor = _motor_sd(total - viewing, floor, haste)
         return {"viewing": viewing, "visual_sd": visual, "motor_sd": motor, "sd": np.hypot(visual, motor)}
@@ -137,14 +139,16 @@ def simulate_speed_accuracy(
     duration: ArrayLike, floor: float, haste: float, seed: int | None = None
 ) -> pd.DataFrame:
     """A trial for each movement `duration`, with the end point's `error` along one axis."""
-    times, (rng, seed) = np.ravel(positive("duration", duration)), random(seed)
+    times = np.ravel(positive("duration", duration))
+    rng, seed = random(seed)
     return simulated(seed, duration=times, error=rng.normal(0, _motor_sd(times, floor, haste)))
 
 
 def fit_speed_accuracy(table: Table, duration: str = "duration", error: str = "error") -> Estimates:
     """Fit the `floor` and `haste` of `decaying_target` and `viewing_time` to signed errors along one axis."""
     times, errors = read(table, [duration, error]).to_numpy().T
-    size, usual = errors.std(), np.median(positive("Durations", times))
+    size = errors.std()
+    usual = np.median(positive("Durations", times))
     ranges = {"floor": around(size / 2), "haste": around(size * usual / 2)}
     return maximum_likelihood(lambda *noise: log_gaussian(errors, _motor_sd(times, *noise)), ranges)
 
@@ -159,7 +163,8 @@ def simulate_decaying_target(
     seed: int | None = None,
 ) -> pd.DataFrame:
     """A reach to `decaying_target` for each `duration`, with whether it `hit`, and its `gain`."""
-    times, (rng, seed) = positive("duration", sequence("duration", duration)), random(seed)
+    times = positive("duration", sequence("duration", duration))
+    rng, seed = random(seed)
     hit = rng.binomial(1, -np.expm1(_log_miss(times, radius, floor, haste)))
     worth = positive("value", value) * np.maximum(1 - times / positive("lifetime", lifetime), 0)
     return simulated(seed, duration=times, hit=hit, gain=hit * worth)
@@ -170,7 +175,8 @@ def fit_decaying_target(
 ) -> Estimates:
     """Fit `floor` and `haste` to hits and misses. With end points, `fit_speed_accuracy` is more precise."""
     times, hits = read(table, [duration, hit]).to_numpy().T
-    landed, size = binary(hit, hits) == 1, positive("radius", radius) / 2
+    landed = binary(hit, hits) == 1
+    size = positive("radius", radius) / 2
 
     def log_likelihood(floor: float, haste: float) -> np.ndarray:
         log_miss = _log_miss(times, radius, floor, haste)
@@ -190,13 +196,10 @@ def simulate_viewing_time(
     seed: int | None = None,
 ) -> pd.DataFrame:
     """A trial of `viewing_time` for each time `viewing` and `duration` of moving, with its `error` on one axis."""
-    looks, moves = np.broadcast_arrays(
-        within("viewing", sequence("viewing", viewing), 0), positive("duration", duration)
-    )
-    sd, (rng, seed) = (
-        np.hypot(_visual_sd(looks, dot_sd, dot_rate), _motor_sd(moves, floor, haste)),
-        random(seed),
-    )
+    looks = within("viewing", sequence("viewing", viewing), 0)
+    looks, moves = np.broadcast_arrays(looks, positive("duration", duration))
+    sd = np.hypot(_visual_sd(looks, dot_sd, dot_rate), _motor_sd(moves, floor, haste))
+    rng, seed = random(seed)
     return simulated(seed, viewing=looks, duration=moves, error=rng.normal(0, sd))
 
 
@@ -205,12 +208,13 @@ def fit_viewing_time(
 ) -> Estimates:
     """Fit `floor`, `haste` and `dot_sd`, which is above the dots' true scatter if they are averaged imperfectly."""
     looks, moves, errors = read(table, [viewing, duration, error]).to_numpy().T
-    size, usual, looks = errors.std(), np.median(positive("Durations", moves)), within(viewing, looks, 0)
+    size = errors.std()
+    usual = np.median(positive("Durations", moves))
+    looks = within(viewing, looks, 0)
 
     def log_likelihood(dot_sd: float, floor: float, haste: float) -> np.ndarray:
-        return log_gaussian(
-            errors, np.hypot(_visual_sd(looks, dot_sd, dot_rate), _motor_sd(moves, floor, haste))
-        )
+        sd = np.hypot(_visual_sd(looks, dot_sd, dot_rate), _motor_sd(moves, floor, haste))
+        return log_gaussian(errors, sd)
 
     ranges = {"dot_sd": around(size), "floor": around(size / 2), "haste": around(size * usual / 2)}
     return maximum_likelihood(log_likelihood, ranges)

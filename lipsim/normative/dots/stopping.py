@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,7 +17,10 @@ from ..best import peak
 from ..checks import single, within
 
 # The grid, in units of a typical bound height A and of A² seconds.
-_STEP, _HORIZON, _KEPT, _REACH = 1 / 200, 30, 20, 8
+_STEP = 1 / 200
+_HORIZON = 30
+_KEPT = 20  # Later than this, the horizon itself would pull the bounds in.
+_REACH = 8  # Of the summed evidence, on each side of zero.
 _POINTS_PER_SD = 3
 
 
@@ -35,7 +37,9 @@ class _Payoffs:
         for name, value in vars(self).items():
             within(name, value, 0, 100 if name in ("inter_trial", "error_delay") else np.inf)
 
-    def rate(self, won: Any, errors: Any, deciding: Any, non_decision: float) -> Any:
+    def rate(
+        self, won: np.ndarray, errors: np.ndarray, deciding: np.ndarray, non_decision: float
+    ) -> np.ndarray:
         """From the means over trials: of rewards (in units of choice 0's), of errors, and of decision time."""
         net = self.reward * won - self.penalty * errors - self.time_cost * deciding
         return net / (deciding + non_decision + self.inter_trial + self.error_delay * errors)
@@ -46,7 +50,7 @@ def stakes(task: Task) -> np.ndarray:
     return np.array([1 - task.prior, task.prior * task.reward_ratio])
 
 
-def one_condition(name: str, part: Any) -> None:
+def one_condition(name: str, part: Model | Task | Gaussian | MT) -> None:
     if levels := part.levels():
         raise ValueError(f"The {name} depends on {', '.join(levels)}; pick one condition with .at({{…}})")
 
@@ -83,7 +87,7 @@ def optimal_bound(
     The arguments are those of `optimal_stopping`. A bound is the same on both sides, so it cannot lean toward
     the likelier or richer choice. `optimal_stopping(…).decision` does, and then earns more.
 
-    >>> Diffusion(bound=optimal_bound(Dots([0, 0.256]), Gaussian(k=13.4)))
+    >>> decision = ls.Diffusion(bound=nm.optimal_bound(ls.Dots([0, 0.256]), ls.Gaussian(k=13.4)))
     """
     _check(task, evidence)
     # An unbiased walk is right equally often on both sides, so only the mean reward matters to it.
@@ -125,7 +129,8 @@ def optimal_stopping(
     """
     _check(task, evidence)
     pay = _Payoffs(inter_trial, reward, penalty, error_delay, time_cost)
-    drifts, longest = evidence.k * np.array(task.coherences), (task.deadline or math.inf) - non_decision
+    drifts = evidence.k * np.array(task.coherences)
+    longest = (task.deadline or math.inf) - non_decision
     if longest <= 0 or within("non_decision", non_decision, 0, 100) + inter_trial <= 0:
         raise ValueError("non_decision must be shorter than the deadline, and it or inter_trial above 0")
     if not drifts.any() or not reward + penalty + error_delay:
@@ -133,9 +138,10 @@ def optimal_stopping(
             "With no evidence, or nothing at stake, it is best to answer at once; there is no bound"
         )
 
-    def flat_rate(height: Any) -> Any:
+    def flat_rate(height: np.ndarray) -> np.ndarray:
         walk = drifts, np.asarray(height)[..., None]
-        right, time = choice_probability(*walk).mean(-1), mean_decision_time(*walk).mean(-1)
+        right = choice_probability(*walk).mean(-1)
+        time = mean_decision_time(*walk).mean(-1)
         return pay.rate(right * stakes(task).sum(), 1 - right, time, non_decision)
 
     scale, guess = peak(flat_rate, np.geomspace(1e-3, 10, 200))
@@ -146,11 +152,10 @@ def optimal_stopping(
     scale = min(scale, math.sqrt(longest))
     while True:
         problem = _Problem(task, drifts, pay, non_decision, scale, longest)
-        rate = optimize.newton(
-            problem.surplus, guess, x1=guess + 1e-3 * (guess + time_cost), tol=1e-300, rtol=1e-6
-        )
+        second = guess + 1e-3 * (guess + time_cost)  # The secant method starts from two rates.
+        rate = optimize.newton(problem.surplus, guess, x1=second, tol=1e-300, rtol=1e-6)
         time, lower, upper = problem.edges()
-        if (upper - lower).max() < 5 * scale:
+        if (upper - lower).max() < 5 * scale:  # Otherwise the bounds come too near the grid's edge.
             closes = longest if problem.ends_at_deadline else None
             return _tabulate(time, lower, upper, float(rate), closes, non_decision, drifts)
         scale *= 2
@@ -158,16 +163,18 @@ def optimal_stopping(
 
 class _Problem:
     """Backward induction. Values are multiplied by the likelihood of (x, t) relative to a driftless walk,
-    which makes every step the same Gaussian blur, whatever has come to be believed about the drift."""
+    which makes every step the same Gaussian convolution, whatever has come to be believed about the drift."""
 
     def __init__(
         self, task: Dots, drifts: np.ndarray, pay: _Payoffs, non_decision: float, scale: float, longest: float
     ) -> None:
-        if drifts.max() * scale > 40:
+        if drifts.max() * scale > 40:  # The likelihood, exp(drift·x), would leave floating point's range.
             raise ValueError(
                 "The strongest coherence is decided too fast to solve beside the weakest; drop one"
             )
-        self.task, self.pay, self.waits = task, pay, non_decision + pay.inter_trial
+        self.task = task
+        self.pay = pay
+        self.waits = non_decision + pay.inter_trial
         horizon = min(longest, _HORIZON * scale**2)
         self.ends_at_deadline = horizon == longest
         steps = max(round(horizon / (_STEP * scale**2)), 400)
@@ -175,26 +182,31 @@ class _Problem:
         self.kept = steps if self.ends_at_deadline else steps * _KEPT // _HORIZON
         dx = math.sqrt(self.dt) / _POINTS_PER_SD
         self.x, jumps = (dx * np.arange(-n, n + 1) for n in (round(_REACH * scale / dx), 9 * _POINTS_PER_SD))
-        blur = np.exp(-(jumps**2) / (2 * self.dt))
-        growth = np.log(np.exp(np.outer(drifts, jumps)) @ blur / blur.sum())
-        self.blur = blur / blur.sum() * np.exp(-growth.min())  # Takes out a factor that would underflow.
+        kernel = np.exp(-(jumps**2) / (2 * self.dt))
+        growth = np.log(np.exp(np.outer(drifts, jumps)) @ kernel / kernel.sum())
+        self.kernel = (
+            kernel / kernel.sum() * np.exp(-growth.min())
+        )  # Takes out a factor that would underflow.
         fading = np.exp(-np.outer(np.arange(steps + 1), growth - growth.min()))
         self.one = fading @ np.exp(np.outer(drifts, self.x)) / len(drifts)  # Likelihood if choice 1 is right.
         self.advantage = np.empty((steps, len(self.x)))
 
     def surplus(self, rate: float) -> float:
         """A trial's value under the best policy, if each second costs `rate`. It is 0 at the best rate."""
-        pay, prior = self.pay, self.task.prior
-        one, zero, (win_0, win_1) = self.one, self.one[:, ::-1], pay.reward * stakes(self.task)
+        pay = self.pay
+        prior = self.task.prior
+        one = self.one
+        zero = self.one[:, ::-1]
+        win_0, win_1 = pay.reward * stakes(self.task)
         loss = pay.penalty + rate * pay.error_delay
         stop = np.maximum(win_1 * one - loss * (1 - prior) * zero, win_0 * zero - loss * prior * one)
         likelihood = prior * one + (1 - prior) * zero
-        toll, value = (rate + pay.time_cost) * self.dt * likelihood, stop[-1]
+        step_cost = (rate + pay.time_cost) * self.dt * likelihood
+        value = stop[-1]
+        edge = len(self.kernel) // 2  # Here the kernel reaches past the grid.
         for step in reversed(range(len(self.advantage))):
-            self.advantage[step] = np.convolve(value, self.blur, "same") - toll[step] - stop[step]
-            self.advantage[step, : len(self.blur) // 2] = self.advantage[
-                step, -len(self.blur) // 2 + 1 :
-            ] = -np.inf
+            self.advantage[step] = np.convolve(value, self.kernel, "same") - step_cost[step] - stop[step]
+            self.advantage[step, :edge] = self.advantage[step, -edge:] = -np.inf
             value = stop[step] + np.maximum(self.advantage[step], 0)
         self.advantage /= likelihood[:-1]
         return value[len(value) // 2] - rate * self.waits
@@ -240,7 +252,7 @@ def _tabulate(
     undecided = np.exp(-np.cumsum(np.pi**2 / 8 / half**2 * time[1]))
     weights = np.sqrt(undecided * (np.exp(-np.outer(time, drifts**2) / 2) @ drifts))
     slope, offset = np.polyfit(time, -middle, 1, w=weights).round(9) + 0.0
-    start = float(np.clip(offset, -0.99 * half[0], 0.99 * half[0]))
+    start = float(np.clip(offset, -0.99 * half[0], 0.99 * half[0]))  # The start must lie inside the bound.
     decision = Diffusion(bound, non_decision=non_decision, start=start, drift_bias=float(slope))
     return StoppingRule(time, upper, lower, rate, bound, decision)
 
@@ -259,18 +271,17 @@ def reward_rate(
     """
     solved = predict(model)  # Refuses what is not a Model that it can solve.
     one_condition("model", model)
-    task, pay = model.task, _Payoffs(inter_trial, reward, penalty, error_delay, time_cost)
+    task = model.task
+    pay = _Payoffs(inter_trial, reward, penalty, error_delay, time_cost)
     if task.duration is not None:
         raise ValueError("reward_rate is for the RT task; set duration=None")
     strengths = np.array(task.coherences)
     curves = solved.curves(np.r_[-strengths, strengths])
-    chose_one, silent, rt = (
-        curves[["p_choice", "p_undecided", "mean_rt"]].fillna(0).to_numpy().T.reshape(3, 2, -1)
-    )
-    right, priors = (
-        (1 - silent) * np.array([1 - chose_one[0], chose_one[1]]),
-        np.array([1 - task.prior, task.prior]),
-    )
-    lasts = (1 - silent) * rt + silent * (task.deadline or LONGEST_DECISION)
-    errors, wait = priors @ (1 - silent - right).mean(1), model.decision.non_decision
+    columns = curves[["p_choice", "p_undecided", "mean_rt"]].fillna(0).to_numpy().T
+    chose_one, undecided, rt = columns.reshape(3, 2, -1)
+    right = (1 - undecided) * np.array([1 - chose_one[0], chose_one[1]])
+    priors = np.array([1 - task.prior, task.prior])
+    lasts = (1 - undecided) * rt + undecided * (task.deadline or LONGEST_DECISION)
+    errors = priors @ (1 - undecided - right).mean(1)
+    wait = model.decision.non_decision
     return float(pay.rate(stakes(task) @ right.mean(1), errors, priors @ lasts.mean(1) - wait, wait))

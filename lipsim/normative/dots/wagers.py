@@ -20,7 +20,8 @@ def optimal_criterion(sure: float, penalty: float = 0.0) -> float:
 
     `sure` and an error's `penalty` are shares of a correct choice's reward. It is 0 if even a guess pays more.
 
-    >>> Diffusion(bound=1.25, criterion=optimal_criterion(0.8))  # 1.39
+    >>> round(nm.optimal_criterion(0.8), 2)
+    1.39
     """
     if not 0 <= sure < 1:
         raise ValueError(
@@ -58,21 +59,22 @@ class WageringEfficiency(Result):
 def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficiency:
     """Compare a subject's wagers with the ideal, over the task's coherences and durations, without simulation.
 
-    >>> wagering_efficiency(fit.model).efficiency
+    >>> print(0.9 < nm.wagering_efficiency(ls.preset("wager")).efficiency <= 1)
+    True
     """
     predict(model)  # Refuses what is not a Model that it can solve.
     one_condition("model", model)
-    task, k = model.task, model.evidence.k
+    task = model.task
+    k = model.evidence.k
     if task.sure_target is None or task.reward_ratio != 1:
         raise ValueError(
             "One criterion is ideal for a task with a sure_target and a reward_ratio of 1; give such a task"
         )
-    best, priors, strengths = (
-        optimal_criterion(task.sure_target, penalty),
-        stakes(task),
-        np.array(task.coherences),
-    )
-    signed, right = np.outer([-1, 1], strengths), np.array([[0], [1]])
+    best = optimal_criterion(task.sure_target, penalty)
+    priors = stakes(task)
+    strengths = np.array(task.coherences)
+    signed = np.outer([-1, 1], strengths)
+    right = np.array([[0], [1]])
 
     def outcome(subject: Model) -> tuple[float, float]:
         solved = predict(subject)
@@ -81,21 +83,19 @@ def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficienc
         return float(correct + task.sure_target * sure - penalty * (1 - correct - sure)), float(sure)
 
     # The ideal observer's reward is the mean, over the evidence x, of the better of its options.
-    z, shares = np.linspace(-7, 7, 1401), (np.arange(100) + 0.5) / 100
-    times = (
-        task.duration.quantile(shares)
-        if isinstance(task.duration, Distribution)
-        else np.array([task.duration])
-    )
+    z = np.linspace(-7, 7, 1401)
+    shares = (np.arange(100) + 0.5) / 100
+    duration = task.duration
+    times = duration.quantile(shares) if isinstance(duration, Distribution) else np.array([duration])
     ideal = 0.0
     for time in times:
         x = k * signed[..., None] * time + np.sqrt(time) * z
         chance = special.expit(np.abs(log_odds(x, time, k, strengths) + special.logit(task.prior)))
         value = np.maximum(chance - penalty * (1 - chance), task.sure_target)
         ideal += priors @ (value @ special.softmax(-(z**2) / 2)).mean(1) / len(times)
-    (earned, p_sure), (retuned, _) = outcome(model), outcome(model.replace({"decision.criterion": best}))
+    earned, p_sure = outcome(model)
+    retuned, _ = outcome(model.replace({"decision.criterion": best}))
     undefined = why_undefined(ideal, reward=1)
     share = np.nan if undefined else earned / ideal
-    return WageringEfficiency(
-        model.decision.criterion or 0.0, best, p_sure, earned, retuned, ideal, share, undefined
-    )
+    criterion = model.decision.criterion or 0.0
+    return WageringEfficiency(criterion, best, p_sure, earned, retuned, ideal, share, undefined)

@@ -5,7 +5,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -55,7 +55,7 @@ class Samples(Result):
         return pd.DataFrame(self.values).add_prefix("state_").assign(weight=self.weights)
 
 
-def _heights(log_joint: LogJoint, states: np.ndarray) -> np.ndarray:
+def _log_densities(log_joint: LogJoint, states: np.ndarray) -> np.ndarray:
     values = np.asarray(log_joint(states), float)
     if values.shape != states.shape[:1] or not (values < np.inf).all():
         raise ValueError(
@@ -68,16 +68,15 @@ def importance_sampling(
     log_joint: LogJoint, mean: ArrayLike, sd: ArrayLike, samples: int, seed: int | None = None
 ) -> Samples:
     """Draw from a Gaussian proposal, and weight by joint / proposal. Make it wider than the posterior."""
-    (centre, spread), (rng, seed) = (
-        np.broadcast_arrays(within("mean", mean), positive("sd", sd)),
-        random(seed),
-    )
+    centre, spread = np.broadcast_arrays(within("mean", mean), positive("sd", sd))
+    rng, seed = random(seed)
     z = rng.standard_normal((whole("samples", samples), *centre.shape))
     log_proposal = -(z**2 / 2 + np.log(spread * np.sqrt(2 * np.pi))).reshape(samples, -1).sum(1)
-    log_weights = _heights(log_joint, centre + spread * z) - log_proposal
+    log_weights = _log_densities(log_joint, centre + spread * z) - log_proposal
     if np.isinf(log_weights).all():
         raise ValueError("Every sample is impossible; move the proposal onto the posterior, or draw more")
-    weights, evidence = special.softmax(log_weights), special.logsumexp(log_weights) - np.log(samples)
+    weights = special.softmax(log_weights)
+    evidence = special.logsumexp(log_weights) - np.log(samples)
     return Samples(centre + spread * z, weights, 1 / (weights @ weights), float(evidence), seed)
 
 
@@ -94,26 +93,25 @@ def metropolis(
 
     `.effective` comes from how much the chains' means differ, and is NaN for one chain.
     """
-    (first, size), (rng, seed) = (
-        np.broadcast_arrays(within("start", start), positive("step", step)),
-        random(seed),
-    )
+    first, size = np.broadcast_arrays(within("start", start), positive("step", step))
+    rng, seed = random(seed)
     state = np.stack([first] * whole("chains", chains, 10**4))
-    height = _heights(log_joint, state).copy()
-    if np.isinf(height).any():
+    current = _log_densities(log_joint, state).copy()
+    if np.isinf(current).any():
         raise ValueError("start is impossible under log_joint; start where the posterior is above 0")
     kept = np.empty((chains, whole("samples", samples, 10**7 // chains), *first.shape))
     for index in range(-whole("burn_in", burn_in) if burn_in else 0, samples):
         proposal = state + size * rng.standard_normal(state.shape)
-        proposed = _heights(log_joint, proposal)
-        moves = proposed - height > -rng.standard_exponential(chains)
-        state[moves], height[moves] = proposal[moves], proposed[moves]
+        proposed = _log_densities(log_joint, proposal)
+        moves = proposed - current > -rng.standard_exponential(chains)
+        state[moves], current[moves] = proposal[moves], proposed[moves]
         kept[:, max(index, 0)] = state
     values = kept.reshape(-1, *first.shape)
-    worth = np.min(chains * values.var(0) / (kept.mean(1).var(0, ddof=1) + 1e-300)) if chains > 1 else np.nan
-    return Samples(
-        values, np.full(len(values), 1 / len(values)), float(np.minimum(worth, len(values))), np.nan, seed
+    effective = (
+        np.min(chains * values.var(0) / (kept.mean(1).var(0, ddof=1) + 1e-300)) if chains > 1 else np.nan
     )
+    weights = np.full(len(values), 1 / len(values))
+    return Samples(values, weights, float(np.minimum(effective, len(values))), np.nan, seed)
 
 
 class Approximation(NamedTuple):
@@ -132,25 +130,26 @@ def variational(log_joint: LogJoint, mean: ArrayLike, sd: ArrayLike) -> Approxim
     centre, spread = np.broadcast_arrays(within("mean", mean), positive("sd", sd))
     size = whole("The number of dimensions", centre.size, 4)
     # Evenly spaced, as Gauss–Hermite nodes are so sparse that a corner in log_joint can hide between them.
-    nodes = np.linspace(-6.5, 6.5, (4001, 201, 35, 14)[size - 1])
+    nodes = np.linspace(-6.5, 6.5, (4001, 201, 35, 14)[size - 1])  # Under 50,000 nodes in all.
     masses = np.exp(-(nodes**2) / 2)
     index = np.indices([len(nodes)] * size).reshape(size, -1).T
-    z, weights = nodes[index].reshape(-1, *centre.shape), normalised("weights", masses[index].prod(1))
+    z = nodes[index].reshape(-1, *centre.shape)
+    weights = normalised("weights", masses[index].prod(1))
 
-    def unpack(point: np.ndarray) -> tuple[Any, Any]:
+    def unpack(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         shift, stretch = point.reshape(2, *centre.shape)
         return centre + spread * shift, spread * np.exp(stretch)
 
     def free_energy(point: np.ndarray) -> float:
         middle, width = unpack(point)
-        heights = _heights(log_joint, middle + width * z)
-        if np.isinf(heights).any():
+        log_densities = _log_densities(log_joint, middle + width * z)
+        if np.isinf(log_densities).any():
             raise ValueError(
                 "A Gaussian covers every state, so log_joint must be finite; transform bounded states"
             )
-        return -weights @ heights - np.log(width * np.sqrt(2 * np.pi * np.exp(1))).sum()
+        return -weights @ log_densities - np.log(width * np.sqrt(2 * np.pi * np.exp(1))).sum()
 
-    limits = [(None, None)] * size + [(-20, 20)] * size
+    limits = [(None, None)] * size + [(-20, 20)] * size  # The SD may change by a factor of e²⁰.
     found = optimize.minimize(free_energy, np.zeros(2 * size), jac="3-point", bounds=limits, tol=1e-13)
     if np.abs(found.x[size:]).max() > 19.9:
         raise ValueError("The posterior has no width near sd; include a prior in log_joint, or change sd")
@@ -197,14 +196,13 @@ def best_sample_count(
 
     beliefs: the posterior probability of one option in each of the decisions faced; by default uniform.
     """
-    chances = (
-        (np.arange(1000) + 0.5) / 1000 if beliefs is None else np.ravel(within("beliefs", beliefs, 0, 1))
-    )
+    uniform = (np.arange(1000) + 0.5) / 1000
+    chances = uniform if beliefs is None else np.ravel(within("beliefs", beliefs, 0, 1))
     whole("The number of beliefs", len(chances), 10**4)
-    odd = 0.5 + (sample_choice(chances, np.arange(1, 1000, 2)[:, None]) - 0.5) @ (2 * chances - 1) / len(
-        chances
-    )
-    accuracy, count = np.append(0.5, odd.repeat(2)), np.arange(1001)
+    above_chance = sample_choice(chances, np.arange(1, 1000, 2)[:, None]) - 0.5
+    odd = 0.5 + above_chance @ (2 * chances - 1) / len(chances)
+    accuracy = np.append(0.5, odd.repeat(2))
+    count = np.arange(1001)
     rate = accuracy / (positive("action_time", action_time) + count * positive("sample_time", sample_time))
     curve = pd.DataFrame({"samples": count, "accuracy": accuracy, "rate": rate})
     return BestOption(int(rate.argmax()), float(rate.max()), curve)
@@ -212,7 +210,9 @@ def best_sample_count(
 
 def simulate_sample_choices(belief: ArrayLike, samples: int, seed: int | None = None) -> pd.DataFrame:
     """A `choice` for each `belief` that option 1 is right, by the majority of `samples` posterior samples."""
-    chances, (rng, seed) = np.ravel(within("belief", belief, 0, 1)), random(seed)
+    chances = np.ravel(within("belief", belief, 0, 1))
+    rng, seed = random(seed)
+    # The jitter splits ties.
     votes = rng.binomial(whole("samples", samples), chances) + rng.uniform(-0.1, 0.1, len(chances))
     return simulated(seed, belief=chances, choice=(votes > samples / 2).astype(int))
 
@@ -228,6 +228,5 @@ def fit_sample_count(table: Table, belief: str = "belief", choice: str = "choice
             "Some choices have a belief of 0, which no number of samples explains; drop those lapses"
         )
     scores = [special.xlogy(1, sample_choice(backing, count)).sum() for count in range(1, 200, 2)]
-    return Estimates(
-        {"samples": 2 * int(np.argmax(scores)) + 1}, {"samples": np.nan}, max(scores), len(chosen), True
-    )
+    best = 2 * int(np.argmax(scores)) + 1
+    return Estimates({"samples": best}, {"samples": np.nan}, max(scores), len(chosen), converged=True)

@@ -1,13 +1,13 @@
 """Bayes' rule, and the action that it leads to."""
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..checks import matrix, normalised, positive, within
+from ..checks import Floats, matrix, normalised, positive, within
 from ..fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from ..tables import Table, levels, random, read, simulated
 
@@ -22,18 +22,18 @@ class Belief(NamedTuple):
     weight: np.ndarray
 
 
-class Decision(NamedTuple):
+class BestAction(NamedTuple):
     """The index of the best `action`, and the `expected` utility of each."""
 
     action: np.ndarray
     expected: np.ndarray
 
 
-def best_action(belief: ArrayLike, utilities: ArrayLike) -> Decision:
+def best_action(belief: ArrayLike, utilities: ArrayLike) -> BestAction:
     """Maximise Σ belief[..., state]·utilities[state, action]. Ties go to the first action."""
     chances = normalised("belief", belief)
     expected = chances @ matrix("utilities", utilities, rows=chances.shape[-1])
-    return Decision(expected.argmax(-1), expected)
+    return BestAction(expected.argmax(-1), expected)
 
 
 def combine_cues(cues: ArrayLike, sds: ArrayLike) -> Belief:
@@ -57,7 +57,8 @@ def gaussian_posterior(
 
 def grid_posterior(prior: ArrayLike, likelihood: ArrayLike) -> np.ndarray:
     """Prior × likelihood over the states on the last axis, scaled to add up to 1."""
-    before, fit = normalised("prior", prior), normalised("likelihood", likelihood)
+    before = normalised("prior", prior)
+    fit = normalised("likelihood", likelihood)
     if before.shape[-1] != fit.shape[-1]:
         raise ValueError(
             f"prior has {before.shape[-1]} states on its last axis, and likelihood {fit.shape[-1]}"
@@ -65,7 +66,9 @@ def grid_posterior(prior: ArrayLike, likelihood: ArrayLike) -> np.ndarray:
     return normalised("prior × likelihood", before * fit)
 
 
-def posterior_mean(observation: np.ndarray, sd: Any, grid: np.ndarray, log_prior: np.ndarray) -> np.ndarray:
+def posterior_mean(
+    observation: np.ndarray, sd: Floats, grid: np.ndarray, log_prior: np.ndarray
+) -> np.ndarray:
     """The mean of prior × Gaussian likelihood on a grid, for each observation."""
     return special.softmax(log_prior - ((observation[..., None] - grid) / sd) ** 2 / 2, -1) @ grid
 
@@ -77,25 +80,22 @@ def simulate_estimates(
 
     prior: (mean, sd), or a Series of probabilities indexed by the stimulus values.
     """
-    shown, sd = np.broadcast_arrays(
-        np.ravel(within("stimulus", stimulus)), positive("sensory_sd", sensory_sd)
-    )
+    shown = np.ravel(within("stimulus", stimulus))
+    shown, sd = np.broadcast_arrays(shown, positive("sensory_sd", sensory_sd))
     rng, seed = random(seed)
     seen = rng.normal(shown, sd)
     if isinstance(prior, pd.Series):
-        grid, log_prior = (
-            within("The prior's index", prior.index),
-            special.xlogy(1, normalised("prior", prior)),
-        )
+        grid = within("The prior's index", prior.index)
+        log_prior = special.xlogy(1, normalised("prior", prior))
+        # A million cells at a time bound the memory.
         parts = np.array_split(np.arange(len(seen)), len(seen) * len(grid) // 10**6 + 1)
         mean = np.concatenate([posterior_mean(seen[rows], sd[rows, None], grid, log_prior) for rows in parts])
     elif isinstance(prior, tuple | list) and len(prior) == 2:
         mean = gaussian_posterior(seen, sd, *prior).mean
     else:
         raise ValueError("prior must be (mean, sd), or a Series of probabilities indexed by the stimulus")
-    return simulated(
-        seed, stimulus=shown, sensory_sd=sd, estimate=rng.normal(mean, within("motor_sd", motor_sd, 0))
-    )
+    estimate = rng.normal(mean, within("motor_sd", motor_sd, 0))
+    return simulated(seed, stimulus=shown, sensory_sd=sd, estimate=estimate)
 
 
 def fit_estimates(
@@ -112,16 +112,17 @@ def fit_estimates(
     prior_mean: a column of each trial's prior mean, or of a second cue that conflicts with the stimulus.
         By default one mean is fitted.
     """
-    rows = read(table, [stimulus, estimate, *filter(None, [prior_mean])], labels=(by,) if by else ())
-    shown, said = rows[stimulus].to_numpy(), rows[estimate].to_numpy()
-    (level, weights), (_, sds) = levels(rows, by, "weight"), levels(rows, by, "sd")
+    rows = read(table, [stimulus, estimate, *filter(None, [prior_mean])], labels=(by,))
+    shown, responses = rows[[stimulus, estimate]].to_numpy().T
+    level, weights = levels(rows, by, "weight")
+    _, sds = levels(rows, by, "sd")
 
     def log_likelihood(*values: float) -> np.ndarray:
         weight, sd = np.reshape(values[: 2 * len(sds)], (2, -1))[:, level]
         centre = rows[prior_mean].to_numpy() if prior_mean else values[-1]
-        return log_gaussian(said - centre - weight * (shown - centre), sd)
+        return log_gaussian(responses - centre - weight * (shown - centre), sd)
 
-    ranges = dict.fromkeys(weights, (0.5, -2.0, 3.0)) | dict.fromkeys(sds, around(said.std()))
+    ranges = dict.fromkeys(weights, (0.5, -2.0, 3.0)) | dict.fromkeys(sds, around(responses.std()))
     if not prior_mean:
-        ranges["prior_mean"] = across(np.append(shown, said))
+        ranges["prior_mean"] = across(np.append(shown, responses))
     return maximum_likelihood(log_likelihood, ranges)

@@ -28,10 +28,12 @@ def assign_credit(
 ) -> Credit:
     """Share an observation = mixing @ causes + noise among its causes, by their uncertainty.
 
-    >>> assign_credit(5, mixing=[1, 1], prior_mean=[1, 2], prior_cov=[1, 3], noise_cov=0).mean  # 1.5, 3.5
+    >>> nm.assign_credit(5, mixing=[1, 1], prior_mean=[1, 2], prior_cov=[1, 3], noise_cov=0).mean
+    array([1.5, 3.5])
     """
     mean = np.ravel(within("prior_mean", prior_mean))
-    weights, cov = matrix("mixing", mixing, columns=len(mean)), covariance("prior_cov", prior_cov, len(mean))
+    weights = matrix("mixing", mixing, columns=len(mean))
+    cov = covariance("prior_cov", prior_cov, len(mean))
     spread = weights @ cov @ weights.T + covariance("noise_cov", noise_cov, len(weights))
     if spread.ndim > 2:
         raise ValueError("prior_cov and noise_cov must each be one covariance")
@@ -58,16 +60,14 @@ def simulate_credit(
 
     The total is felt with noise `sensory_sd`, and shared by `assign_credit` among parts with independent priors.
     """
-    totals, (rng, seed) = within("total", sequence("total", total)), random(seed)
-    felt, variances = (
-        rng.normal(totals, within("sensory_sd", sensory_sd, 0)),
-        positive("prior_sd", prior_sd) ** 2,
-    )
-    parts = assign_credit(
-        felt[:, None], np.ones(np.size(prior_mean)), prior_mean, variances, sensory_sd**2
-    ).mean
-    said = rng.normal(parts, within("motor_sd", motor_sd, 0))
-    return simulated(seed, total=totals, **{f"estimate_{i}": part for i, part in enumerate(said.T)})
+    totals = within("total", sequence("total", total))
+    rng, seed = random(seed)
+    felt = rng.normal(totals, within("sensory_sd", sensory_sd, 0))
+    variances = positive("prior_sd", prior_sd) ** 2
+    mixing = np.ones(np.size(prior_mean))
+    parts = assign_credit(felt[:, None], mixing, prior_mean, variances, sensory_sd**2).mean
+    estimates = rng.normal(parts, within("motor_sd", motor_sd, 0))
+    return simulated(seed, total=totals, **{f"estimate_{i}": part for i, part in enumerate(estimates.T)})
 
 
 def fit_credit(
@@ -82,13 +82,14 @@ def fit_credit(
     """
     rows = read(table, [total, *estimates])
     mean = matrix("prior_mean", prior_mean, 1, len(estimates))
-    surprise, moved = rows[total].to_numpy() - mean.sum(), rows[list(estimates)].to_numpy() - mean
+    unexpected = rows[total].to_numpy() - mean.sum()
+    moved = rows[list(estimates)].to_numpy() - mean
 
     def log_likelihood(sensory_sd: float, motor_sd: float, *prior_sd: float) -> np.ndarray:
         share = np.square(prior_sd) / (np.square(prior_sd).sum() + sensory_sd**2)
         shared, axes = np.linalg.eigh(np.outer(share, share) * sensory_sd**2)
         return log_gaussian(
-            (moved - np.outer(surprise, share)) @ axes, np.sqrt(np.abs(shared) + motor_sd**2)
+            (moved - np.outer(unexpected, share)) @ axes, np.sqrt(np.abs(shared) + motor_sd**2)
         ).sum(1)
 
     size = moved.std()

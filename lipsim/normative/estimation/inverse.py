@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,9 @@ from ..checks import binary, matrix, normalised, positive, whole, within
 from ..fitting import Estimates, around, log_choice, log_gaussian, maximum_likelihood
 from ..tables import Table, levels, random, read, simulated
 from .beliefs import posterior_mean
+
+Errors: TypeAlias = Mapping[Any, pd.Series]
+"""For each condition, probabilities indexed by error."""
 
 
 def infer_prior(
@@ -37,7 +40,7 @@ def infer_prior(
     rows = read(table, [stimulus, estimate, *([str(sensory_sd)] if named else [])])
     level, _ = levels(rows, str(sensory_sd) if named else None, "sd")
     sds = np.unique(positive("sensory_sd", rows[sensory_sd] if named else sensory_sd))
-    shown, said = rows[stimulus].to_numpy(), rows[estimate].to_numpy()
+    shown, responses = rows[[stimulus, estimate]].to_numpy().T
     if len(np.unique(shown)) < 3 or whole("knots", knots, 60) < 4:
         raise ValueError("A prior's shape needs at least 3 different stimuli, and at least 4 knots")
     ends = shown.min() - 3 * sds[-1], shown.max() + 3 * sds[-1]
@@ -47,17 +50,21 @@ def infer_prior(
         )
     if sds[0] > 5 * np.ptp(shown):
         raise ValueError("The sensory SD is over 5 times the stimuli's range; give both in the same unit")
+    # At least 1.5 points to the smallest SD.
     grid = np.linspace(*ends, max(121, int(1.5 * np.ptp(ends) / sds[0])))
     basis = interpolate.CubicSpline(np.linspace(*ends, knots), np.eye(knots))(grid)
-    blurs = [special.softmax(-(((grid - grid[:, None]) / sd) ** 2) / 2, 1) for sd in sds]
-    scatter = np.std(said - np.polyval(np.polyfit(shown, said, 1), shown)) + 1e-3 * sds[0]
+    kernels = [special.softmax(-(((grid - grid[:, None]) / sd) ** 2) / 2, 1) for sd in sds]
+    scatter = np.std(responses - np.polyval(np.polyfit(shown, responses, 1), shown)) + 1e-3 * sds[0]
 
-    def residuals(heights: np.ndarray) -> np.ndarray:
+    def residuals(log_density: np.ndarray) -> np.ndarray:
         expected = np.empty(len(rows))
-        for index, (sd, blur) in enumerate(zip(sds, blurs, strict=True)):
-            curve = blur @ posterior_mean(grid, sd, grid, basis @ heights)
+        for index, (sd, kernel) in enumerate(zip(sds, kernels, strict=True)):
+            curve = kernel @ posterior_mean(grid, sd, grid, basis @ log_density)
             expected[level == index] = np.interp(shown[level == index], grid, curve)
-        return np.concatenate([(said - expected) / scatter, np.diff(heights, 3) / 4, [heights.mean()]])
+        # The last term fixes the level of the log prior, which is otherwise arbitrary.
+        return np.concatenate(
+            [(responses - expected) / scatter, np.diff(log_density, 3) / 4, [log_density.mean()]]
+        )
 
     found = optimize.least_squares(residuals, np.zeros(knots), ftol=1e-7)
     chances = special.softmax(basis @ found.x)
@@ -65,9 +72,11 @@ def infer_prior(
     if not se:
         return density
     # A sandwich estimate: each trial pulls on the heights by its own residual, and each penalty by 1.
-    pulls = np.linalg.pinv(found.jac) * np.append(found.fun[: len(rows)], np.ones(knots - 2))
+    influence = np.linalg.pinv(found.jac) * np.append(found.fun[: len(rows)], np.ones(knots - 2))
     slopes = basis - chances @ basis  # Of the log density.
-    return density.to_frame().assign(se=density * np.sqrt((slopes @ (pulls @ pulls.T) * slopes).sum(1)))
+    return density.to_frame().assign(
+        se=density * np.sqrt((slopes @ (influence @ influence.T) * slopes).sum(1))
+    )
 
 
 def skewed_errors(share: float, spread: float = 0.2) -> pd.Series:
@@ -76,7 +85,7 @@ def skewed_errors(share: float, spread: float = 0.2) -> pd.Series:
     Two Gaussians of SD `spread` lie at −spread and at spread·(1/share − 1).
     """
     far = 1 / within("share", share, 0.02, 1) - 1
-    grid = np.arange(-7, far + 6, 0.04)
+    grid = np.arange(-7, far + 6, 0.04)  # In SDs, to six beyond each lobe.
     density = (1 - share) * np.exp(-((grid + 1) ** 2) / 2) + share * np.exp(-((grid - far) ** 2) / 2)
     return pd.Series(density / density.sum(), pd.Index(grid * positive("spread", spread), name="error"))
 
@@ -92,24 +101,25 @@ def aim_under_loss(errors: pd.Series, shape: float, loss: str = "power") -> floa
         raise ValueError(f"loss must be 'power' or 'gaussian', not {loss!r}")
     if not isinstance(errors, pd.Series):
         raise ValueError("errors must be a Series of probabilities indexed by error, as value_counts gives")
-    values, chances = within("The errors' index", errors.index), normalised("errors", errors)
+    values = within("The errors' index", errors.index)
+    chances = normalised("errors", errors)
     positive("shape", shape)
 
-    def gain(aim: Any) -> Any:
+    def gain(aim: np.ndarray) -> np.ndarray:
         miss = np.abs(np.asarray(aim)[..., None] + values)
         return (-(miss**shape) if loss == "power" else np.expm1(-((miss / shape) ** 2) / 2)) @ chances
 
     return peak(gain, np.linspace(-values.max(), -values.min(), 61))[0]
 
 
-def _conditions(errors: Mapping[Any, pd.Series]) -> Mapping[Any, pd.Series]:
+def _conditions(errors: Errors) -> Errors:
     if not isinstance(errors, Mapping):
         raise ValueError("errors must be a dict from each condition to its distribution of errors")
     return errors
 
 
 def simulate_aims(
-    errors: Mapping[Any, pd.Series],
+    errors: Errors,
     trials: int,
     shape: float,
     motor_sd: float,
@@ -117,24 +127,23 @@ def simulate_aims(
     seed: int | None = None,
 ) -> pd.DataFrame:
     """`trials` noisy copies of `aim_under_loss` for each `condition`, which are the keys of `errors`."""
-    aims, (rng, seed) = (
-        [aim_under_loss(each, shape, loss) for each in _conditions(errors).values()],
-        random(seed),
-    )
+    aims = [aim_under_loss(each, shape, loss) for each in _conditions(errors).values()]
+    rng, seed = random(seed)
     aim = rng.normal(np.repeat(aims, whole("trials", trials)), within("motor_sd", motor_sd, 0))
     return simulated(seed, condition=pd.Series(list(errors)).repeat(trials), aim=aim)
 
 
 def fit_loss(
     table: Table,
-    errors: Mapping[Any, pd.Series],
+    errors: Errors,
     loss: str = "power",
     condition: str = "condition",
     aim: str = "aim",
 ) -> Estimates:
     """Fit the loss's `shape` (a power from 1 to 6, or a width) and `motor_sd` to aims under skewed errors."""
     rows = read(table, [aim], labels=(condition,))
-    (level, found), aims = pd.factorize(rows[condition]), rows[aim].to_numpy()
+    level, found = pd.factorize(rows[condition])
+    aims = rows[aim].to_numpy()
     if missing := [key for key in found if key not in _conditions(errors)]:
         raise ValueError(f"errors has no distribution for the condition {missing[0]!r}; add it")
 
@@ -144,27 +153,31 @@ def fit_loss(
     best(1.0)  # Checks the distributions before their range is used.
     width = max(np.ptp(errors[key].index.to_numpy()) for key in found)
     shapes = np.geomspace(1, 6, 40) if loss == "power" else np.geomspace(width / 200, width * 2, 40)
-    curve = interpolate.PchipInterpolator(
-        shapes, [best(shape) for shape in shapes]
-    )  # Smooth, unlike a search.
+    # Smooth, unlike a search.
+    curve = interpolate.PchipInterpolator(shapes, [best(shape) for shape in shapes])
+    # A power starts near 2.
     ranges = {"shape": (shapes[18], shapes[0], shapes[-1]), "motor_sd": around(aims.std())}
     return maximum_likelihood(lambda shape, sd: log_gaussian(aims - curve(shape)[level], sd), ranges)
 
 
 def simulate_preferences(
-    first: ArrayLike, second: ArrayLike, utility: Callable[[Any, Any], Any], seed: int | None = None
+    first: ArrayLike,
+    second: ArrayLike,
+    utility: Callable[[np.ndarray, np.ndarray], np.ndarray],
+    seed: int | None = None,
 ) -> pd.DataFrame:
     """Choices between pairs of options [trial, 2], each with the attributes (x, y).
 
     `choice` is 1 for the second, with log odds utility(x1, y1) − utility(x0, y0).
     """
-    (x0, y0), (rng, seed) = matrix("first", first, columns=2).T, random(seed)
+    x0, y0 = matrix("first", first, columns=2).T
+    rng, seed = random(seed)
     x1, y1 = matrix("second", second, len(x0), 2).T
     chance = special.expit(within("The utility", utility(x1, y1) - utility(x0, y0)))
     return simulated(seed, x0=x0, y0=y0, x1=x1, y1=y1, choice=rng.binomial(1, chance))
 
 
-def _terms(x: Any, y: Any, box: np.ndarray, degree: int) -> dict[str, Any]:
+def _terms(x: ArrayLike, y: ArrayLike, box: np.ndarray, degree: int) -> dict[str, np.ndarray]:
     u, v = (
         2 * (np.asarray(z, float) - low) / (high - low) - 1
         for z, (low, high) in zip((x, y), box, strict=True)
@@ -207,7 +220,8 @@ def fit_preferences(
     first, second: the columns of each option's two attributes. `choice` is 1 for the second.
     """
     rows = read(table, [*first, *second, choice])
-    options, chosen = rows[[*first, *second]].to_numpy().reshape(-1, 2, 2), binary(choice, rows[choice])
+    options = rows[[*first, *second]].to_numpy().reshape(-1, 2, 2)
+    chosen = binary(choice, rows[choice])
     box = np.c_[options.min((0, 1)), options.max((0, 1))]
     positive("The range of each attribute", box[:, 1] - box[:, 0])
     terms = _terms(options[..., 0], options[..., 1], box, whole("degree", degree, 4))

@@ -1,7 +1,6 @@
 """Beliefs that follow a changing world: the Kalman filter, the hand in the dark, and motor adaptation."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -56,20 +55,23 @@ def kalman_filter(
     start, start_cov: the belief before the first step.
     Each covariance is a variance, one for each axis, or a matrix; `sensor_cov` may be a matrix for each step.
 
-    >>> kalman_filter([1.2, 0.8, np.nan, 1.1], 1, 1, process_cov=0.01, sensor_cov=0.25, start=0, start_cov=1)
+    >>> nm.kalman_filter([1, np.nan, 2], 1, 1, process_cov=0, sensor_cov=1, start=0, start_cov=1).mean.ravel()
+    array([0.5, 0.5, 1. ])
     """
-    state, seen = np.ravel(within("start", start)), np.asarray(observations, float)
-    if seen.ndim not in (1, 2) or not seen.size or np.isinf(seen).any():
+    state = np.ravel(within("start", start))
+    observed = np.asarray(observations, float)
+    if observed.ndim not in (1, 2) or not observed.size or np.isinf(observed).any():
         raise ValueError("observations must be [step] or [step, channel], not empty, and finite or NaN")
-    seen = seen.reshape(len(seen), -1)
-    (steps, channels), size = seen.shape, len(state)
+    observed = observed.reshape(len(observed), -1)
+    steps, channels = observed.shape
+    size = len(state)
     if (control is None) != (commands is None):
         raise ValueError("Give both control and commands, or neither")
-    pushes = np.zeros((steps, size))
+    inputs = np.zeros((steps, size))
     if control is not None and commands is not None:
         drive = matrix("commands", commands, rows=steps)
         effect = matrix("control", control, size)
-        pushes = drive @ matrix("control", effect, size, drive.shape[1]).T
+        inputs = drive @ matrix("control", effect, size, drive.shape[1]).T
     noise = covariance("sensor_cov", sensor_cov, channels).reshape(-1, channels, channels)
     if len(noise) not in (1, steps):
         raise ValueError(f"sensor_cov has {len(noise)} matrices for {steps} steps; give one, or one a step")
@@ -78,11 +80,12 @@ def kalman_filter(
         matrix(name, covariance(name, value, size), size, size)
         for name, value in (("process_cov", process_cov), ("start_cov", start_cov))
     ]
-    vague, sharp = np.diag(model[1] @ covs[1] @ model[1].T), np.diag(noise[0])
-    if (vague > 1e13 * sharp)[sharp > 0].any():
+    start_variance = np.diag(model[1] @ covs[1] @ model[1].T)
+    sensor_variance = np.diag(noise[0])
+    if (start_variance > 1e13 * sensor_variance)[sensor_variance > 0].any():
         raise ValueError("start_cov is over 1e13 times sensor_cov, which rounding would erase; lower it")
     out = np.empty((steps, size)), np.empty((steps, size, size)), np.empty((steps, size))
-    arrays = (np.array(array, order="C") for array in (seen, pushes, noise, *model, *covs, state))
+    arrays = (np.array(array, order="C") for array in (observed, inputs, noise, *model, *covs, state))
     filtered = Filtered(*out, _filter(*arrays, *out))
     if np.isnan(filtered.log_likelihood):
         raise ValueError(
@@ -109,52 +112,52 @@ def _sandwich(outer: np.ndarray, inner: np.ndarray, half: np.ndarray, out: np.nd
 
 @kernel
 def _filter(
-    seen: Any, pushes: Any, noise: Any, dynamics: Any, sensor: Any, process: Any, cov: Any, state: Any,
-    means: Any, covs: Any, predicted: Any,
+    observed: np.ndarray, inputs: np.ndarray, noise: np.ndarray, dynamics: np.ndarray, sensor: np.ndarray,
+    process: np.ndarray, cov: np.ndarray, state: np.ndarray,
+    means: np.ndarray, covs: np.ndarray, predicted: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
     """Condition the joint Gaussian of (channels, state) on one channel at a time, which skips gaps exactly."""
     channels, size = sensor.shape
     both = channels + size
     advance = np.vstack((np.zeros((channels, size)), dynamics))  # From the old state to (channels, state).
     reads = np.vstack((sensor, np.eye(size)))
-    half, fresh, joint, mean = (
-        np.empty((both, size)),
-        np.zeros((both, both)),
-        np.empty((both, both)),
-        np.empty(both),
-    )
-    _sandwich(reads, process, half, fresh)
+    half = np.empty((both, size))
+    process_joint = np.zeros((both, both))
+    joint = np.empty((both, both))
+    mean = np.empty(both)
+    _sandwich(reads, process, half, process_joint)
     for i in range(channels):
         for j in range(size):
             for k in range(size):
                 advance[i, j] += sensor[i, k] * dynamics[k, j]
-    log_likelihood = np.zeros(len(seen))
-    for step in range(len(seen)):
+    log_likelihood = np.zeros(len(observed))
+    for step in range(len(observed)):
         for i in range(both):
             total = 0.0
             for k in range(size):
-                total += advance[i, k] * state[k] + reads[i, k] * pushes[step, k]
+                total += advance[i, k] * state[k] + reads[i, k] * inputs[step, k]
             mean[i] = total
             for j in range(i + 1):
-                joint[i, j] = fresh[i, j] + (noise[min(step, len(noise) - 1), i, j] if i < channels else 0.0)
+                joint[i, j] = process_joint[i, j] + (
+                    noise[min(step, len(noise) - 1), i, j] if i < channels else 0.0
+                )
         _sandwich(advance, cov, half, joint)
         for i in range(size):
             predicted[step, i] = mean[channels + i]
         for c in range(channels):
-            surprise = seen[step, c] - mean[c]
-            if not np.isnan(seen[step, c]):
-                log_likelihood[step] -= (surprise**2 / joint[c, c] + np.log(2 * np.pi * joint[c, c])) / 2
+            innovation = observed[step, c] - mean[c]
+            if not np.isnan(observed[step, c]):
+                log_likelihood[step] -= (innovation**2 / joint[c, c] + np.log(2 * np.pi * joint[c, c])) / 2
                 for i in range(c + 1, both):
                     gain = joint[i, c] / joint[c, c]
-                    mean[i] += gain * surprise
+                    mean[i] += gain * innovation
                     for j in range(c + 1, i + 1):
                         joint[i, j] -= gain * joint[j, c]
         for i in range(size):
             state[i] = means[step, i] = mean[channels + i]
             for j in range(i + 1):
-                cov[i, j] = cov[j, i] = covs[step, i, j] = covs[step, j, i] = joint[
-                    channels + i, channels + j
-                ]
+                cov[i, j] = cov[j, i] = joint[channels + i, channels + j]
+                covs[step, i, j] = covs[step, j, i] = cov[i, j]
     return log_likelihood
 
 
@@ -175,34 +178,33 @@ def hand_in_the_dark(
 
     Units are SI. The force varies by `force_sd` between movements. The two noises are white, as SDs over 1 s.
     """
-    times, dt = np.ravel(within("duration, in seconds,", duration, 0, 60)), 0.005
+    times = np.ravel(within("duration, in seconds,", duration, 0, 60))
+    dt = 0.005
     within("force and force_gain", [force, force_gain])
     steps = int(times.max(initial=0) / dt) + 2
     rates = [[0, 1, 0], [0, -within("viscosity", viscosity, 0) / positive("mass", mass), 1 / mass], [0, 0, 0]]
     one_step = linalg.expm(dt * np.array(rates))
-    push = one_step[:, 2] * [
-        1,
-        1,
-        0,
-    ]  # The states are position, velocity, and this movement's error of force.
-    shaken = np.outer(push, push) * positive("force_noise", force_noise) ** 2 / dt
-    blur, doubt = positive("sensory_noise", sensory_noise) ** 2 / dt, within("force_sd", force_sd, 0) ** 2
-    model = one_step, [1, 0, 0], shaken, blur, [0, 0, 0], [0, 0, doubt], push
+    # The states are position, velocity, and this movement's error of force.
+    push = one_step[:, 2] * [1, 1, 0]
+    process_cov = np.outer(push, push) * positive("force_noise", force_noise) ** 2 / dt
+    sensor_cov = positive("sensory_noise", sensory_noise) ** 2 / dt
+    force_variance = within("force_sd", force_sd, 0) ** 2
+    model = one_step, [1, 0, 0], process_cov, sensor_cov, [0, 0, 0], [0, 0, force_variance], push
     # The filter is linear, so noise-free observations give its mean error. With none, it gives the true path.
     hand = kalman_filter(np.full(steps, np.nan), *model, np.full(steps, force)).mean[:, 0]
     felt = kalman_filter(hand, *model, np.full(steps, force * force_gain))
     curves = {"distance": hand, "bias": felt.mean[:, 0] - hand, "sd": np.sqrt(felt.cov[:, 0, 0])}
     grid = dt * np.arange(steps + 1)
-    return pd.DataFrame(
-        {"duration": times} | {k: np.interp(times, grid, np.append(0, v)) for k, v in curves.items()}
-    )
+    columns = {name: np.interp(times, grid, np.append(0, curve)) for name, curve in curves.items()}
+    return pd.DataFrame({"duration": times} | columns)
 
 
 def simulate_hand_in_the_dark(
     duration: ArrayLike, seed: int | None = None, **parameters: float
 ) -> pd.DataFrame:
     """A trial for each `duration`, with the `error` of felt position. Parameters are `hand_in_the_dark`'s."""
-    curves, (rng, seed) = hand_in_the_dark(duration, **parameters), random(seed)
+    curves = hand_in_the_dark(duration, **parameters)
+    rng, seed = random(seed)
     return simulated(seed, duration=curves["duration"], error=rng.normal(curves["bias"], curves["sd"]))
 
 
@@ -215,15 +217,15 @@ def fit_hand_in_the_dark(
     if fitted := known.keys() & {"force_gain", "force_sd", "sensory_noise"}:
         raise ValueError(f"{fitted.pop()} is fitted, so it cannot be given")
 
-    def log_likelihood(gain: float, shake: float, blur: float) -> np.ndarray:
-        curves = hand_in_the_dark(times, force_gain=gain, force_sd=shake, sensory_noise=blur, **known)
+    def log_likelihood(gain: float, force_sd: float, noise: float) -> np.ndarray:
+        curves = hand_in_the_dark(times, force_gain=gain, force_sd=force_sd, sensory_noise=noise, **known)
         return log_gaussian(errors - curves["bias"].to_numpy(), curves["sd"].to_numpy())
 
     ranges = {"force_gain": (1, 0.1, 10), "force_sd": around(0.3), "sensory_noise": around(errors.std())}
     return maximum_likelihood(log_likelihood, ranges)
 
 
-def _adapted(perturbation: np.ndarray, retention: float, uncertainty: Any) -> np.ndarray:
+def _adapted(perturbation: np.ndarray, retention: float, uncertainty: np.ndarray) -> np.ndarray:
     """The perturbation that the learner expects on each trial, before that trial's feedback."""
     noise = np.reshape(uncertainty, (-1, 1, 1)) ** 2
     return kalman_filter(perturbation, retention, 1, 1, noise, 0, 0).predicted[:, 0]
@@ -245,12 +247,12 @@ def simulate_adaptation(
         It may differ by trial. The higher it is, the slower the learning.
     retention: the share of the perturbation that it expects to last to the next trial.
     """
-    shift, doubt = np.broadcast_arrays(
-        sequence("perturbation", perturbation), positive("uncertainty", uncertainty)
-    )
-    expected, (rng, seed) = _adapted(shift, within("retention", retention, 0, 1), doubt), random(seed)
+    shift = sequence("perturbation", perturbation)
+    shift, ratio = np.broadcast_arrays(shift, positive("uncertainty", uncertainty))
+    expected = _adapted(shift, within("retention", retention, 0, 1), ratio)
+    rng, seed = random(seed)
     hand = rng.normal(-expected, within("motor_sd", motor_sd, 0))
-    return simulated(seed, perturbation=shift, uncertainty=doubt, hand=hand, error=hand + shift)
+    return simulated(seed, perturbation=shift, uncertainty=ratio, hand=hand, error=hand + shift)
 
 
 def fit_adaptation(
@@ -260,18 +262,18 @@ def fit_adaptation(
 
     There is an `uncertainty` for each level of `by` that has feedback. A trial without a hand still teaches.
     """
-    rows = read(table, [], gaps=(perturbation, hand), labels=(by,) if by else ())
-    shift, moved = rows[perturbation].to_numpy(), rows[hand].to_numpy()
-    taught, made = ~np.isnan(shift), ~np.isnan(moved)
+    rows = read(table, [], gaps=(perturbation, hand), labels=(by,))
+    shift, moved = rows[[perturbation, hand]].to_numpy().T
+    taught = ~np.isnan(shift)
+    made = ~np.isnan(moved)
     if not taught.any() or not made.any():
         raise ValueError(f"The columns {perturbation!r} and {hand!r} must each hold some numbers")
     level = np.zeros(len(rows), int)
     level[taught], names = levels(rows[taught], by, "uncertainty")
 
     def log_likelihood(retention: float, bias: float, motor_sd: float, *uncertainty: float) -> np.ndarray:
-        return log_gaussian(
-            (moved - bias + _adapted(shift, retention, np.take(uncertainty, level)))[made], motor_sd
-        )
+        expected = bias - _adapted(shift, retention, np.take(uncertainty, level))
+        return log_gaussian((moved - expected)[made], motor_sd)
 
     ranges = {"retention": (0.95, 0.0, 1.0), "bias": across(np.append(moved, 0), 0.0)}
     ranges |= {"motor_sd": around(moved[made].std())} | dict.fromkeys(names, (5.0, 0.01, 1e3))

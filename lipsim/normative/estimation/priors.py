@@ -29,9 +29,8 @@ def learn_prior(
     offsets = within("targets", sequence("targets", targets)) - within("mean", mean)
     seen, total, squares = (np.append(0, np.cumsum(offsets**power))[:-1] for power in range(3))
     shift = total / (positive("mean_weight", mean_weight) + seen)
-    scatter = positive("sd_weight", sd_weight) * positive("sd", sd) ** 2 + np.maximum(
-        squares - shift * total, 0
-    )
+    prior_squares = positive("sd_weight", sd_weight) * positive("sd", sd) ** 2
+    scatter = prior_squares + np.maximum(squares - shift * total, 0)
     spread = np.sqrt(scatter / (sd_weight + seen))
     gain = gaussian_posterior(0, positive("cue_sd", cue_sd), 0, spread).weight
     return pd.DataFrame({"prior_mean": mean + shift, "prior_sd": spread, "gain": gain})
@@ -48,7 +47,9 @@ def simulate_coin_catching(
 
     `learner` holds the other arguments of `learn_prior`, whose columns are included.
     """
-    shown, belief, (rng, seed) = np.ravel(targets), learn_prior(targets, cue_sd, **learner), random(seed)
+    shown = np.ravel(targets)
+    belief = learn_prior(targets, cue_sd, **learner)
+    rng, seed = random(seed)
     cues = rng.normal(shown, cue_sd)
     estimates = rng.normal(_guesses(cues, belief), within("motor_sd", motor_sd, 0))
     return simulated(seed, target=shown, cue=cues, estimate=estimates, **belief)
@@ -58,15 +59,21 @@ def fit_coin_catching(
     table: Table, cue_sd: float, target: str = "target", cue: str = "cue", estimate: str = "estimate"
 ) -> Estimates:
     """Fit the four parameters of `learn_prior`, and `motor_sd`, to one person's trials in order."""
-    targets, cues, said = read(table, [target], gaps=(cue, estimate)).to_numpy().T
-    made = ~np.isnan(cues + said)
+    targets, cues, responses = read(table, [target], gaps=(cue, estimate)).to_numpy().T
+    made = ~np.isnan(cues + responses)
     if not made.any():
         raise ValueError(f"No trial has both {cue!r} and {estimate!r}")
 
     def log_likelihood(motor_sd: float, *learner: float) -> np.ndarray:
-        return log_gaussian((said - _guesses(cues, learn_prior(targets, cue_sd, *learner)))[made], motor_sd)
+        return log_gaussian(
+            (responses - _guesses(cues, learn_prior(targets, cue_sd, *learner)))[made], motor_sd
+        )
 
-    ranges = {"motor_sd": around(said[made].std() / 3), "mean": across(cues), "sd": around(cues[made].std())}
+    ranges = {
+        "motor_sd": around(responses[made].std() / 3),
+        "mean": across(cues),
+        "sd": around(cues[made].std()),
+    }
     ranges |= {"mean_weight": (1, 0.01, 1e4), "sd_weight": (5, 0.01, 1e4)}
     return maximum_likelihood(log_likelihood, ranges)
 
@@ -81,18 +88,17 @@ def learn_base_rate(
     rewarded: the correct choice on each trial, 0 or 1; NaN where the subject could not tell.
     memory: the number of trials over which old outcomes fade by a factor of e.
 
-    >>> conditions["prior"] = learn_base_rate(conditions["coherence"] > 0, memory=50)
+    >>> nm.learn_base_rate([1, 1, 0, 1]).round(2)
+    array([0.5 , 0.67, 0.75, 0.6 ])
     """
-    outcomes, kept = (
-        binary("rewarded", sequence("rewarded", rewarded)),
-        np.exp(-1 / positive("memory", memory, infinite=True)),
-    )
+    outcomes = binary("rewarded", sequence("rewarded", rewarded))
+    kept = np.exp(-1 / positive("memory", memory, infinite=True))
     if not 0 < prior < 1:
         raise ValueError(f"prior must be above 0 and below 1, not {prior!r}")
-    ones, trials = (
-        np.fromiter(itertools.accumulate(counted, lambda total, new: kept * total + new, initial=0.0), float)[
-            :-1
-        ]
-        for counted in ((outcomes == 1).tolist(), (outcomes >= 0).tolist())
+    counted = (outcomes == 1).tolist(), (outcomes >= 0).tolist()
+    fading = (
+        itertools.accumulate(each[:-1], lambda total, new: kept * total + new, initial=0.0)
+        for each in counted
     )
+    ones, trials = (np.fromiter(totals, float) for totals in fading)
     return (positive("weight", weight) * prior + ones) / (weight + trials)

@@ -31,17 +31,20 @@ def devaluation(
     states = len(habit.q)
     counts = np.zeros((*habit.q.shape, states))
     np.add.at(counts, tuple(trials[["state", "action", "next_state"]].to_numpy().T), 1)
-    counts += 1e-9 * (
-        counts.sum(1, keepdims=True) + 1e-9
-    )  # An untried action is taken to be like the others.
-    model, (state, action) = counts / counts.sum(2, keepdims=True), np.indices(habit.q.shape).reshape(2, -1)
+    # An untried action is taken to be like the others.
+    counts += 1e-9 * (counts.sum(1, keepdims=True) + 1e-9)
+    model = counts / counts.sum(2, keepdims=True)
+    state, action = np.indices(habit.q.shape).reshape(2, -1)
     parts = []
-    for phase, pays in (("before", rewards), ("after", matrix("devalued", devalued, *habit.q.shape))):
-        for learner, q in (
-            ("model-free", habit.q),
-            ("model-based", policy_iteration(model, pays, discount).q),
-        ):
-            labels = {"learner": learner, "phase": phase, "state": state, "action": action}
+    for phase, payoff in (("before", rewards), ("after", matrix("devalued", devalued, *habit.q.shape))):
+        planned = policy_iteration(model, payoff, discount)
+        for learner, q in (("model-free", habit.q), ("model-based", planned.q)):
+            labels: dict[str, ArrayLike] = {
+                "learner": learner,
+                "phase": phase,
+                "state": state,
+                "action": action,
+            }
             chance = special.softmax(q / temperature, 1).ravel()
             parts.append(simulated(trials.attrs["seed"], **labels, q=q.ravel(), probability=chance))
     return pd.concat(parts, ignore_index=True)
@@ -52,9 +55,8 @@ def _values(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Q [state, action] after long training, and how much planning with the new rewards changes it."""
     trained = policy_iteration(transitions, rewards, discount).q
-    return trained, policy_iteration(
-        transitions, matrix("devalued", devalued, *trained.shape), discount
-    ).q - trained
+    planned = policy_iteration(transitions, matrix("devalued", devalued, *trained.shape), discount).q
+    return trained, planned - trained
 
 
 def simulate_devaluation(
@@ -73,10 +75,10 @@ def simulate_devaluation(
     rest the old ones. Probes teach nothing.
     """
     single(model_based=model_based, temperature=temperature)
-    (trained, change), (rng, seed) = _values(transitions, rewards, devalued, discount), random(seed)
-    after, state = (
-        np.indices((2, len(trained))).reshape(2, -1).repeat(whole("trials", trials, 10**7 // trained.size), 1)
-    )
+    trained, change = _values(transitions, rewards, devalued, discount)
+    rng, seed = random(seed)
+    probes = whole("trials", trials, 10**7 // trained.size)
+    after, state = np.indices((2, len(trained))).reshape(2, -1).repeat(probes, 1)
     q = trained[state] + within("model_based", model_based, 0, 1) * after[:, None] * change[state]
     action = rng.gumbel(q / positive("temperature", temperature)).argmax(1)
     return simulated(seed, after=after, state=state, action=action)
@@ -93,20 +95,17 @@ def fit_devaluation(
     action: str = "action",
 ) -> Estimates:
     """Fit `model_based` (0 for a habit, 1 for planning) and `temperature`. States and actions count from 0."""
-    rows, (trained, change) = (
-        read(table, [after, state, action]),
-        _values(transitions, rewards, devalued, discount),
-    )
-    where, taken = indices(state, rows[state], len(trained)), indices(action, rows[action], trained.shape[1])
+    rows = read(table, [after, state, action])
+    trained, change = _values(transitions, rewards, devalued, discount)
+    where = indices(state, rows[state], len(trained))
+    taken = indices(action, rows[action], trained.shape[1])
     shift = binary(after, rows[after])[:, None] * change[where]
 
     def log_likelihood(model_based: float, temperature: float) -> np.ndarray:
         log_chances = special.log_softmax((trained[where] + model_based * shift) / temperature, 1)
         return log_chances[np.arange(len(taken)), taken]
 
+    spread = np.ptp([trained, trained + change], axis=2).max()
     # Beyond 0 to 1, so that a pure habit and a pure planner still get standard errors.
-    ranges = {
-        "model_based": (0.5, -1, 2),
-        "temperature": around(np.ptp([trained, trained + change], axis=2).max()),
-    }
+    ranges = {"model_based": (0.5, -1, 2), "temperature": around(spread)}
     return maximum_likelihood(log_likelihood, ranges)

@@ -47,21 +47,19 @@ def _learn(
         raise ValueError(
             'Give a list of trials, each a string with a letter for each cue, such as ["AB", "AC"]'
         )
-    letters, results = sorted(set("".join([*cues, *tests]))), binary("outcomes", outcomes)
-    size = whole("The number of distinct cues", len(letters), 7)
+    letters = sorted(set("".join([*cues, *tests])))
+    results = binary("outcomes", outcomes)
+    size = whole("The number of distinct cues", len(letters), 7)  # There are 3^size hypotheses.
     if results.shape != (len(cues),):
         raise ValueError(f"Give one outcome, 0 or 1, for each of the {len(cues)} trials")
     patterns = np.array(list(itertools.product([0, 1], repeat=size)), float)
     signs = np.array(list(itertools.product([-1, 0, 1], repeat=size)))
     own = np.eye(size, dtype=bool)[:, None]
-    gates = np.where(
-        own, 4 + 2 * patterns, -positive("inhibition", inhibition) * patterns
-    )  # [unit, guess, cue]
+    # Indexed [unit, hypothesis, cue].
+    gates = np.where(own, 4 + 2 * patterns, -positive("inhibition", inhibition) * patterns)
     weights = positive("strength", strength) * signs
-    gate_belief, weight_belief = (
-        np.full(gates.shape[:2], 1 / len(patterns)),
-        special.softmax(-(signs**2).sum(1) / 2),
-    )
+    gate_belief = np.full(gates.shape[:2], 1 / len(patterns))
+    weight_belief = special.softmax(-(signs**2).sum(1) / 2)
 
     present = {trial: np.isin(letters, list(trial)) for trial in {*cues, *tests}}
 
@@ -78,7 +76,8 @@ def _learn(
         yield predict
         if np.isnan(outcome):
             continue
-        (each, attended), toward = attention(trial), (2 * outcome - 1) * weights
+        each, attended = attention(trial)
+        toward = (2 * outcome - 1) * weights
         weight_belief = weight_belief * special.expit(toward @ attended)
         weight_belief /= weight_belief.sum()
         allowed = patterns[(patterns <= present[trial]).all(1)]  # Absent cues cannot be attended.
@@ -101,9 +100,8 @@ def highlighting(blocks: int = 5, **learner: float) -> pd.DataFrame:
 
 def _chances(cues: Sequence[str], outcomes: ArrayLike, strength: float, inhibition: float) -> np.ndarray:
     learner = _learn(cues, outcomes, [], strength, inhibition)
-    return np.array([predict(trial) for trial, predict in zip(cues, learner, strict=False)]).clip(
-        1e-12, 1 - 1e-12
-    )
+    chances = [predict(trial) for trial, predict in zip(cues, learner, strict=False)]
+    return np.clip(chances, 1e-12, 1 - 1e-12)  # So that their logarithms are finite.
 
 
 def simulate_highlighting(
@@ -114,7 +112,8 @@ def simulate_highlighting(
     seed: int | None = None,
 ) -> pd.DataFrame:
     """On each trial of any design, a `choice` before feedback, which is 1 as often as `locally_bayesian` predicts."""
-    chances, (rng, seed) = _chances(cues, outcomes, strength, inhibition), random(seed)
+    chances = _chances(cues, outcomes, strength, inhibition)
+    rng, seed = random(seed)
     return simulated(seed, cues=cues, outcome=outcomes, choice=rng.binomial(1, chances))
 
 
@@ -123,7 +122,8 @@ def fit_highlighting(
 ) -> Estimates:
     """Fit `strength` and `inhibition` to one learner's trials in order. Include probes of new sets of cues."""
     rows = read(table, [], gaps=(outcome, choice), labels=(cues,))
-    shown, chosen = rows[cues].tolist(), binary(choice, rows[choice])
+    shown = rows[cues].tolist()
+    chosen = binary(choice, rows[choice])
 
     def log_likelihood(*learner: float) -> np.ndarray:
         chances = _chances(shown, rows[outcome], *learner)

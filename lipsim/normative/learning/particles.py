@@ -33,14 +33,16 @@ def particle_filter(
     With few, one run learns in jumps though the mean of many is gradual (Daw & Courville 2008). If no particle
     can explain an observation, they are redrawn from its likelihood alone.
     """
-    (moves, signs, first), (rng, _) = hidden_world(transitions, emissions, start), random(seed)
-    evidence = likelihoods(observations, signs)
+    transition, emission, first = hidden_world(transitions, emissions, start)
+    rng, _ = random(seed)
+    evidence = likelihoods(observations, emission)
     normalised("An observation's likelihood", evidence)
     shares = np.empty((whole("runs", runs, 10**8 // max(evidence.size, 1)), *evidence.shape))
-    expected, count = np.tile(first, (runs, 1)), whole("particles", particles, 10**9)
+    expected = np.tile(first, (runs, 1))
+    count = whole("particles", particles, 10**9)
     for step, likelihood in enumerate(evidence):
         shares[:, step] = rng.multinomial(count, _update(expected, likelihood)) / count
-        expected = shares[:, step] @ moves
+        expected = shares[:, step] @ transition
     return shares
 
 
@@ -61,16 +63,18 @@ def simulate_particle_learning(
 ) -> pd.DataFrame:
     """After each `observation`, a `choice`: the state of one random particle, or on a lapse any state."""
     rng, seed = random(seed)
-    shares = particle_filter(
-        observations, transitions, emissions, particles, start, 1, int(rng.integers(2**63))
-    )[0]
+    own_seed = int(rng.integers(2**63))
+    shares = particle_filter(observations, transitions, emissions, particles, start, seed=own_seed)[0]
     chances = (1 - within("lapse", lapse, 0, 1)) * shares + lapse / shares.shape[1]
     return simulated(seed, observation=np.ravel(observations), choice=rng.multinomial(1, chances).argmax(1))
 
 
 @kernel
-def _forward(moves: np.ndarray, seen: np.ndarray, chosen: np.ndarray, chance: np.ndarray) -> np.ndarray:
-    """Each choice's log likelihood. moves[observation, i, j] takes i particles in state 1 (last: the start) to j."""
+def _forward(transition: np.ndarray, seen: np.ndarray, chosen: np.ndarray, chance: np.ndarray) -> np.ndarray:
+    """Each choice's log likelihood.
+
+    transition[observation, i, j] takes i particles in state 1 (last: the start) to j.
+    """
     before, after = np.zeros((2, len(chance) + 1))
     logs = np.empty(len(seen))
     before[-1] = 1
@@ -78,7 +82,7 @@ def _forward(moves: np.ndarray, seen: np.ndarray, chosen: np.ndarray, chance: np
         after[:] = 0
         for i in range(len(before)):
             for j in range(len(chance)):
-                after[j] += before[i] * moves[seen[step], i, j]
+                after[j] += before[i] * transition[seen[step], i, j]
         if not np.isnan(chosen[step]):
             for j in range(len(chance)):
                 after[j] *= chance[j] if chosen[step] else 1 - chance[j]
@@ -102,15 +106,13 @@ def fit_particle_learning(
     The likelihood is exact: it sums over how many particles are in each state. The counts tried are 1 to 10, 12,
     16, 24 and 32, which stands for any more. Being a whole number, `particles` has no standard error.
     """
-    moves, signs, first = hidden_world(transitions, emissions, start)
-    if len(moves) != 2:
-        raise ValueError(f"The fit is for a world of two states, not {len(moves)}")
+    transition, emission, first = hidden_world(transitions, emissions, start)
+    if len(transition) != 2:
+        raise ValueError(f"The fit is for a world of two states, not {len(transition)}")
     rows = read(table, [observation], gaps=(choice,))
-    kinds, seen = np.unique(indices(observation, rows[observation], signs.shape[1]), return_inverse=True)
-    evidence, chosen = (
-        normalised("An observation's likelihood", signs.T[kinds]),
-        np.array(binary(choice, rows[choice])),
-    )
+    kinds, seen = np.unique(indices(observation, rows[observation], emission.shape[1]), return_inverse=True)
+    evidence = normalised("An observation's likelihood", emission.T[kinds])
+    chosen = np.array(binary(choice, rows[choice]))
 
     def log_likelihood(onward: np.ndarray, share: np.ndarray, lapse: float) -> np.ndarray:
         return _forward(onward, seen, chosen, lapse / 2 + (1 - lapse) * share)
@@ -118,12 +120,11 @@ def fit_particle_learning(
     fits = {}
     for count in _COUNTS:
         ones = np.arange(count + 1)
-        expected = np.vstack([np.c_[count - ones, ones] @ moves / count, first])
+        expected = np.vstack([np.c_[count - ones, ones] @ transition / count, first])
         belief = np.array([_update(expected, likelihood) for likelihood in evidence])
         onward = special.comb(count, ones) * belief[..., 1:] ** ones * belief[..., :1] ** (count - ones)
         score = functools.partial(log_likelihood, onward, ones / count)
         fits[count] = maximum_likelihood(score, {"lapse": (0.05, 1e-4, 1.0)})
     count, best = max(fits.items(), key=lambda item: item[1].log_likelihood)
-    return dataclasses.replace(
-        best, params={"particles": count} | best.params, errors={"particles": np.nan} | best.errors
-    )
+    params = {"particles": count} | best.params
+    return dataclasses.replace(best, params=params, errors={"particles": np.nan} | best.errors)

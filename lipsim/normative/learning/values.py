@@ -1,7 +1,7 @@
 """Values learned from experience: Q-learning, and temporal differences over beliefs."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -37,27 +37,31 @@ def _q_steps(
     steps: np.ndarray,
     reward: np.ndarray,
     settings: np.ndarray,
-    moves: np.ndarray,
-    pays: np.ndarray,
+    transition: np.ndarray,
+    payoff: np.ndarray,
     draws: np.ndarray,
 ) -> np.ndarray:
     """Learn from `steps` [step, (state, action, next state)], and return each action's log likelihood.
 
-    With `draws`, it first makes up each step, from the cumulative transitions `moves` and from `pays`.
+    With `draws`, it first makes up each step, from the cumulative `transition` and from `payoff`.
     """
     discount, rate, temperature = settings
-    visits, odds, log_likelihood = np.zeros(q.shape), np.empty(q.shape[1]), np.empty(len(steps))
+    visits = np.zeros(q.shape)
+    odds = np.empty(q.shape[1])
+    log_likelihood = np.empty(len(steps))
     for t in range(len(steps)):
         if len(draws) and t:
             steps[t, 0] = steps[t - 1, 2]
-        state, total = steps[t, 0], 0.0
+        state = steps[t, 0]
+        total = 0.0
         top = q[state].max()
         for a in range(len(odds)):
             total += np.exp((q[state, a] - top) / temperature)
             odds[a] = total
         if len(draws):
             steps[t, 1] = _pick(odds, draws[t, 0])
-            steps[t, 2], reward[t] = _pick(moves[state, steps[t, 1]], draws[t, 1]), pays[state, steps[t, 1]]
+            steps[t, 2] = _pick(transition[state, steps[t, 1]], draws[t, 1])
+            reward[t] = payoff[state, steps[t, 1]]
         action = steps[t, 1]
         log_likelihood[t] = (q[state, action] - top) / temperature - np.log(total)
         visits[state, action] += 1
@@ -81,12 +85,17 @@ def q_learning(
     which converges to the optimum if the walk keeps trying every action in every state. So let final states
     lead back to the start. `.trials` has `state`, `action`, `reward` and `next_state`.
     """
-    (moves, pays), (rng, seed) = world(transitions, rewards, discount), random(seed)
-    q, path, reward = np.zeros(pays.shape), np.zeros((whole("steps", steps), 3), np.int64), np.empty(steps)
+    transition, payoff = world(transitions, rewards, discount)
+    rng, seed = random(seed)
+    q = np.zeros(payoff.shape)
+    path = np.zeros((whole("steps", steps), 3), np.int64)
+    reward = np.empty(steps)
     single(rate=rate or 0, temperature=temperature)
-    pace = 0 if rate is None else within("rate", positive("rate", rate), 0, 1)
-    settings = np.array([discount, pace, positive("temperature", temperature, infinite=True)])
-    _q_steps(q, path, reward, settings, moves.cumsum(2), np.array(pays, order="C"), rng.random((steps, 2)))
+    step_size = 0 if rate is None else within("rate", positive("rate", rate), 0, 1)
+    settings = np.array([discount, step_size, positive("temperature", temperature, infinite=True)])
+    _q_steps(
+        q, path, reward, settings, transition.cumsum(2), np.array(payoff, order="C"), rng.random((steps, 2))
+    )
     trials = simulated(seed, state=path[:, 0], action=path[:, 1], reward=reward, next_state=path[:, 2])
     return Learned(Policy(q, special.softmax(q / temperature, 1), steps), trials)
 
@@ -105,7 +114,8 @@ def fit_q_learning(
     rows = read(table, [reward], labels=(action, *(states or ())))
     place = pd.factorize(rows[list(states)].to_numpy().ravel())[0] if states else np.zeros(2 * len(rows), int)
     path = np.c_[place[::2], pd.factorize(rows[action])[0], place[1::2]].astype(np.int64)
-    paid, shape = np.array(rows[reward]), (place.max() + 1, path[:, 1].max() + 1)
+    paid = np.array(rows[reward])
+    shape = (place.max() + 1, path[:, 1].max() + 1)
     within("discount", discount, 0, 1)
 
     def log_likelihood(*values: float) -> np.ndarray:
@@ -119,14 +129,11 @@ def fit_q_learning(
 def hidden_world(
     transitions: ArrayLike, emissions: ArrayLike, start: ArrayLike | None
 ) -> tuple[np.ndarray, ...]:
-    signs = matrix("emissions", distribution("emissions", emissions))
-    size = len(signs)
-    first = (
-        np.full(size, 1 / size)
-        if start is None
-        else matrix("start", distribution("start", start), 1, size)[0]
-    )
-    return matrix("transitions", distribution("transitions", transitions), size, size), signs, first
+    emission = matrix("emissions", distribution("emissions", emissions))
+    size = len(emission)
+    first = distribution("start", np.full(size, 1 / size) if start is None else start)
+    first = matrix("start", first, 1, size)[0]
+    return matrix("transitions", distribution("transitions", transitions), size, size), emission, first
 
 
 def likelihoods(observations: ArrayLike, emissions: np.ndarray) -> np.ndarray:
@@ -141,12 +148,14 @@ def simulate_hidden_states(
     seed: int | None = None,
 ) -> pd.DataFrame:
     """The `state` and `observation` on each step of the hidden Markov chain of `belief_states`."""
-    (moves, signs, first), (rng, seed) = hidden_world(transitions, emissions, start), random(seed)
-    draws, onward = rng.random((whole("steps", steps), 2)), moves.cumsum(1)
+    transition, emission, first = hidden_world(transitions, emissions, start)
+    rng, seed = random(seed)
+    draws = rng.random((whole("steps", steps), 2))
+    onward = transition.cumsum(1)
     states = [_pick(first.cumsum(), draws[0, 0])]
     for draw in draws[1:, 0]:
         states.append(_pick(onward[states[-1]], draw))
-    return simulated(seed, state=states, observation=(draws[:, 1:] >= signs.cumsum(1)[states, :-1]).sum(1))
+    return simulated(seed, state=states, observation=(draws[:, 1:] >= emission.cumsum(1)[states, :-1]).sum(1))
 
 
 def belief_states(
@@ -156,14 +165,14 @@ def belief_states(
 
     transitions: [state, next state]. emissions: [state, observation]. start: the first state's prior, or uniform.
     """
-    moves, signs, expected = hidden_world(transitions, emissions, start)
-    beliefs = likelihoods(observations, signs)
+    transition, emission, expected = hidden_world(transitions, emissions, start)
+    beliefs = likelihoods(observations, emission)
     for step, belief in enumerate(beliefs):
         belief *= expected
         if not (total := belief.sum()):
             raise ValueError(f"Observation {step} is impossible under these transitions and emissions")
         belief /= total
-        expected = belief @ moves
+        expected = belief @ transition
     return beliefs
 
 
@@ -188,14 +197,18 @@ def td_learning(
     single(discount=discount)
     features = matrix("beliefs", distribution("beliefs", beliefs))
     paid = matrix("rewards", rewards, 1, len(features))[0]
-    pace, _ = np.broadcast_arrays(within("rate", rate, 0, 1), paid)
-    arrays = (np.array(array, order="C") for array in (features, paid, pace))
+    step_size, _ = np.broadcast_arrays(within("rate", rate, 0, 1), paid)
+    arrays = (np.array(array, order="C") for array in (features, paid, step_size))
     return Predictions(*_td_steps(*arrays, float(within("discount", discount, 0, 1))))
 
 
 @kernel
-def _td_steps(beliefs: Any, paid: Any, pace: Any, discount: float) -> tuple[Any, Any, Any]:
-    weights, value, error = np.zeros(beliefs.shape[1]), np.zeros(len(paid)), np.full(len(paid), np.nan)
+def _td_steps(
+    beliefs: np.ndarray, paid: np.ndarray, step_size: np.ndarray, discount: float
+) -> tuple[np.ndarray, ...]:
+    weights = np.zeros(beliefs.shape[1])
+    value = np.zeros(len(paid))
+    error = np.full(len(paid), np.nan)
     for step in range(len(paid)):
         for state in range(len(weights)):
             value[step] += beliefs[step, state] * weights[state]
@@ -204,7 +217,7 @@ def _td_steps(beliefs: Any, paid: Any, pace: Any, discount: float) -> tuple[Any,
             for state in range(len(weights)):
                 error[step] += discount * beliefs[step + 1, state] * weights[state]
             for state in range(len(weights)):
-                weights[state] += pace[step] * error[step] * beliefs[step, state]
+                weights[state] += step_size[step] * error[step] * beliefs[step, state]
     return weights, value, error
 
 
@@ -227,11 +240,11 @@ def simulate_td_learning(
 
     signal: "error", as for a dopamine cell, or "value", as for anticipatory licking.
     """
-    mean, (rng, seed) = _signal(td_learning(beliefs, rewards, discount, rate), signal), random(seed)
+    mean = _signal(td_learning(beliefs, rewards, discount, rate), signal)
+    rng, seed = random(seed)
     columns = {f"belief_{i}": belief for i, belief in enumerate(np.asarray(beliefs).T)}
-    return simulated(
-        seed, **columns, reward=np.ravel(rewards), response=rng.normal(mean, within("sd", sd, 0))
-    )
+    response = rng.normal(mean, within("sd", sd, 0))
+    return simulated(seed, **columns, reward=np.ravel(rewards), response=response)
 
 
 def fit_td_learning(
@@ -246,21 +259,17 @@ def fit_td_learning(
     beliefs: a column for each state. The gain is above 0, so negate a response that reward lowers.
     """
     rows = read(table, [*beliefs, reward], gaps=(response,))
-    features, paid, seen = rows[list(beliefs)].to_numpy(), rows[reward].to_numpy(), rows[response].to_numpy()
+    features = np.array(rows[list(beliefs)], order="C")
+    paid, seen = np.array(rows[[reward, response]].to_numpy().T, order="C")
     made = ~np.isnan(seen + _signal(td_learning(features, paid), signal))
     if not made.any() or not paid.any():
         raise ValueError(f"The columns {reward!r} and {response!r} must each hold some numbers other than 0")
-    features, paid = np.array(features, order="C"), np.array(paid)
 
     def log_likelihood(discount: float, rate: float, gain: float, baseline: float, sd: float) -> np.ndarray:
         learned = Predictions(*_td_steps(features, paid, np.full(len(paid), rate), discount))
         return log_gaussian((seen - baseline - gain * _signal(learned, signal))[made], sd)
 
     size = seen[made].std()
-    ranges = {
-        "discount": (0.7, 0.0, 1.0),
-        "rate": (0.02, 1e-4, 1.0),
-        "gain": around(size / np.abs(paid).max()),
-    }
-    ranges |= {"baseline": across(seen), "sd": around(size)}
+    ranges = {"discount": (0.7, 0.0, 1.0), "rate": (0.02, 1e-4, 1.0)}
+    ranges |= {"gain": around(size / np.abs(paid).max()), "baseline": across(seen), "sd": around(size)}
     return maximum_likelihood(log_likelihood, ranges, [{"rate": 0.3, "discount": 0.95}])

@@ -26,7 +26,7 @@ _NEVER = 1e12
 """Seconds. Stray times beyond this lie in no trial, and would overflow as microseconds."""
 
 
-class Cut(NamedTuple):
+class CutSpikes(NamedTuple):
     """Trains, and the numbers of spikes outside the trials, in unrecorded trains, or listed twice."""
 
     spikes: Spikes
@@ -43,7 +43,7 @@ def cut_spikes(
     units: Table | None,
     recorded: str | ArrayLike | None,
     events: dict[str, pd.DataFrame],
-) -> tuple[pd.DataFrame, Cut]:
+) -> tuple[pd.DataFrame, CutSpikes]:
     """The table of units and the trains, from the arguments of `Recording.from_spikes`."""
     if unit is None and trial is None:
         if isinstance(times, Mapping):
@@ -115,7 +115,7 @@ def _number_units(unit: ArrayLike, units: Table | None) -> tuple[np.ndarray, pd.
     labels = np.asarray(unit)
     if labels.dtype.kind in "OU":
         labels = rules.plain_labels(pd.Series(labels)).to_numpy()
-    numbers, distinct = pd.factorize(labels.astype(labels.dtype.newbyteorder("="), copy=False), sort=True)
+    numbers, distinct = pd.factorize(rules.native(labels), sort=True)
     if (numbers < 0).any():
         raise ValueError(
             f"Found {plural(int((numbers < 0).sum()), 'spike')} with no unit; label or drop them"
@@ -139,7 +139,7 @@ def cut_trials(
     events: dict[str, pd.DataFrame],
     observed: np.ndarray | None = None,
     declared: bool = False,
-) -> Cut:
+) -> CutSpikes:
     """Sort spikes whose trials are known. Only the [trial, unit] pairs in `observed` can become trains.
 
     `declared` vouches that the spike times are seconds.
@@ -152,10 +152,11 @@ def cut_trials(
     if outside:
         clock_checks.check_trial_clocks(trials, seconds, trial, inside, len(units), declared)
     if reach > CLOCK_LIMIT * 1e6 and np.median(stop - start) < LONG_TRIAL * 1e6:
-        times -= _move_to_trial_clocks(trials, events)[trial]  # These were times of a whole session.
+        times -= move_to_trial_clocks(trials, events)[trial]  # These were times of a whole session.
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
     presence = Presence(recorded, trials, units, start <= stop, observed)
-    packed, pairs = trial.astype(np.int64) * len(units) + unit, None
+    packed = trial.astype(np.int64) * len(units) + unit
+    pairs = None
     if len(trials) * len(units) > 1 << 31:  # Too many to number in 32 bits.
         packed, pairs = pd.factorize(packed, sort=True)
     # One sort of (pair, time) packed into 64 bits is several times faster than a lexsort.
@@ -166,13 +167,14 @@ def cut_trials(
     times = packed.astype(np.int32)
     packed -= times
     begins = np.flatnonzero(np.append(True, packed[1:] != packed[:-1])[: len(packed)])
-    spiking, count = packed[begins] >> 32, np.diff(begins, append=len(packed))
+    spiking = packed[begins] >> 32
+    count = np.diff(begins, append=len(packed))
     spiking = spiking if pairs is None else pairs[spiking]
     kept = presence.allows(*np.divmod(spiking, len(units)))
     times = times if kept.all() else times[np.repeat(kept, count)]
     spikes = _spikes(presence, len(units), spiking[kept], count[kept], times)
     once = without_repeats(spikes, len(units))
-    return Cut(once, outside, len(packed) - len(times), spikes.total - once.total)
+    return CutSpikes(once, outside, len(packed) - len(times), spikes.total - once.total)
 
 
 def cut_session(
@@ -184,7 +186,7 @@ def cut_session(
     observed: np.ndarray | None = None,
     zero: np.ndarray | None = None,
     declared: bool = False,
-) -> Cut:
+) -> CutSpikes:
     """Cut each unit's spikes into trials, and move `trials` and `events` onto trial clocks in place.
 
     `zero` gives those clocks' zeros in seconds, and vouches that the trains were a recording's already.
@@ -193,23 +195,26 @@ def cut_session(
 
     start, stop = spans_or_empty(trials)
     clock_checks.check_order(trials, trains)
-    presence, order = Presence(recorded, trials, units, start <= stop, observed), np.argsort(start)
+    presence = Presence(recorded, trials, units, start <= stop, observed)
+    order = np.argsort(start)
     begun, reached = start[order], np.maximum.accumulate(stop[order])
-    runs, in_trials, used = [], 0, 0  # Each unit's trials with spikes, and where those lie in its train.
+    in_trials = used = 0
+    runs = []  # Each unit's trials with spikes, and where those lie in its train.
     for unit, train in enumerate(trains):
         earliest, latest = to_microseconds(train[[0, -1]].clip(-_NEVER, _NEVER)) if len(train) else (0, 0)
         trial = order[np.searchsorted(reached, earliest) : np.searchsorted(begun, latest, "right")]
         first, count = find_runs(np.ascontiguousarray(train, float), start[trial], stop[trial])
         kept = (count > 0) & presence.allows(trial, unit)
         runs.append((trial[kept], first[kept], count[kept]))
-        in_trials, used = in_trials + _distinct(first, count), used + _distinct(first[kept], count[kept])
+        in_trials += _distinct(first, count)
+        used += _distinct(first[kept], count[kept])
     if zero is None:
         clock_checks.check_one_clock(trials, units, trains, in_trials, declared)
-    origin = _move_to_trial_clocks(trials, events, zero)
+    origin = move_to_trial_clocks(trials, events, zero)
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
     spikes = _spikes(presence, len(units), *_gather(trains, runs, origin))
     once = without_repeats(spikes, len(units)) if zero is None else spikes
-    return Cut(once, sum(map(len, trains)) - in_trials, in_trials - used, spikes.total - once.total)
+    return CutSpikes(once, sum(map(len, trains)) - in_trials, in_trials - used, spikes.total - once.total)
 
 
 def _gather(
@@ -222,10 +227,13 @@ def _gather(
     pairs = np.concatenate([none, *(trial * len(runs) + unit for unit, (trial, _, _) in enumerate(runs))])
     order = np.argsort(pairs)
     sizes = np.concatenate([none, *(count for _, _, count in runs)])[order]
-    destination, out, done = np.empty_like(order), np.empty(sizes.sum(), np.int32), 0
+    destination = np.empty_like(order)
+    out = np.empty(sizes.sum(), np.int32)
+    done = 0
     destination[order] = np.cumsum(sizes) - sizes
     for train, (trial, first, count) in zip(trains, runs, strict=True):
-        places = destination[done : (done := done + len(count))]
+        places = destination[done : done + len(count)]
+        done += len(count)
         copy_runs(np.ascontiguousarray(train, float), first, count, origin[trial], places, out)
     return pairs[order], sizes, out
 
@@ -236,7 +244,7 @@ def _distinct(first: np.ndarray, count: np.ndarray) -> int:
     return int(count[:1].sum() + (reached[1:] - np.maximum(first[1:], reached[:-1])).sum())
 
 
-def _move_to_trial_clocks(
+def move_to_trial_clocks(
     trials: pd.DataFrame, events: dict[str, pd.DataFrame], seconds: ArrayLike | None = None
 ) -> np.ndarray:
     """Shift the tables in place, in whole microseconds, and return each trial's zero."""

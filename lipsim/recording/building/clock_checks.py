@@ -89,6 +89,7 @@ def _check_not_wrapped(earliest: float, latest: float, trials: pd.DataFrame) -> 
 
 def _check_scale(spike_extent: float, trial_extent: float, n_spikes: float) -> None:
     """Refuse a unit's `n_spikes` that stretch too far, unless as milliseconds they would pass 1,000 a second."""
+    # Milliseconds stretch times by 1,000, and samples by 20,000 or more.
     if spike_extent > 100 * trial_extent and n_spikes < spike_extent:
         samples = spike_extent > 10_000 * trial_extent
         problem = (

@@ -18,6 +18,8 @@ _BUSY = 10
 """Spikes a trial, at which a steady unit is silent on one trial in 22,000."""
 _IMPOSSIBLE = -25
 """The log chance below which silence is put down to absence."""
+_FEW = 10
+"""Trials. Fewer than this show too little of how a unit fires."""
 _NEARBY = 20
 """Trials on each side of a silent stretch, which show whether the unit was fading anyway."""
 
@@ -33,12 +35,17 @@ class Presence:
         usable: np.ndarray,
         observed: np.ndarray | None,
     ) -> None:
-        self._trials, self._units, self._usable, self._observed = trials, len(units), usable, observed
+        self._trials = trials
+        self._units = len(units)
+        self._usable = usable
+        self._observed = observed
         self._rule = recorded if recorded is None or isinstance(recorded, str) else "all"
         # A unit can only have trains on the trials of its own subject and session.
-        self._of_trial, self._of_unit = np.zeros(len(trials), np.int64), np.zeros(len(units), np.int64)
+        self._of_trial = np.zeros(len(trials), np.int64)
+        self._of_unit = np.zeros(len(units), np.int64)
         if self._rule is not recorded:
-            mask, shape = np.asarray(recorded), (len(trials), len(units))
+            mask = np.asarray(recorded)
+            shape = (len(trials), len(units))
             if mask.shape != shape or mask.dtype != bool:
                 raise ValueError(f"`recorded` must be booleans of shape {shape}, [trial, unit]")
             self._observed = mask if observed is None else mask & observed
@@ -49,9 +56,8 @@ class Presence:
             if name in trials and name in units:
                 codes, labels = pd.factorize(plain_labels(trials[name]), use_na_sentinel=False)
                 self._of_trial = self._of_trial * (len(labels) + 1) + codes
-                self._of_unit = self._of_unit * (len(labels) + 1) + labels.get_indexer(
-                    plain_labels(units[name])
-                )
+                own = labels.get_indexer(plain_labels(units[name]))
+                self._of_unit = self._of_unit * (len(labels) + 1) + own
                 if len(trials) and not np.isin(self._of_unit, self._of_trial).all():
                     raise ValueError(f"Some units have a `{name}` that no trial has; label both tables alike")
 
@@ -118,7 +124,8 @@ class Presence:
             place = np.full(len(self._trials), -1)
             place[order] = np.arange(len(order))
             return (trial * self._units + unit)[(first[unit] <= place[trial]) & (place[trial] < last[unit])]
-        trial, unit = order[run_positions(first, last - first)], np.arange(self._units).repeat(last - first)
+        trial = order[run_positions(first, last - first)]
+        unit = np.arange(self._units).repeat(last - first)
         return np.sort((trial * self._units + unit)[self.allows(trial, unit)])
 
     def _totals(self, pairs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
@@ -131,10 +138,10 @@ def _came_or_went(
     """Which units are missing before their first spike or after their last. Each argument is their totals."""
     ends = offered - active
     busy = spikes >= _BUSY * np.maximum(spiking, 1)
-    unlikely = (spiking >= 10) & (ends * np.log((active - spiking + 1) / (active + 2)) < _IMPOSSIBLE)
+    unlikely = (spiking >= _FEW) & (ends * np.log((active - spiking + 1) / (active + 2)) < _IMPOSSIBLE)
     # Silence at either end is unmistakable, however brief, in a unit that is busy on all other trials.
-    cut_short = busy & (spiking >= 10) & (spiking == active) & (ends >= 3)
-    return cut_short | ((busy | unlikely) & (ends >= 10) & (ends > spiking / 4))
+    cut_short = busy & (spiking >= _FEW) & (spiking == active) & (ends >= 3)
+    return cut_short | ((busy | unlikely) & (ends >= _FEW) & (ends > spiking / 4))
 
 
 def _too_silent(unit: np.ndarray, count: np.ndarray, weight: np.ndarray) -> np.ndarray:
@@ -164,7 +171,7 @@ def _too_silent(unit: np.ndarray, count: np.ndarray, weight: np.ndarray) -> np.n
     nearby = (so_far[high] - so_far[low] - length) / np.maximum(high - low - length, 1)
     overall = (n_silent[owner] - length + 1) / (n_trials[owner] - length + 2)
     log_chance = np.bincount(run, weight[silent]) * np.log(np.maximum(nearby, overall))
-    absent[silent] |= ((log_chance < _IMPOSSIBLE) & ((n_trials - n_silent)[owner] >= 10))[run]
+    absent[silent] |= ((log_chance < _IMPOSSIBLE) & ((n_trials - n_silent)[owner] >= _FEW))[run]
     return absent
 
 

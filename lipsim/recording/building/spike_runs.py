@@ -27,6 +27,8 @@ def copy_runs(
 ) -> None:
     """Write each run at out[to], in microseconds from its `zero`."""
     for run in range(len(first)):
-        source, target, origin = np.uint64(first[run]), np.uint64(to[run]), np.float64(zero[run])
+        source = np.uint64(first[run])
+        target = np.uint64(to[run])
+        origin = np.float64(zero[run])
         for spike in range(np.uint64(count[run])):
             out[target + spike] = np.int32(np.rint(train[source + spike] * 1e6) - origin)

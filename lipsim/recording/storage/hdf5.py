@@ -1,6 +1,7 @@
 """Tables and arrays as plain, checksummed HDF5 datasets."""
 
 import errno
+import math
 import operator
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,23 +12,26 @@ from urllib.parse import quote
 import h5py
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 
 from ..errors import FormatError
+from ..trials import native
 
-FORMAT, VERSION = "lipsim", 1
+FORMAT = "lipsim"
+VERSION = 1
 LAYOUT = ("v110", "v110")  # HDF5 1.10's has checksums on the file's own structure too.
 IMPORT_REMEDY = "`lipsim import` converts tables, and MATLAB, NWB and phy files"
 _CHUNK_BYTES = 1 << 17  # Smaller chunks cost more calls, and larger ones slow the reading of one train.
 _HEADER_BYTES = 96  # HDF5's superblock. A file that is cut inside it is not recognised as truncated.
 
 
-def fixed_text(text: Any) -> np.ndarray:
+def fixed_text(text: ArrayLike) -> np.ndarray:
     """Text as fixed-length UTF-8, which unlike variable-length text is covered by checksums."""
     encoded = np.char.encode(np.asarray(text, str), "utf-8")
     return encoded.astype(h5py.string_dtype("utf-8", max(encoded.dtype.itemsize, 1)))
 
 
-def as_text(value: Any) -> Any:
+def as_text(value: object) -> Any:
     """An attribute as Python sees it. MATLAB and R write a single value as an array of one."""
     if isinstance(value, np.ndarray):
         return as_text(value.item()) if value.size == 1 else [as_text(item) for item in value]
@@ -39,12 +43,10 @@ def as_text(value: Any) -> Any:
 def create(group: h5py.Group, name: str, like: np.ndarray, expected: int) -> h5py.Dataset:
     """An empty dataset for about `expected` rows like those of `like`, to be filled by `append`."""
     row = like.shape[1:]
-    most = max(_CHUNK_BYTES // (like.dtype.itemsize * int(np.prod(row))), 1)
-    # Equal chunks waste no space in the last one.
-    chunk = max(-(-expected // max(-(-expected // most), 1)), 1)
-    return group.create_dataset(
-        name, (0, *row), like.dtype, maxshape=(None, *row), chunks=(chunk, *row), fletcher32=True
-    )
+    most = max(_CHUNK_BYTES // (like.dtype.itemsize * math.prod(row)), 1)
+    n_chunks = max(math.ceil(expected / most), 1)
+    chunks = max(math.ceil(expected / n_chunks), 1), *row  # Equal chunks waste no space in the last one.
+    return group.create_dataset(name, data=like[:0], maxshape=(None, *row), chunks=chunks, fletcher32=True)
 
 
 def append(dataset: h5py.Dataset, values: np.ndarray) -> None:
@@ -75,7 +77,8 @@ def _plain(name: str, column: pd.Series) -> tuple[np.ndarray, str | None]:
         codes, distinct = pd.factorize(column)
     except TypeError:
         raise ValueError(f"Column {name!r} holds lists or arrays; move it to a table in `events`") from None
-    labels, complete = np.asarray(distinct, object), (codes >= 0).all()
+    labels = np.asarray(distinct, object)
+    complete = (codes >= 0).all()
     kind = pd.api.types.infer_dtype(labels)
     if len(labels) and kind in ("integer", "floating", "mixed-integer-float", "boolean"):
         numbers = np.array(labels.tolist())
@@ -113,7 +116,7 @@ def read_table(group: h5py.Group) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def _read_column(dataset: h5py.Dataset) -> Any:
+def _read_column(dataset: h5py.Dataset) -> np.ndarray | pd.api.extensions.ExtensionArray:
     values = dataset[:]
     if h5py.check_string_dtype(dataset.dtype):
         codes, distinct = pd.factorize(values.astype(object))
@@ -122,7 +125,7 @@ def _read_column(dataset: h5py.Dataset) -> Any:
         return pd.Series(labels, dtype=None if labels else str).array.take(codes)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{dataset.name} must hold numbers or text")
-    return decoded(values.astype(values.dtype.newbyteorder("="), copy=False), dataset)
+    return decoded(native(values), dataset)
 
 
 def decoded(values: np.ndarray, dataset: h5py.Dataset) -> np.ndarray:
@@ -186,7 +189,9 @@ class StoredArray:
     """A dataset that is read when sliced. No file stays open, so others can move or replace it."""
 
     def __init__(self, path: Path, name: str, read: Callable[..., np.ndarray] = operator.getitem) -> None:
-        self.path, self.name, self._read = path, name, read
+        self.path = path
+        self.name = name
+        self._read = read
         self._stamp = self._current_stamp()
 
     def _current_stamp(self) -> tuple[int, ...]:
@@ -203,6 +208,3 @@ class StoredArray:
     def __getitem__(self, rows: slice) -> np.ndarray:
         with self.open() as file:
             return self._read(file[self.name], rows)
-
-    def inconsistent(self, problem: str) -> FormatError:
-        return inconsistent(self.path, problem)

@@ -48,13 +48,10 @@ def read_file(path: PathLike) -> Stored:
             units = rules.standard_units(hdf5.read_table(_group(file, "units")))
             source = hdf5.StoredArray(path, "spikes/times", _read_int32)
             spikes = partial(_read_spikes, source, trials.filter(["start", "stop"]), len(units))
-        events = {
-            name: rules.standard_events(name, hdf5.read_table(group), len(trials))
-            for name, group in _subgroups(file, "events").items()
-        }
-        truth = {
-            name: _read_trace(path, group, len(trials)) for name, group in _subgroups(file, "truth").items()
-        }
+        tables = {name: hdf5.read_table(group) for name, group in _subgroups(file, "events").items()}
+        events = rules.standard_event_tables(tables, len(trials))
+        traces = _subgroups(file, "truth")
+        truth = {name: _read_trace(path, group, len(trials)) for name, group in traces.items()}
     return Stored(trials, units, spikes, events, truth, attrs, path)
 
 

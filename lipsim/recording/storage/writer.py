@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from typing import Any, Protocol
+from typing import Protocol
 
 import h5py
 import numpy as np
@@ -13,6 +13,7 @@ from lipsim._support.resources import check_disk
 
 from .. import trials as rules
 from ..ragged import SpikeBlock, Spikes, Trace
+from ..trials import Attrs
 from . import hdf5
 from .outputs import check_recording_output
 
@@ -23,14 +24,15 @@ class Tables(Protocol):
     trials: pd.DataFrame
     units: pd.DataFrame
     events: dict[str, pd.DataFrame]
-    attrs: dict[str, Any]
+    attrs: Attrs
 
 
 class Writer:
     """Appends spikes and latent paths to a file whose tables are already written."""
 
     def __init__(self, file: h5py.File, rec: Tables, trains: int, spikes: int) -> None:
-        self._file, self._n_trials = file, len(rec.trials)
+        self._file = file
+        self._n_trials = len(rec.trials)
         for name, value in {**rec.attrs, "format": hdf5.FORMAT, "version": hdf5.VERSION}.items():
             if np.asarray(value).dtype == object:
                 raise ValueError(f"attrs[{name!r}] cannot be stored; make it text or numbers")
@@ -41,7 +43,8 @@ class Writer:
         self._spikes = []
         if len(rec.units):
             hdf5.write_table(file.create_group("units"), rec.units)
-            group, like = file.create_group("spikes"), np.empty(0, np.int32)
+            group = file.create_group("spikes")
+            like = np.empty(0, np.int32)
             sizes = {"trial": trains, "unit": trains, "count": trains, "times": spikes}
             self._spikes = [hdf5.create(group, name, like, size) for name, size in sizes.items()]
 
@@ -54,9 +57,8 @@ class Writer:
         if "values" not in group:
             group.attrs.update(dt=trace.dt, start=trace.start)
             hdf5.create(group, "count", np.empty(0, np.int32), self._n_trials)
-            hdf5.create(
-                group, "values", trace.read(slice(0)), trace.total * self._n_trials // max(len(trace), 1)
-            )
+            expected = trace.total * self._n_trials // max(len(trace), 1)
+            hdf5.create(group, "values", trace.read(slice(0)), expected)
         hdf5.append(group["count"], trace.count)
         for _, values in trace.blocks():
             hdf5.append(group["values"], values)
