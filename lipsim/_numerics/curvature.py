@@ -19,8 +19,12 @@ class Uncertainty(NamedTuple):
     scale: np.ndarray  # The size that each error should be judged against.
 
 
-def uncertainty(scores: Scores, space: Space, optimum: Optimum) -> Uncertainty:
-    """The inverse of the observed information, with the parameters on a limit held there."""
+def uncertainty(scores: Scores, space: Space, optimum: Optimum, step: float = 0.25) -> Uncertainty:
+    """The inverse of the observed information, with the parameters on a limit held there.
+
+    step: of the differences, in standard errors. A quarter is far above a numerical solver's rounding error,
+        and usually still within the quadratic region.
+    """
     point = optimum.point
     values = space.values(point)
     scale = np.where(space.logged, values, np.maximum(np.abs(values), space.unit))
@@ -28,8 +32,7 @@ def uncertainty(scores: Scores, space: Space, optimum: Optimum) -> Uncertainty:
     outer = optimum.information / np.outer(slopes, slopes)
     room = np.minimum(values - space.lowest, space.highest - values)
     limited = optimum.blocked | (point <= space.low) | (point >= space.high)
-    # A quarter of a standard error is far above the rounding error, and still within the quadratic region.
-    steps = np.minimum.reduce([0.25 / np.sqrt(np.diag(outer) + 1e-30), 0.03 * scale, room]) * ~limited
+    steps = np.minimum.reduce([step / np.sqrt(np.diag(outer) + 1e-30), 0.03 * scale, room]) * ~limited
     information = _observed_information(scores, values, steps)
     limited |= np.isnan(np.diag(information))
     covariance, unknown = _invert(np.nan_to_num(information), outer, scale, ~limited)

@@ -77,7 +77,8 @@ def maximum_likelihood(
     if not best.converged:
         warnings.warn("The fit did not converge; check the table's columns and units", stacklevel=3)
     params = dict(zip(ranges, space.values(best.point).tolist(), strict=True))
-    errors = dict(zip(ranges, uncertainty(scores, space, best).errors.tolist(), strict=True))
+    # These likelihoods have little rounding error, and some bend within a fraction of a standard error.
+    errors = dict(zip(ranges, uncertainty(scores, space, best, step=0.01).errors.tolist(), strict=True))
     return Estimates(params, errors, float(best.log_likelihood), n, bool(best.converged))
 
 

@@ -131,8 +131,8 @@ def fit_causal_inference(
     noise = span / 12, span / 100, span * 2
     ranges = {"first_sd": noise, "prior_sd": (span / 3, span / 100, span * 20)}
     ranges |= {"p_common": (0.5, 0.001, 0.999), "lapse": (0.02, 1e-4, 0.9)} | dict.fromkeys(names, noise)
-    # A narrow prior can be a second peak of the likelihood.
-    return maximum_likelihood(log_likelihood, ranges, [{"prior_sd": span / 25}])
+    # The likelihood can have one peak with a narrow prior, and another with a wide one.
+    return maximum_likelihood(log_likelihood, ranges, [{"prior_sd": span / 25}, {"prior_sd": 2 * span}])
 
 
 def _measurements(stimuli: np.ndarray, sd: float) -> tuple[np.ndarray, np.ndarray]:

@@ -175,6 +175,13 @@ def test_acerbi_subjects_discount_noisy_vision(converted, subject):
         assert abs(model["same"][rows].mean() - unity["same"][rows].mean()) < 4 * np.sqrt(0.5 / rows.sum())
 
 
+def test_causal_inference_finds_the_higher_of_two_peaks(converted):
+    # SciPy's L-BFGS-B reaches −921.75 with a wide prior. A search from a narrow one can stop near −936.
+    rec = ls.load(converted("acerbi2018")).select("subject == 8")
+    fit = nm.fit_causal_inference(rec, "vestibular", "visual", by="visual_noise")
+    assert fit.converged and fit.log_likelihood == pytest.approx(-921.75, abs=0.01)
+
+
 def test_large_errors_are_discounted(recovers):
     errors = np.tile(np.linspace(-8, 8, 33), 60)
     own, other = 0.8 * normal(errors, 0, 2), 0.2 * normal(errors, 0, 10)
