@@ -231,7 +231,8 @@ def test_an_nwb_export_to_a_full_disk_does_not_crash():
 )
 def test_a_terminated_command_leaves_nothing(line):
     before = contents()
-    setup = "from lipsim.recording.storage.writer import Writer\nWriter.add_spikes = lambda *_: os.kill(os.getpid(), 15)"
+    setup = "from lipsim.recording.storage.writer import Writer\n"
+    setup += "Writer.add_spikes = lambda *_: os.kill(os.getpid(), 15)"
     assert run_apart(setup, line).returncode == -signal.SIGTERM
     assert contents() == before
 
