@@ -6,8 +6,8 @@ from typing import Any
 
 from lipsim._support.files import PathLike
 from lipsim.inference import Comparison
-from lipsim.plot import comparisons as plots
 from lipsim.plot import style
+from lipsim.plot.models import comparisons as plots
 from lipsim.recording import Recording
 
 from .page import Section, write_report

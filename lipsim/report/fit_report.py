@@ -10,8 +10,8 @@ from matplotlib.figure import Figure
 
 from lipsim._support.files import PathLike
 from lipsim.inference import Fit, Fits, ModelAgainstData, PriorComparison, model_against_data
-from lipsim.plot import fits as plots
 from lipsim.plot import style
+from lipsim.plot.models import fits as plots
 from lipsim.recording import Recording
 
 from .page import Section, write_report

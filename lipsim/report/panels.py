@@ -7,9 +7,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from lipsim import plot
-from lipsim.analysis.grouping import CONDITIONS, group_rows
-from lipsim.analysis.needs import NotApplicable
-from lipsim.plot.lines import describe
+from lipsim.analysis.core.grouping import CONDITIONS, group_rows
+from lipsim.analysis.core.needs import NotApplicable
+from lipsim.plot.core.lines import describe
 from lipsim.recording import Recording
 
 from .page import Section

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from lipsim._support.files import PathLike
 from lipsim._support.seeds import resolve_seed
-from lipsim.analysis.needs import NotApplicable, column_list
+from lipsim.analysis.core.needs import NotApplicable, column_list
 from lipsim.recording import Recording
 
-from . import behaviour, belief, experiments, neural
 from .inputs import read_inputs
 from .page import check_folder, write_report
+from .sections import behaviour, belief, experiments
+from .sections import firing as neural
 
 
 def analyze(

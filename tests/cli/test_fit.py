@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import lipsim as ls
-from lipsim.plot import fits, style
+from lipsim.plot import style
+from lipsim.plot.models import fits
 
 MODEL = ls.Model(ls.Dots([0, 0.1, 0.3]), ls.Gaussian(12), ls.Diffusion(0.75, non_decision=0.3))
 

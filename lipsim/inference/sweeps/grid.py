@@ -19,7 +19,7 @@ from lipsim._support.messages import plural
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import derive_seed, resolve_seed
 from lipsim._support.tables import Result
-from lipsim.analysis.needs import NotApplicable
+from lipsim.analysis.core.needs import NotApplicable
 from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.simulation import simulate

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.jit import kernel
-from lipsim.analysis.grouping import group_rows
-from lipsim.analysis.needs import NotApplicable, column_list, require
+from lipsim.analysis.core.grouping import group_rows
+from lipsim.analysis.core.needs import NotApplicable, column_list, require
 from lipsim.model import LIP, ExponentialBound, LinearBound, Model
 from lipsim.recording import Recording
 from lipsim.simulation.decisions.trial_group import prepare

@@ -12,8 +12,8 @@ from lipsim._support.jobs import ExecutorLike, run_jobs
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
 from lipsim._support.tables import Result
-from lipsim.analysis.grouping import ratio
-from lipsim.analysis.needs import NotApplicable
+from lipsim.analysis.core.grouping import ratio
+from lipsim.analysis.core.needs import NotApplicable
 from lipsim.recording import Recording
 
 from .behaviour import PathBank

@@ -12,9 +12,9 @@ import numpy as np
 
 from lipsim._support.jit import kernel
 from lipsim._support.resources import check_memory
-from lipsim.analysis.counting import count
-from lipsim.analysis.grouping import ratio
-from lipsim.analysis.needs import NotApplicable
+from lipsim.analysis.core.counting import count
+from lipsim.analysis.core.grouping import ratio
+from lipsim.analysis.core.needs import NotApplicable
 from lipsim.recording import Recording, Spikes
 
 from .neurons import Trains

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import suggest
-from lipsim.analysis.counting import count
-from lipsim.analysis.grouping import ratio, sum_by
-from lipsim.analysis.needs import require
+from lipsim.analysis.core.counting import count
+from lipsim.analysis.core.grouping import ratio, sum_by
+from lipsim.analysis.core.needs import require
 from lipsim.model import LIP, Mechanism
 from lipsim.model.mechanisms import built_in
 from lipsim.recording import Recording, Spikes

@@ -3,10 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from lipsim.analysis.counting import count
-from lipsim.analysis.grouping import group_rows, ratio
-from lipsim.analysis.needs import require
-from lipsim.analysis.variability import fano
+from lipsim.analysis.core.counting import count
+from lipsim.analysis.core.grouping import group_rows, ratio
+from lipsim.analysis.core.needs import require
+from lipsim.analysis.variance.variability import fano
 from lipsim.recording import Recording, Spikes
 from lipsim.simulation.noise import make_key
 

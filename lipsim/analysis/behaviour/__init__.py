@@ -1,0 +1,1 @@
+"""Analyses of choices, response times and confidence."""

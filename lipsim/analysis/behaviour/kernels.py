@@ -1,0 +1,262 @@
+"""The psychophysical kernel: the weight that the choice gives to each moment's evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+
+from ..core.counting import Window, check_window
+from ..core.curve_fit import Observed, fit_curve
+from ..core.decisions import each_group, stack
+from ..core.labels import any_labels
+from ..core.log_odds_fit import Coefficients, fit_log_odds
+from ..core.needs import NotApplicable
+from ..core.stimulus_events import binary_choices, check_non_decision, trial_times, valued_events
+
+MOST_BINS = 200
+_FEW_EVENTS, _USUAL_BINS, _FEWEST_TRIALS = 12, 8, 20
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Kernel(Result):
+    """`table` has the `weight`, in nats per unit of evidence, and its `se` and trials `n`, along `per`.
+
+    `params` summarises each group's weights as level·exp(growth·t), with t from their middle. `growth` is per
+    second or per event: 0 for perfect integration, the leak of a leaky one, and negative for primacy.
+    """
+
+    by: list[str]
+    events: str
+    per: str
+    align: str
+    table: pd.DataFrame
+    params: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table
+
+    def headline(self) -> str:
+        params = self.params.to_string(index=False, float_format="{:.4g}".format)
+        return f"Psychophysical kernel of {self.events}, aligned to {self.align}\n{params}"
+
+
+@any_labels
+def kernel(
+    rec: Recording,
+    by: str | Sequence[str] | None = None,
+    *,
+    events: str | None = None,
+    per: str | None = None,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = None,
+    non_decision: float = 0.3,
+) -> Kernel:
+    """Logistic regression of the choice on the evidence in each bin, with `coherence` held constant.
+
+    events: the table of evidence, by default the only one with a `value`. An event adds value × duration,
+        spread over its `duration`; without one it is an impulse, but a sample in the table "evidence" lasts
+        until the next. Trials with an infinite value are left out.
+    per: "time" for bins of `width` seconds in `window`, or "event" for the first, second, … event. The default
+        is "event" if there is no coherence and no trial has over 12.
+    align: "stim_on" or "stim_off".
+    non_decision: on trials with an RT, a bin counts only if it starts this long before the response.
+
+    Where the experimenter ends the stimulus, all bins are fitted together. Noise and leak change a trial's
+    whole sensitivity with its duration, which would tilt the kernel; so a smooth gain is fitted for that, and
+    weights are those of a trial of median duration. Where the subject ends it, the RT depends on the evidence;
+    each bin is then fitted alone, on the trials still undecided. A bin without enough evidence is NaN.
+
+    >>> kernel(rec, width=0.1).params
+    """
+    check_non_decision(non_decision)
+    if align not in ("stim_on", "stim_off") or per not in (None, "time", "event"):
+        raise ValueError(
+            f'align is "stim_on" or "stim_off", and per "time" or "event", not {align!r}, {per!r}'
+        )
+    (name, table), (trials, groups) = valued_events(rec, events), binary_choices(rec, by)
+    times, sizes = trial_times(rec.trials), np.bincount(table["trial"], minlength=len(rec.trials))
+    self_paced = bool(times["rt"].notna().any())
+    if self_paced and align == "stim_off":
+        raise ValueError("Evidence before a response shows the bound, not a weight; align to stim_on")
+    if per is None:
+        few = sizes.max() <= _FEW_EVENTS and "coherence" not in trials and not self_paced
+        per = "event" if few and window is None and width is None else "time"
+    if per == "event" and (window is not None or width is not None):
+        raise ValueError('window and width are in seconds; drop them, or use per="time"')
+    decisive = np.isinf(table["value"])
+    keep = ~trials.index.isin(table["trial"][decisive])
+    table = table.assign(value=table["value"].mask(decisive, 0))
+    position, evidence, usable, length = (
+        _per_event(table, times, align, non_decision)
+        if per == "event"
+        else _per_time(name, table, times, align, window, width, non_decision)
+    )
+    keep &= length[trials.index] > 0
+    if "coherence" in trials:
+        keep &= trials["coherence"].notna().to_numpy()
+    if not keep.any():
+        raise NotApplicable("No trial with a choice has finite evidence and a known time for the stimulus")
+    tables, params = [], []
+    for key, rows in each_group(trials[keep], groups):
+        choice, mine, strength = rows["choice"].to_numpy(float), rows.index, _strength(rows, self_paced)
+        n = usable[mine].sum(axis=0)
+        if self_paced:
+            fit = _fit_apart(choice, evidence[mine, :-1], usable[mine], strength)
+        else:
+            fit = _fit_together(choice, evidence[mine], length[mine], strength)
+        weight = np.where(np.isfinite(fit.values) & (n >= _FEWEST_TRIALS), fit.values, np.nan)
+        fit = Coefficients(weight, fit.covariance)
+        tables.append((key, pd.DataFrame({per: position, "weight": weight, "se": fit.errors, "n": n})))
+        params.append((key, pd.DataFrame([_trend(position, fit) | {"n": len(rows)}])))
+    return Kernel(groups, name, per, align, stack(tables), stack(params))
+
+
+# Both ways of binning return the bins' positions; the evidence [trial, bin], with a last column for all that
+# falls outside the bins; whether each bin could affect the choice [trial, bin]; and each trial's length.
+Binned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
+
+
+def _per_event(events: pd.DataFrame, times: pd.DataFrame, align: str, late: float) -> Binned:
+    trial, order = events["trial"].to_numpy(), events["order"].to_numpy()
+    sizes = np.bincount(trial, minlength=len(times))
+    bins = _checked(sizes.max())
+    place = order if align == "stim_on" else order + bins - sizes[trial]
+    evidence, usable = np.zeros((len(times), bins + 1)), np.zeros((len(times), bins), bool)
+    evidence[trial, place] = events["value"]
+    latest = (times["response"] - late).where(times["rt"].notna()).to_numpy()
+    usable[trial, place] = ~(events["time"] > latest[trial])
+    return np.arange(bins) + (1 if align == "stim_on" else -bins), evidence, usable, sizes
+
+
+def _per_time(
+    name: str,
+    events: pd.DataFrame,
+    times: pd.DataFrame,
+    align: str,
+    window: Window | None,
+    width: float | None,
+    late: float,
+) -> Binned:
+    if times["stim_on"].isna().all() or times["stim_off"].isna().all():
+        raise NotApplicable("A kernel in time needs `stim_on`, and one of `stim_off`, `duration` and `rt`")
+    length = (times["stim_off"] - times["stim_on"]).fillna(0).to_numpy().round(6)
+    events = events[length[events["trial"]] > 0]
+    trial, value = events["trial"].to_numpy(), events["value"].to_numpy()
+    shift = length * (align == "stim_off")
+    begin = (events["time"].to_numpy() - times["stim_on"].to_numpy()[trial]).round(6)
+    lasts = np.zeros(len(events))
+    if "duration" in events:
+        lasts = events["duration"].fillna(0).to_numpy(float)
+    elif name == "evidence":
+        lasts = np.where(np.diff(trial, append=-1) == 0, np.diff(begin, append=0), np.inf)
+    impulse = (lasts == 0) & (begin >= 0) & (begin <= length[trial])
+    begin, end = (time.clip(0, length[trial]) - shift[trial] for time in (begin, begin + lasts))
+    deciding = np.where(times["rt"].notna(), np.minimum(length, times["rt"] - late), length)
+    reach = np.quantile(deciding[length > 0], 0.9)
+    edges = _edges(begin, end, reach, align, window, width)
+    bins, width = len(edges) - 1, edges[1] - edges[0]
+
+    def add(slot: np.ndarray, amount: np.ndarray) -> np.ndarray:
+        return np.bincount(trial * (bins + 2) + slot, amount, len(times) * (bins + 2)).reshape(-1, bins + 2)
+
+    # A change of level counts in part in its own bin, and wholly in the later ones.
+    evidence = np.zeros((len(times), bins + 2))
+    for time, change in ((begin, value * (end > begin)), (end, -value * (end > begin))):
+        part, whole = np.modf(((time - edges[0]) / width).round(6).clip(0, bins))
+        evidence += add(whole.astype(int), change * (1 - part)) + add(whole.astype(int) + 1, change * part)
+    evidence = width * evidence.cumsum(axis=1)
+    slot = np.searchsorted(edges, begin + 1e-9) - 1
+    evidence += add(np.where(slot < 0, bins, slot), value * impulse)
+    total = np.bincount(trial, value * (end - begin + impulse), len(times))
+    evidence[:, bins] = total - evidence[:, :bins].sum(axis=1)
+    evidence[np.abs(evidence) <= 1e-7 * np.abs(evidence).max()] = 0  # Rounding must not pass for evidence.
+    usable = (edges[:-1] < (deciding - shift)[:, None] - 1e-9) & (edges[1:] > -shift[:, None] + 1e-9)
+    return ((edges[1:] + edges[:-1]) / 2).round(6), evidence[:, :-1], usable, length
+
+
+def _edges(
+    begin: np.ndarray, end: np.ndarray, reach: float, align: str, window: Window | None, width: float | None
+) -> np.ndarray:
+    """By default, about eight bins of whole frames, over the span that a tenth of the trials reach."""
+    if window is None:
+        if not (reach > 0 and len(begin)):
+            raise NotApplicable("Too few trials have evidence in time to affect the choice")
+        start, stop = (0.0, reach) if align == "stim_on" else (-reach, 0.0)
+    else:
+        start, stop = check_window(window)
+    if width is None:
+        onsets = np.unique(begin.round(4))
+        frame = np.diff(onsets).min(initial=stop - start).round(4)
+        if frame < (stop - start) / 100:
+            frame = 10 ** np.floor(np.log10((stop - start) / _USUAL_BINS)) / 2
+        width = frame * max(round((stop - start) / _USUAL_BINS / frame), 1)
+        width = width if len(onsets) > 1 else (stop - start) / _USUAL_BINS
+    if not 1e-6 <= width <= stop - start + 1e-9:
+        raise ValueError(f"A width of {width:g} s fits no bin in {stop - start:g} s; give it in seconds")
+    bins = _checked(int((stop - start) / width + 1e-6))
+    backward = window is None and align == "stim_off"
+    return width * np.arange(bins + 1) + (-width * bins if backward else start)
+
+
+def _checked(bins: int) -> int:
+    if bins > MOST_BINS:
+        raise ValueError(f"That makes {bins:,} bins, and the limit is {MOST_BINS}; use wider ones in time")
+    return bins
+
+
+def _strength(trials: pd.DataFrame, self_paced: bool) -> np.ndarray:
+    """What the bins of a trial have in common. A joint fit needs no stand-in, as it sees every bin."""
+    if "coherence" in trials:
+        return trials["coherence"].to_numpy(float)
+    if not self_paced:
+        return np.zeros(len(trials))
+    if trials["correct"].isna().all():
+        raise NotApplicable("With RTs, a kernel needs `coherence` or `correct` to hold the stimulus constant")
+    return ((2 * trials["choice"] - 1) * (2 * trials["correct"] - 1)).fillna(0).to_numpy(float)
+
+
+def _fit_together(
+    choice: np.ndarray, evidence: np.ndarray, length: np.ndarray, strength: np.ndarray
+) -> Coefficients:
+    relative = length / np.median(length)
+    # A power of the duration covers accumulating noise, and an exponential of it a leak.
+    gain = np.column_stack([np.log(relative), relative - 1])
+    others = np.column_stack([np.ones(len(choice)), strength, strength[:, None] * gain])
+    fit, bins = fit_log_odds(choice, evidence, others, gain), evidence.shape[1] - 1
+    return Coefficients(fit.values[:bins], fit.covariance[:bins, :bins])
+
+
+def _fit_apart(
+    choice: np.ndarray, evidence: np.ndarray, usable: np.ndarray, strength: np.ndarray
+) -> Coefficients:
+    others = np.column_stack([np.ones(len(choice)), strength])
+    fits = [
+        fit_log_odds(choice[rows], column[rows, None], others[rows])
+        for column, rows in zip(evidence.T, usable.T, strict=True)
+    ]
+    return Coefficients(
+        np.array([fit.values[0] for fit in fits]), np.diag([fit.covariance[0, 0] for fit in fits])
+    )
+
+
+def _trend(position: np.ndarray, fit: Coefficients) -> dict[str, float]:
+    """Generalised least squares for level·exp(growth·t)."""
+    known, names = np.isfinite(fit.values), ("level", "growth", "level_se", "growth_se")
+    if known.sum() < 2:
+        return dict.fromkeys(names, np.nan)
+    time, weight = position[known] - position[known].mean(), fit.values[known]
+    whiten = np.linalg.inv(np.linalg.cholesky(fit.covariance[np.ix_(known, known)]))
+    scale, span = np.abs(weight).max() + fit.errors[known].min(), np.ptp(time)
+    best = fit_curve(
+        lambda p: whiten @ (scale * p[0] * np.exp(p[1] * time / span)),
+        Observed(means=whiten @ weight, errors=np.ones(len(time))),
+        [[np.median(weight) / scale, 0]],
+        [(-10, 10), (-30, 30)],
+    )
+    values = np.where(best.identified, [best.values, best.errors], np.nan) * [scale, 1 / span]
+    return dict(zip(names, values.ravel(), strict=True))

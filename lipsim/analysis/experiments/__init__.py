@@ -1,0 +1,1 @@
+"""Analyses of particular tasks, which set behaviour beside firing."""

@@ -1,0 +1,190 @@
+"""Firing rate against the log likelihood ratio of the shapes so far."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import suggest
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+from lipsim.theory.sequential.shapes import partial_log_lr
+
+from ..core.counting import Window, count
+from ..core.decisions import MOST_LEVELS
+from ..core.grouping import Columns, Groups, group_trains, known_columns, ratio, tidy, trial_clusters
+from ..core.labels import any_labels
+from ..core.needs import NotApplicable
+from ..core.stimulus_events import running_total, signed_ranges, trial_times, valued_events
+
+_LATENCY, _POINTS = 0.2, 11
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class LogLRRates(Result):
+    """`slopes` has a row for each group and epoch, and `points` the mean rates in ranges of `log_lr`.
+
+    `definition` says where the log likelihood ratio came from.
+    """
+
+    by: list[str]
+    window: Window
+    definition: str
+    slopes: pd.DataFrame
+    points: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.slopes
+
+    def headline(self) -> str:
+        start, stop = self.window
+        return f"Spikes/s per ban ({self.definition}), from {start:g} to {stop:g} s after each shape"
+
+
+@any_labels
+def log_lr_rates(
+    rec: Recording,
+    by: Columns = None,
+    *,
+    events: str = "shapes",
+    window: Window | None = None,
+    log_lr: str | None = None,
+    epochs: int = 8,
+) -> LogLRRates:
+    """In each epoch, regress the rate on the log likelihood ratio for the unit's own target, in bans.
+
+    window: seconds from each shape's onset. The default is the middle 60% of the interval between shapes,
+        delayed by 0.2 s: 0.3 to 0.6 s for a shape every 0.5 s.
+    log_lr: "marginal" averages over the shapes still to come, which is right if they are equally likely and
+        set the reward. "sum" adds the weights so far, which is right if the rewarded target is drawn first.
+        Or name a column of the events. The default is `log_lr_bans` if present; else "marginal" if the
+        subject cannot end the trial and every trial has the same number of shapes; else "sum".
+    epochs: how many shapes of each trial to use, at most.
+
+    Each unit has its own intercept, and `intercept` is their mean. Errors are over whole trials. Left out are
+    trials that were not completed, infinite ratios, units of unknown target, and windows that reach
+    within 0.1 s of the response.
+
+    >>> log_lr_rates(rec, by="side").slopes
+    """
+    shapes, times = valued_events(rec, events)[1], trial_times(rec.trials)
+    if not len(rec.spikes) or not rec.units["target"].isin([0, 1]).any():
+        raise NotApplicable("Rates against logLR need spikes from units whose `target` is 0 or 1")
+    if epochs < 1:
+        raise ValueError(f"epochs must be at least 1, not {epochs!r}")
+    completed = rec.trials["outcome"].isin(["choice", "sure"]) if "outcome" in rec.trials else None
+    if completed is not None and completed[shapes["trial"]].any():
+        shapes = shapes[completed[shapes["trial"]].to_numpy()].copy()
+    definition, shapes["bans"] = _log_lr(shapes, log_lr, bool(times["rt"].notna().any()))
+    if window is None:
+        interval = np.nan_to_num(shapes.groupby("trial")["time"].diff().median(), nan=0.5)
+        if not interval:
+            raise NotApplicable(
+                "The shapes come together rather than in turn; in Python, `log_lr_rates` takes a window"
+            )
+        window = (round(_LATENCY + 0.2 * interval, 6), round(_LATENCY + 0.8 * interval, 6))
+    groups = group_trains(rec, list(dict.fromkeys(["area", *known_columns(rec, by)])))
+    trial, unit = rec.spikes.trial, rec.spikes.unit
+    toward = rec.units["target"].map({0: -1, 1: 1}).to_numpy(float)[unit]
+    slopes, points = [], []
+    for order, rows in shapes[shapes["order"] < epochs].groupby("order"):
+        shape = rows.set_index("trial").reindex(rec.trials.index)
+        trials = rec.trials.assign(shape_on=shape["time"], response=times["response"])
+        timed = Recording.assemble(trials, rec.units, rec.spikes)
+        counts = count(timed, "shape_on", window, None, until=("response", -0.1))
+        bans = toward * shape["bans"].to_numpy()[trial]
+        used = counts.valid[:, 0] & np.isfinite(bans)
+        if used.any():
+            members = Groups(groups.index[used], groups.table)
+            line, means = _regress(
+                bans[used], counts.values[used, 0] / counts.width, trial[used], unit[used], members
+            )
+            slopes.append(tidy(groups.table, **line, epoch=np.array([order + 1])).query("n > 0"))
+            points.append(tidy(groups.table, **means, epoch=np.array([order + 1])).query("n > 0"))
+    if not slopes:
+        raise NotApplicable(f"No train covers {window} s after a shape with a finite log likelihood ratio")
+    labels = [*slopes[0].columns[: groups.table.shape[1]], "epoch"]
+    tables = (
+        pd.concat(parts).set_index(labels).reset_index().sort_values(labels, kind="stable", ignore_index=True)
+        for parts in (slopes, points)
+    )
+    return LogLRRates(labels[:-1], window, definition, *tables)
+
+
+def _log_lr(shapes: pd.DataFrame, how: str | None, self_paced: bool) -> tuple[str, np.ndarray]:
+    sizes = shapes.groupby("trial").size()
+    pool = shapes.drop_duplicates(list(shapes.columns.intersection(["shape", "value"])))["value"]
+    fixed = sizes.nunique() == 1 and len(pool) <= MOST_LEVELS
+    nearly_fixed = not fixed and len(pool) <= MOST_LEVELS and sizes.value_counts(normalize=True).max() > 0.8
+    if how is None and nearly_fixed and not self_paced and "log_lr_bans" not in shapes:
+        raise NotApplicable(
+            'A few trials have another number of shapes; mark them as aborts, or in Python set log_lr="sum"'
+        )
+    if how is None:
+        how = "log_lr_bans" if "log_lr_bans" in shapes else "marginal" if fixed and not self_paced else "sum"
+    if how == "sum":
+        return how, running_total(shapes)
+    if how == "marginal":
+        if not fixed:
+            raise ValueError(
+                f"The marginal needs as many shapes on every trial, of at most {MOST_LEVELS} kinds; "
+                'use log_lr="sum" or a column of your own'
+            )
+        try:
+            return how, partial_log_lr(
+                shapes["value"].to_numpy().reshape(len(sizes), -1), pool, sizes.max()
+            ).ravel()
+        except ValueError as error:
+            raise NotApplicable(f"{error}, or in Python name a column of your own with log_lr=") from error
+    if how not in shapes:
+        raise ValueError(f"There is no log_lr {how!r}; {suggest(how, ['marginal', 'sum', *shapes])}")
+    return how, shapes[how].to_numpy(float)
+
+
+def _regress(
+    bans: np.ndarray, rate: np.ndarray, trial: np.ndarray, unit: np.ndarray, groups: Groups
+) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
+    """The line as arrays [group, 1], and the points as arrays [group, range of logLR]."""
+    cell = trial_clusters(unit, groups.index, len(groups))[0]
+    x, y = (values - (np.bincount(cell, values) / np.bincount(cell))[cell] for values in (bans, rate))
+    n, spread = groups.total(np.ones(len(x))), groups.total(x * x).round(12)
+    slope, centre, level = (
+        ratio(groups.total(x * y), spread),
+        *(ratio(groups.total(v), n) for v in (bans, rate)),
+    )
+    residual = y - np.nan_to_num(slope)[groups.index] * x
+    line = {
+        "slope": slope,
+        "se": ratio(_error_of_sum(x * residual, trial, groups.index, len(groups), 2), spread),
+        "intercept": level - slope * centre,
+        "n": n.astype(int),
+    }
+    # The points have the units' differences in mean rate removed, as the line does.
+    slot = groups.index * _POINTS + _POINTS // 2 + signed_ranges(bans, _POINTS // 2)
+    size = len(groups) * _POINTS
+    adjusted = (
+        level[groups.index] + np.nan_to_num(slope)[groups.index] * (bans - centre[groups.index]) + residual
+    )
+    trains = np.bincount(slot, minlength=size)
+    mean = ratio(np.bincount(slot, adjusted, size), trains)
+    means = {
+        "log_lr": ratio(np.bincount(slot, bans, size), trains),
+        "rate": mean,
+        "se": ratio(_error_of_sum(adjusted - mean[slot], trial, slot, size, 1), trains),
+        "n": trains,
+    }
+    return (
+        {name: values[:, None] for name, values in line.items()},
+        {name: values.reshape(-1, _POINTS) for name, values in means.items()},
+    )
+
+
+def _error_of_sum(
+    terms: np.ndarray, trial: np.ndarray, group: np.ndarray, size: int, fitted: int
+) -> np.ndarray:
+    """The standard error of each group's sum of residual terms, with trials independent."""
+    cluster, _, owner = trial_clusters(trial, group, size)
+    trials = np.bincount(owner, minlength=size)
+    return np.sqrt(
+        ratio(np.bincount(owner, np.bincount(cluster, terms) ** 2, size) * trials, trials - fitted)
+    )

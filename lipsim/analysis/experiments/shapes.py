@@ -1,0 +1,215 @@
+"""How choices follow the weights of shapes, in bans."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit
+
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+
+from ..core.decisions import MOST_LEVELS, each_group, proportion, stack
+from ..core.labels import any_labels
+from ..core.log_odds_fit import fit_log_odds
+from ..core.needs import NotApplicable
+from ..core.stimulus_events import (
+    binary_choices,
+    check_non_decision,
+    running_total,
+    signed_ranges,
+    trial_times,
+    valued_events,
+)
+
+BAN = math.log(10)
+_CUTOFFS = np.arange(101) / 100
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ShapeChoices(Result):
+    """`points` has the share of choice 1 at each total `weight`; `params` has `bias` in bans, and `slope`.
+
+    Its `non_decision` is how long before the response a shape had to come to be counted.
+    """
+
+    by: list[str]
+    points: pd.DataFrame
+    params: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.points
+
+    def headline(self) -> str:
+        params = self.params.to_string(index=False, float_format="{:.4g}".format)
+        return f"Choices against the total weight, in bans\n{params}"
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class SubjectiveWeights(Result):
+    """`table` has each shape's `assigned` weight, and its fitted `weight` and `se` in bans from `n` showings.
+
+    `non_decision` is how long before the response a shape had to come to be counted.
+    """
+
+    by: list[str]
+    table: pd.DataFrame
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.table
+
+    def headline(self) -> str:
+        return "Subjective weights, in bans"
+
+
+def choice_curve(weight: np.ndarray, bias: float, slope: float) -> np.ndarray:
+    return expit(BAN * (bias + slope * weight))
+
+
+def _levels(weight: pd.Series) -> pd.Series:
+    """The weights themselves if they are few, or else the means of five ranges of each sign."""
+    if weight.nunique() <= MOST_LEVELS:
+        return weight
+    finite = weight[np.isfinite(weight)]
+    return (
+        finite.groupby(signed_ranges(finite.to_numpy(), 5))
+        .transform("mean")
+        .reindex_like(weight)
+        .fillna(weight)
+    )
+
+
+def _shown(
+    rec: Recording, name: str, by: str | Sequence[str] | None, non_decision: float | None
+) -> tuple[pd.DataFrame, pd.DataFrame, list[str], pd.Series]:
+    """The shapes that count, the trials with a choice and any of them, `by` as a list, and each trial's cutoff."""
+    check_non_decision(non_decision or 0)
+    events = valued_events(rec, name)[1]
+    trials, groups = binary_choices(rec, by)
+    events = events[events["trial"].isin(trials.index)]
+    times = trial_times(rec.trials)
+    response = times["response"].where(times["rt"].notna()).to_numpy()
+    lead = response[events["trial"]] - events["time"]
+    cutoff = pd.Series(non_decision, rec.trials.index, float)
+    if non_decision is None:
+        for _, rows in each_group(trials, groups):
+            mine = events["trial"].isin(rows.index)
+            cutoff[rows.index] = _best_cutoff(events[mine], lead[mine].to_numpy(), rows["choice"])
+    events = events[~(lead < cutoff.to_numpy()[events["trial"]])]
+    if events.empty:
+        raise NotApplicable(f"No trial with a choice has any of the events {name!r} in time to affect it")
+    return events, trials.loc[events["trial"].unique()], groups, cutoff
+
+
+def _best_cutoff(events: pd.DataFrame, lead: np.ndarray, choice: pd.Series) -> float:
+    """How long before the response a shape must come, for the total weight to go best with the choice.
+
+    lead: the time from each shape to the response. The result is NaN if there is none.
+    """
+    if np.isnan(lead).all():
+        return np.nan
+    value = events["value"].to_numpy()
+    most = 2 * np.abs(value[np.isfinite(value)]).max(initial=0.5)
+    trial = choice.index.get_indexer(events["trial"])
+    chosen = (choice - choice.mean()).to_numpy()
+    scores = np.zeros(len(_CUTOFFS))
+    for place, cutoff in enumerate(_CUTOFFS):
+        total = np.bincount(trial, value.clip(-most, most) * ~(lead < cutoff), len(choice))
+        scores[place] = abs(total @ chosen) / (total.std() or np.inf)
+    # Any cutoff between the same two shapes does equally well.
+    best = _CUTOFFS[scores == scores.max()]
+    return float(best[len(best) // 2])
+
+
+@any_labels
+def shape_choices(
+    rec: Recording,
+    by: str | Sequence[str] | None = None,
+    *,
+    events: str = "shapes",
+    non_decision: float | None = None,
+) -> ShapeChoices:
+    """Fit P(choice 1) = 1/(1 + 10^−(bias + slope·W)), where W is the sum of a trial's weights in bans.
+
+    events: the table whose `value` is each shape's weight, positive for choice 1.
+    non_decision: on trials with an RT, shapes that come within this many seconds of the response are ignored.
+        None finds for each group the time, up to 1 s, that makes W go best with the choices.
+
+    A slope of 1 matches the probability of reward. Trials with an infinite W are listed but not fitted. If
+    W predicts every choice, the slope is infinite and `identified` is False. Points have Wilson's intervals.
+
+    >>> shape_choices(rec, by="subject").params
+    """
+    shown, trials, groups, cutoff = _shown(rec, events, by, non_decision)
+    total = pd.Series(running_total(shown), shown["trial"]).groupby(level=0).last()
+    points, params = [], []
+    for key, rows in each_group(trials, groups):
+        weight, choice = total[rows.index], rows["choice"].astype(float)
+        finite = np.isfinite(weight)
+        fit = fit_log_odds(
+            choice[finite].to_numpy(), weight[finite].to_numpy()[:, None], np.ones(finite.sum())
+        )
+        (slope, bias), (slope_se, bias_se) = fit.values / BAN, fit.errors / BAN
+        identified = bool(np.isfinite(fit.values).all())
+        bias = bias if identified else np.nan
+        level = _levels(weight).rename("weight")
+        tally = choice.groupby(level).agg(["sum", "size"])
+        fitted = pd.Series(choice_curve(weight[finite], bias, slope)).groupby(level).mean()
+        table = pd.DataFrame({**proportion(tally["sum"], tally["size"]), "fit": fitted})
+        row = {"bias": bias, "slope": slope, "bias_se": bias_se, "slope_se": slope_se}
+        row["non_decision"] = cutoff[rows.index[0]]
+        points.append((key, table.reset_index()))
+        params.append((key, pd.DataFrame([row | {"n": finite.sum(), "identified": identified}])))
+    return ShapeChoices(groups, stack(points), stack(params))
+
+
+@any_labels
+def subjective_weights(
+    rec: Recording,
+    by: str | Sequence[str] | None = None,
+    *,
+    events: str = "shapes",
+    non_decision: float | None = None,
+) -> SubjectiveWeights:
+    """Fit P(choice 1) = 1/(1 + 10^−Σ wⱼ·nⱼ), where nⱼ is how often shape j appeared on the trial.
+
+    Shapes are told apart by the events' column `shape`, or else by `value`; over 30 distinct values are put in
+    five ranges of each sign. A bias is fitted only if the number of shapes varies: otherwise it cannot be
+    told from a shift of every weight. A shape that no choice contradicts has an infinite weight and no error.
+    The arguments are those of `shape_choices`.
+
+    >>> subjective_weights(rec).to_frame()
+    """
+    shown, trials, groups, cutoff = _shown(rec, events, by, non_decision)
+    value = shown["value"]
+    label = shown["shape"] if "shape" in shown else _levels(value)
+    code, shapes = pd.factorize(label, sort=True, use_na_sentinel=False)
+    if len(shapes) > 4 * MOST_LEVELS:
+        raise NotApplicable(
+            f"{len(shapes):,} shapes are over the limit of {4 * MOST_LEVELS}; drop the column `shape`"
+        )
+    trial = shown["trial"].to_numpy(np.int64)
+    # Where the sides swap, a shape counts against choice 1 on the trials that flip the sign of its first value.
+    usual = np.sign(value.groupby(code).transform("first"))
+    flip = np.where(value * usual < 0, -1, 1) if "shape" in shown else np.ones(len(value))
+    value = value * flip
+    counts = np.bincount(trial * len(shapes) + code, flip, len(rec.trials) * len(shapes))
+    tables = []
+    for key, rows in each_group(trials, groups):
+        design, mine = counts.reshape(-1, len(shapes))[rows.index], np.isin(trial, rows.index)
+        bias = np.ones((len(rows), int(np.ptp(design.sum(axis=1)) > 0)))
+        fit = fit_log_odds(rows["choice"].to_numpy(float), design, bias)
+        table = pd.DataFrame(
+            {
+                "shape": shapes if "shape" in shown else np.arange(len(shapes)),
+                "assigned": value[mine].groupby(code[mine]).mean().reindex(range(len(shapes))),
+                "weight": fit.values[: len(shapes)] / BAN,
+                "se": fit.errors[: len(shapes)] / BAN,
+                "n": np.bincount(code[mine], minlength=len(shapes)),
+                "non_decision": cutoff[rows.index[0]],
+            }
+        )
+        tables.append((key, table[table["n"] > 0].sort_values("assigned", kind="stable")))
+    return SubjectiveWeights(groups, stack(tables))

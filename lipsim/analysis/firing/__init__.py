@@ -1,0 +1,1 @@
+"""Analyses of spikes and mean rates."""

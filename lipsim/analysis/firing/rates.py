@@ -1,0 +1,203 @@
+"""Mean firing rates: time courses and buildup rates."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support import jit
+from lipsim._support.messages import suggest
+from lipsim.recording import Recording
+
+from ..core.counting import Counts, as_counts
+from ..core.grouping import (
+    Columns,
+    Grouped,
+    Groups,
+    group_trains,
+    output_columns,
+    ratio,
+    shaped,
+    tidy,
+    trial_clusters,
+)
+
+KERNELS = ("boxcar", "gaussian", "causal")
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class PSTH(Grouped):
+    """`rate` and its standard error `se` in spikes/s, and the valid trains `n`, each [group, bin].
+
+    `groups` labels the first axis, which is dropped for one area without `by`.
+    """
+
+    align: str
+    time: np.ndarray
+    rate: np.ndarray
+    se: np.ndarray
+    n: np.ndarray
+
+    def headline(self) -> str:
+        return f"Mean rate in spikes/s, aligned to {self.align}"
+
+    def to_frame(self) -> pd.DataFrame:
+        return tidy(self.groups, time=self.time, rate=self.rate, se=self.se, n=self.n)
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Buildup(Grouped):
+    """For each row of `groups`, the `slope` and its `se` in spikes/s², from `n` trains."""
+
+    window: tuple[float, float]
+    slope: np.ndarray
+    se: np.ndarray
+    n: np.ndarray
+
+    def headline(self) -> str:
+        return f"Buildup rate in spikes/s², from {self.window[0]:g} to {self.window[1]:g} s"
+
+    def to_frame(self) -> pd.DataFrame:
+        return tidy(self.groups, slope=self.slope[:, None], se=self.se[:, None], n=self.n[:, None])
+
+
+def psth(
+    data: Recording | Counts,
+    *,
+    by: Columns = None,
+    smooth: float | None = None,
+    kernel: str = "boxcar",
+    **binning: Any,
+) -> PSTH:
+    """The mean rate in each bin: spikes / (valid trains × width). A bin with no valid train is NaN.
+
+    data: Counts, or a Recording with any of `count`'s align, window, width, since and until.
+    by: columns of the trials or units, or "unit", "strength" (unsigned coherence), "evidence" (coherence
+        toward the unit's target) or "side" (Tin or Tout). Areas are always split.
+    smooth, kernel: in seconds, the length of a "boxcar", the SD of a "gaussian", or the time constant of
+        a "causal" exponential, whose values are dated at each bin's end. Each trial is smoothed over its
+        own valid bins alone, so a constant rate stays flat to both ends.
+
+    The standard error is over whole trials, which units recorded together share.
+
+    >>> psth(rec, align="response", window=(-0.6, 0.1), by=["strength", "side"], smooth=0.06)
+    """
+    counts = as_counts(data, binning, keep=False, window=(-0.1, 1.0), width=0.02)
+    weights = _smoothing_weights(kernel, smooth, counts)
+    groups = group_trains(counts.rec, output_columns(counts.rec, by))
+    spikes, n, yy, yw, ww, trials = _mean_sums(counts, groups, weights).swapaxes(0, 1)
+    mean = ratio(spikes, n)
+    scatter = np.maximum(yy - 2 * mean * yw + mean**2 * ww, 0)  # Σ (y − mean·w)²
+    se = ratio(np.sqrt(ratio(scatter * trials, trials - 1)), n)
+    time = counts.edges[1:] if smooth and kernel == "causal" else counts.time
+    arrays = shaped(groups.table, rate=mean / counts.width, se=se / counts.width, n=n.astype(np.int64))
+    return PSTH(groups.table, counts.align, time, **arrays)
+
+
+def buildup(data: Recording | Counts, *, by: Columns = None, **binning: Any) -> Buildup:
+    """How fast the rate rises, in spikes/s²: by default from 0.2 to 0.5 s after stim_on.
+
+    It is the least-squares slope of the PSTH, over the bins that at least half of the group's trials reach,
+    and NaN with fewer than two of them. The arguments and the standard error are those of `psth`.
+
+    >>> buildup(rec, by=["strength", "side"])
+    """
+    counts = as_counts(data, binning, window=(0.2, 0.5), width=0.02)
+    groups = group_trains(counts.rec, output_columns(counts.rec, by))
+    sums = _mean_sums(counts, groups, np.ones(1))
+    n, mean = sums[:, 1], ratio(sums[:, 0], sums[:, 1], 0)
+    used = (n > 0) & (2 * n >= n.max(1, keepdims=True))
+    centred = (counts.time - ratio(used @ counts.time, used.sum(1), 0)[:, None]) * used
+    weights = (
+        ratio(centred, (centred**2).sum(1, keepdims=True) * (used.sum(1, keepdims=True) > 1)) / counts.width
+    )
+    scatter, per_train = np.zeros(len(groups)), ratio(weights, n, 0)
+    for trial, group, trains, spikes in _trial_sums(counts, groups):
+        errors = (spikes - trains[:, None] * mean[group]) * per_train[group] * counts.valid_on(trial)
+        scatter += np.bincount(group, errors.sum(1) ** 2, len(groups))
+    slope, trials = (weights * mean).sum(1), sums[:, 5].max(1)
+    se = np.where(np.isnan(slope), np.nan, np.sqrt(ratio(scatter * trials, trials - 1)))
+    return Buildup(
+        groups.table, (counts.start, float(counts.edges[-1])), slope, se, n.max(1).astype(np.int64)
+    )
+
+
+def _mean_sums(counts: Counts, groups: Groups, smoothing: np.ndarray) -> np.ndarray:
+    """Sums over trials of y, w, y², y·w, w² and 1 as [group, 6, bin], for w valid trains with y spikes."""
+    groups.check_size(6 * counts.bins)
+    sums = np.zeros((len(groups), 6, counts.bins))
+    for trial, group, trains, spikes in _trial_sums(counts, groups):
+        first, last = counts.valid_range.take(trial, axis=1)
+        if len(smoothing) > 1:
+            spikes = _smoothed(spikes, first, last, smoothing)
+        _add_ratio_sums(spikes, trains, group, first, last, sums)
+    return sums
+
+
+def _smoothing_weights(kernel: str, smooth: float | None, counts: Counts) -> np.ndarray:
+    """The weight of the bin at each offset from −reach to +reach."""
+    if kernel not in KERNELS:
+        raise ValueError(f"There is no kernel {kernel!r}; {suggest(kernel, KERNELS)}")
+    if not smooth:
+        return np.ones(1)
+    if not 0 < smooth <= 10 * counts.bins * counts.width:
+        raise ValueError(f"smooth must be positive seconds, on the scale of the window, not {smooth!r}")
+    scale = smooth / counts.width
+    reach = min(int(np.ceil(scale * {"boxcar": 0.5, "gaussian": 4, "causal": 8}[kernel])), counts.bins - 1)
+    offset = np.arange(-reach, reach + 1.0)
+    if kernel == "boxcar":
+        return np.clip((scale + 1) / 2 - np.abs(offset), 0, 1)
+    if kernel == "gaussian":
+        return np.exp(-((offset / scale) ** 2) / 2)
+    return np.exp(-np.abs(offset) / scale) * (offset <= 0)
+
+
+def _trial_sums(counts: Counts, groups: Groups) -> Iterator[tuple[np.ndarray, ...]]:
+    """Yield the trial, group, number of trains and summed counts of each group on each trial."""
+    for block in counts.blocks():
+        cluster, trial, group = trial_clusters(
+            counts.trial[block.rows], groups.index[block.rows], len(groups)
+        )
+        spikes = np.zeros((len(trial), counts.bins))
+        _add_rows(block.values, cluster, spikes)
+        yield trial, group, np.bincount(cluster).astype(float), spikes
+
+
+@jit.kernel
+def _add_rows(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
+    for row in range(len(values)):
+        slot = np.uint64(index[row])
+        for i in range(values.shape[1]):
+            out[slot, i] += values[row, i]
+
+
+@jit.kernel
+def _smoothed(values: np.ndarray, first: np.ndarray, last: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    out, reach = np.empty(values.shape), len(weights) // 2
+    for row in range(len(values)):
+        for i in range(first[row], last[row]):
+            total, weight = 0.0, 0.0
+            for j in range(max(first[row], i - reach), min(last[row], i + reach + 1)):
+                share = weights[np.uint64(j - i + reach)]
+                total += share * values[row, np.uint64(j)]
+                weight += share
+            out[row, i] = total / weight
+    return out
+
+
+@jit.kernel
+def _add_ratio_sums(
+    y: np.ndarray, w: np.ndarray, group: np.ndarray, first: np.ndarray, last: np.ndarray, sums: np.ndarray
+) -> None:
+    for row in range(len(y)):
+        g, weight = np.uint64(group[row]), w[row]
+        for i in range(np.uint64(first[row]), np.uint64(last[row])):
+            value = y[row, i]
+            sums[g, 0, i] += value
+            sums[g, 1, i] += weight
+            sums[g, 2, i] += value * value
+            sums[g, 3, i] += value * weight
+            sums[g, 4, i] += weight * weight
+            sums[g, 5, i] += 1

@@ -1,0 +1,1 @@
+"""Analyses of how spike counts vary between trials."""

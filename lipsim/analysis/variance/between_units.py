@@ -1,0 +1,121 @@
+"""CovCE from the covariance between different units, whose spiking noise is independent."""
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.jit import kernel
+from lipsim.recording import Recording
+
+from ..core.counting import Counts
+from ..core.grouping import group_rows, group_trains, ratio
+from ..core.needs import NotApplicable
+from ..core.resampling import Bootstrap
+from .covariance import CountCovariance
+from .variability import PooledFano
+
+
+def recorded_together(rec: Recording) -> bool:
+    """Whether any trial has more than one train."""
+    return bool((rec.spikes.trial[1:] == rec.spikes.trial[:-1]).any())
+
+
+def require_pairs(rec: Recording) -> None:
+    if not recorded_together(rec):
+        raise NotApplicable("This analysis needs units recorded together, and no trial has more than one")
+
+
+def between_unit_covce(
+    pairs: CountCovariance, boot: Bootstrap, copies: pd.Series
+) -> tuple[np.ndarray, np.ndarray]:
+    """CovCE [1 + resample, group, bin, bin], with the data's first, and its trains [group, bin, bin].
+
+    `shared_varce` gives the equation. The units in `copies` hold others' spikes, and are in no pair.
+    """
+    counts = pairs.counts
+    groups = pairs.groups
+    cells = pairs.cells
+    labels = pd.DataFrame({"group": groups.index, "target": _targets(counts)[pairs.unit]})
+    pools = group_rows(labels, list(labels))
+    units = cells.merged([*groups.table, "unit"])
+    bin_n = pairs.cell_n.diagonal(0, 1, 2)
+    spikes = (bin_n * pairs.cell_mean.diagonal(0, 1, 2)).sum(1)
+    gain = ratio(units.total(spikes), units.total(bin_n.sum(1)), 0)[units.index]
+    paired = ~np.isin(pairs.unit, copies)
+    terms = np.array([pairs.cell_mean, np.sqrt(ratio(pairs.cell_n, pairs.cell_n - 1, 0))])
+    sums = np.zeros((2, boot.bundles * len(groups), counts.bins, counts.bins))
+    for block in counts.blocks():
+        cell = cells.index[block.rows]
+        trial = counts.trial[block.rows]
+        cluster = trial.astype(np.int64) * len(pools) + pools.index[cell]
+        slot = boot.bundle[trial] * len(groups) + groups.index[cell]
+        rows = np.flatnonzero(block.last > block.first)
+        rows = rows[np.argsort(cluster[rows], kind="stable")]
+        _add_shared(
+            block.values, rows, cluster, cell, block.first, block.last, terms, gain, paired, slot, sums
+        )
+    sums += np.triu(sums, 1).swapaxes(2, 3)
+    products, trains = sums.reshape(2, boot.bundles, *pairs.n.shape)
+    covce = ratio(products.sum(0), trains.sum(0))
+    changes = ratio(boot.totals(products), boot.totals(trains)) - covce
+    if pairs.drift:
+        covce -= pairs.from_gain(pairs.drift.shared)
+    samples = covce + changes * np.sqrt(ratio(pairs.n, pairs.freedom))
+    return np.concatenate([covce[None], samples]), trains.sum(0)
+
+
+def _targets(counts: Counts) -> np.ndarray:
+    """Each unit's target, or if that is unknown, the choice before which it fires most."""
+    target = counts.units["target"].to_numpy()
+    if (target >= 0).all() or "choice" not in counts.trials:
+        return target
+    cells = group_trains(counts.rec, ["unit", "choice"])
+    moments = PooledFano(counts, cells, cells.merged(["unit", "choice"]))
+    rates = cells.table.assign(rate=ratio(moments.spikes.sum(1), moments.freedom.sum(1), -1))
+    best = rates[rates["choice"] >= 0].sort_values("rate").groupby("unit")["choice"].last()
+    return np.where(target >= 0, target, best.reindex(range(len(target)), fill_value=-1))
+
+
+@kernel
+def _add_shared(
+    values: np.ndarray,
+    rows: np.ndarray,
+    cluster: np.ndarray,
+    cell: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    terms: np.ndarray,
+    gain: np.ndarray,
+    paired: np.ndarray,
+    slot: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Add each cluster's estimate and its trains to the upper triangles. `rows` lists clusters in turn.
+
+    Each train is paired with the running sums of those before it, so no pair is visited. One that is
+    not `paired` only counts toward the pool's size.
+    """
+    bins = values.shape[1]
+    running = np.zeros((bins, bins, 7))
+    for place in range(len(rows)):
+        row = rows[place]
+        c, end = np.uint64(cell[row]), np.uint64(last[row])
+        done = place + 1 == len(rows) or cluster[rows[place + 1]] != cluster[row]
+        for i in range(np.uint64(first[row]), end):
+            for j in range(i, end):
+                if terms[1, c, i, j] > 0 and paired[c]:
+                    early = (values[row, i] - terms[0, c, i, j]) * terms[1, c, i, j]
+                    late = (values[row, j] - terms[0, c, j, i]) * terms[1, c, i, j]
+                    running[i, j, 0] += early * running[i, j, 2] + late * running[i, j, 1]
+                    running[i, j, 1] += early
+                    running[i, j, 2] += late
+                    running[i, j, 3] += 2 * gain[c] * running[i, j, 4]
+                    running[i, j, 4] += gain[c]
+                if terms[1, c, i, j] > 0:
+                    running[i, j, 5] += gain[c] * gain[c]
+                    running[i, j, 6] += 1
+                if done:
+                    if running[i, j, 3] > 0:
+                        sums[0, slot[row], i, j] += running[i, j, 0] * running[i, j, 5] / running[i, j, 3]
+                        sums[1, slot[row], i, j] += running[i, j, 6]
+                    for k in range(7):
+                        running[i, j, k] = 0.0

@@ -1,0 +1,122 @@
+"""Units that share spikes, as when one neuron is picked up on two channels."""
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.jit import kernel
+from lipsim._support.messages import plural
+from lipsim.recording import Recording
+
+from ..core.counting import require_spikes
+from ..core.grouping import group_rows
+from ..core.needs import NotApplicable
+
+_TOLERANCE = 500  # Two spikes within this many microseconds coincide,
+_SHIFT = 3000  # and two that are this far apart show how often that happens by chance.
+_ENOUGH_SPIKES = 2000  # For a typical unit. Larger recordings are sampled,
+_MOST_SPIKES = 400_000  # and more thinly if so many units fire together that the pairs would take seconds.
+_LEAST_SHARE = 0.03
+_CERTAIN_SHARE = 0.4
+_FEWEST_PAIRS = 6
+_ASSUMED_SYNCHRONY = 0.1  # For a pool with too few pairs to show its own.
+_MOST_PAIRS = 50_000_000
+
+
+def shared_spikes(rec: Recording) -> pd.DataFrame:
+    """The pairs of units that share spikes: a row for each, with `unit`, `other` and `share`.
+
+    `unit` is the one with fewer spikes, so leaving out every `unit` leaves no such pair. `share` is the
+    fraction of its spikes that fall within 0.5 ms of one of `other`'s, beyond chance.
+
+    Neurons with a common input fire together too, but they do so with all their neighbours. So a pair is listed
+    if its coincidences are twice those of chance, and its share is over 40% or well above that of other
+    pairs with the same areas and targets. With fewer than six such pairs, it must be over 23%.
+
+    >>> rec.select(units=~rec.units.index.isin(shared_spikes(rec)["unit"]))
+    """
+    require_spikes(rec)
+    pairs = _coincidences(rec)
+    pool = group_rows(rec.units, ["area", "target"]).index
+    ends = np.sort(pool[pairs[["unit", "other"]].to_numpy()], axis=1)
+    alike = pairs["share"].groupby([ends[:, 0], ends[:, 1]])
+    # Above the median, in case two opposed pools of unknown target count as one.
+    usual = alike.transform("quantile", 2 / 3, interpolation="lower").clip(lower=0)
+    usual = usual.where(alike.transform("size") >= _FEWEST_PAIRS, _ASSUMED_SYNCHRONY)
+    limit = np.minimum(2 * usual + _LEAST_SHARE, _CERTAIN_SHARE)
+    # The square root of a count has a standard error of ½, and the limit is passed by four of them.
+    most = np.maximum(pairs["chance"] + limit * pairs["spikes"], 2 * pairs["chance"])
+    listed = np.sqrt(pairs["together"]) > np.sqrt(most) + 2
+    return pairs.loc[listed, ["unit", "other", "share"]].sort_values(["unit", "other"], ignore_index=True)
+
+
+def describe_shared(shared: pd.DataFrame) -> list[str]:
+    """A sentence on the result of `shared_spikes`, or none if that is empty."""
+    if shared.empty:
+        return []
+    named = [f"{row.unit} and {row.other} ({row.share:.0%})" for row in shared.head(5).itertuples()]
+    listed = ", ".join(named) + ", …" * (len(shared) > 5)
+    return [
+        f"Units share spikes in {plural(len(shared), 'pair')}, which no estimate between units uses: {listed}."
+    ]
+
+
+def _coincidences(rec: Recording) -> pd.DataFrame:
+    """For each two units that ever fire close together: how often they do, and would by chance."""
+    spikes = rec.spikes
+    units = len(rec.units)
+    trains = np.bincount(spikes.trial, minlength=len(rec.trials))
+    totals = np.bincount(spikes.unit, spikes.count * (trains > 1)[spikes.trial], units)
+    wanted = min(_ENOUGH_SPIKES, _MOST_SPIKES / trains.max())
+    step = max(int(np.median(totals[totals > 0]) / wanted), 1) if totals.any() else 1
+    chosen = np.zeros(len(trains), bool)
+    chosen[np.flatnonzero(trains > 1)[::step]] = True
+    if not chosen.any():
+        return pd.DataFrame(columns=["unit", "other", "together", "chance", "spikes", "share"], dtype=int)
+    # Units are sorted within a trial, and a session's are neighbours, so a band of the matrix is enough.
+    ends = trains.cumsum()[chosen]
+    band = (spikes.unit[ends - 1] - spikes.unit[ends - trains[chosen]]).max(initial=0) + 1
+    if units * int(band) > _MOST_PAIRS:
+        raise NotApplicable(f"{units:,} units are too many to check for shared spikes; select fewer")
+    tally = np.zeros((units, band, 2), np.int32)
+    sample = spikes.take(chosen, np.ones(units, bool))
+    for rows, times in sample.blocks():
+        # Trials are laid end to end, far enough apart for no pair to span two.
+        trial = sample.trial[rows].astype(np.int64) - sample.trial[rows.start]
+        clock = np.repeat(trial << 33, sample.count[rows]) + times
+        order = np.argsort(clock, kind="stable")
+        clock = clock[order]
+        gaps = np.diff(clock)
+        # On a coarse clock, chance is measured one tick away.
+        shift = max(_SHIFT, gaps[gaps > _TOLERANCE].min(initial=1 << 32))
+        _tally_pairs(clock, np.repeat(sample.unit[rows], sample.count[rows])[order], shift, tally)
+    low, apart = np.nonzero(tally[:, 1:].any(2))
+    high = low + apart + 1
+    together, shifted = tally[low, apart + 1].T
+    sparser = np.where(totals[low] < totals[high], low, high)
+    fired = np.bincount(sample.unit, sample.count, units)[sparser]
+    chance = shifted / 2  # Either unit may lead.
+    return pd.DataFrame(
+        {
+            "unit": sparser,
+            "other": low + high - sparser,
+            "together": together,
+            "chance": chance,
+            "spikes": fired,
+            "share": (together - chance) / fired,
+        }
+    )
+
+
+@kernel
+def _tally_pairs(clock: np.ndarray, unit: np.ndarray, shift: int, tally: np.ndarray) -> None:
+    """Count the pairs of sorted spikes that coincide, and that lie `shift` apart, in tally[low, high − low]."""
+    for kind, lag in enumerate((0, shift)):
+        begin = 0
+        for i in range(len(clock)):
+            begin = max(begin, i + 1)
+            while begin < len(clock) and clock[begin] < clock[i] + lag - _TOLERANCE:
+                begin += 1
+            j = begin
+            while j < len(clock) and clock[j] <= clock[i] + lag + _TOLERANCE:
+                tally[min(unit[i], unit[j]), abs(unit[i] - unit[j]), kind] += 1
+                j += 1

@@ -1,0 +1,145 @@
+"""Mean and variance in three epochs of a decision: before the motion, early in it, and at its end."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim.recording import Recording
+
+from ..core.counting import Counts, Window, censored, check_window, count, require_spikes
+from ..core.grouping import Columns, group_rows, known_columns, ratio
+from ..core.labels import set_aside
+from ..core.needs import require
+from ..core.resampling import interval
+from .rate_variance import VarCE, varce
+
+_WEAK = 0.07
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Epoch(VarCE):
+    """A `VarCE`, with its bins' `width` and the `selection` of trials in words."""
+
+    width: float
+    selection: str
+
+    @property
+    def rate(self) -> np.ndarray:
+        """The mean rate in spikes/s."""
+        return self.mean / self.width
+
+    def summary(self) -> pd.DataFrame:
+        """For each group, VarCE's mean `level` and its `slope` per second, with 95% intervals.
+
+        Both use the bins that at least half of the trials reach. With more than one number of targets,
+        `excess` is the level less that with the fewest.
+        """
+        value, n = np.atleast_2d(self.varce, self.n)
+        used = (2 * n >= n.max(1, keepdims=True)) & ~np.isnan(value)
+        samples = self.samples.reshape(len(value), *self.samples.shape[-2:]).swapaxes(0, 1)
+        level, slope = trend(self.time, np.concatenate([value[None], samples]), used)
+        measures = {"level": level, "slope": slope}
+        if "n_targets" in self.groups and self.groups["n_targets"].nunique() > 1:
+            alike = group_rows(self.groups, [name for name in self.groups if name != "n_targets"]).index
+            fewest = np.unique(alike, return_index=True)[1][alike]  # Groups are in sorted order.
+            measures["excess"] = np.where(fewest == np.arange(len(value)), np.nan, level - level[:, fewest])
+        columns: dict[str, Any] = {"estimator": self.estimator}
+        for name, values in measures.items():
+            low, high = interval(values[1:])
+            columns |= {name: values[0], f"{name}_low": low, f"{name}_high": high}
+        labels = self.groups.rename(columns={name: f"by_{name}" for name in columns})
+        return labels.assign(**columns)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each bin."""
+        return super().to_frame().rename(columns={"rate": "by_rate"}).assign(rate=self.rate.ravel())
+
+
+def trend(time: np.ndarray, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean and the least-squares slope of [..., group, bin], over the bins `used` [group, bin]."""
+    weight, values = ratio(used, used.sum(-1, keepdims=True)), np.where(used, values, 0)
+    centred = used * (time - (weight * time).sum(-1, keepdims=True))
+    return (weight * values).sum(-1), ratio((centred * values).sum(-1), (centred**2).sum(-1))
+
+
+def pre_motion(
+    rec: Recording, window: Window = (-0.3, 0.0), width: float = 0.06, *, by: Columns = None, **options: Any
+) -> Epoch:
+    """VarCE before the motion, for each number of targets. A mixture of rate states raises it.
+
+    The window is aligned to `stim_on`, and leaves out the 0.2 s after `targets_on`. The coming stimulus
+    cannot matter yet, so the conditions are by default just `prior` and `n_targets`. `options` are as in
+    `early_motion`.
+
+    >>> pre_motion(rec).summary()[["n_targets", "level", "excess", "excess_low"]]
+    """
+    require_spikes(rec)
+    cued = "targets_on" in rec.trials and rec.trials["targets_on"].notna().any()
+    counts = count(rec, "stim_on", window, width, since=("targets_on", 0.2) if cued else None)
+    options.setdefault("within", [name for name in ("prior", "n_targets") if name in rec.trials])
+    several = "n_targets" in rec.trials and rec.trials["n_targets"].nunique() > 1
+    selection = "The first 0.2 s after the targets appear is left out." if cued else ""
+    return _estimate(counts, selection, [*known_columns(rec, by), *["n_targets"] * several], options)
+
+
+def early_motion(
+    rec: Recording, window: Window = (0.19, 0.55), width: float = 0.06, *, by: Columns = None, **options: Any
+) -> Epoch:
+    """VarCE and CorCE while the decision forms. Accumulation makes VarCE rise and CorCE fall with the lag.
+
+    It uses coherence under 7% and RTs that outlast the window by 0.1 s, each if that keeps a quarter of the
+    trials and at least 100. `options` go to `varce`.
+
+    >>> early_motion(rec).summary()[["area", "estimator", "slope", "slope_low"]]
+    """
+    counts, selection = early_counts(rec, window, width)
+    return _estimate(counts, selection, by, options)
+
+
+def early_counts(rec: Recording, window: Window = (0.19, 0.55), width: float = 0.06) -> tuple[Counts, str]:
+    """Counts for weak motion that lasts through the window, and the trials' selection in words."""
+    require_spikes(rec)
+    require(trials := rec.trials, "stim_on")
+    keep, rules, selection = trials["stim_on"].notna(), {}, []
+    if "coherence" in trials:
+        rules[f"Coherence is under {_WEAK:.0%}."] = trials["coherence"].abs() < _WEAK
+    if "rt" in trials and trials["rt"].notna().any():
+        shortest = round(check_window(window)[1] + 0.1, 6)
+        rules[f"Trials that end within {shortest:g} s are left out."] = ~(trials["rt"] < shortest)
+    for sentence, rule in rules.items():
+        if (keep & rule).sum() >= max(keep.sum() / 4, 100):
+            keep &= rule
+            selection.append(sentence)
+    return count(censored(rec, keep), "stim_on", window, width, until="stimulus"), " ".join(selection)
+
+
+def termination(
+    rec: Recording,
+    window: Window = (-0.33, -0.03),
+    width: float = 0.06,
+    *,
+    by: Columns = None,
+    **options: Any,
+) -> Epoch:
+    """VarCE before the response, for Tin and Tout choices. A bound makes it fall before Tin choices.
+
+    It uses the trials that the subject ended with a choice, without the first 0.2 s of the stimulus. If no
+    unit's target is known, it splits by choice. `options` are as in `early_motion`.
+
+    >>> termination(rec).where(side="Tin").varce
+    """
+    require_spikes(rec)
+    require(rec.trials, "response", "rt", "choice")
+    rec, by = set_aside(rec, by)
+    chosen = censored(rec, rec.trials["rt"].notna() & (rec.trials["choice"] >= 0))
+    split = "side" if (rec.units["target"] >= 0).any() else "choice"
+    selection = "The first 0.2 s of the stimulus is left out."
+    return _estimate(count(chosen, "response", window, width), selection, [*by, split], options)
+
+
+def _estimate(counts: Counts, selection: str, by: Columns, options: dict[str, Any]) -> Epoch:
+    result = varce(counts, by=by, **options)
+    reached = np.atleast_2d(result.n).sum(1) > 0
+    return Epoch(**vars(result.take(reached)), width=counts.width, selection=selection)

@@ -1,0 +1,338 @@
+"""VarCE and CorCE: the variance and correlation of the rate that underlies the spikes."""
+
+import numbers
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.messages import plural, suggest
+from lipsim._support.seeds import derive_seed, resolve_seed
+from lipsim.theory.processes import correlation
+
+from ..core.counting import Counts
+from ..core.drift import Detrend, Drift, detrended
+from ..core.grouping import Columns, Grouped, condition_columns, group_trains, output_columns, shaped, tidy
+from ..core.needs import NotApplicable
+from ..core.resampling import Bootstrap, interval, spread
+from .between_units import between_unit_covce, recorded_together, require_pairs
+from .covariance import MOST_PAIRS, CountCovariance
+from .diffusion_fit import nearest_diffusion
+from .duplicates import describe_shared, shared_spikes
+from .empirical_spiking import empirical_covce
+from .gamma_spiking import check_phi, gamma_covce
+from .spiking_noise import renewal_phi
+
+BETWEEN_UNITS = "between-unit"
+METHODS = ("empirical", "renewal", "classic", BETWEEN_UNITS)
+_CONTRADICTED = 0.8  # A VarCE that is clearly under this share of the between-unit one is replaced.
+_TOO_FEW = "spikes are too few to measure their own noise"
+_TOO_FAST = (
+    "units share more variance than each one shows, as their rate changes too fast to tell from spiking"
+)
+_FLAGS = {
+    "negative": "VarCE is not positive in {}: all the variance there looks like spiking, and CorCE is undefined",
+    "thinned": "Fewer than half of the trials reach {}, which describe a selected subset",
+    "unsure-phi": "Spikes are too few, or trials too short, to pin down the spiking noise in {}",
+    "sparse": "Two spikes so seldom share a bin that VarCE cannot be measured in {}",
+}
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class VarCE(Grouped):
+    """The variance and correlation of the conditional expectation, in spikes² per bin.
+
+    `groups` labels the first axis of these arrays, which is dropped for one area without `by`:
+      [group, bin]: `varce` with its `se` and 95% interval `low` to `high`; the counts' `mean` and
+        `variance`; the trains `n`; and `flags`, any of "negative", "thinned", "unsure-phi" and "sparse".
+      [group, bin, bin]: the counts' `covariance`; `covce`; `corce` with `corce_low` and `corce_high`; the
+        CorCE `predicted` by the nearest diffusion, with a starting variance and bounds; and after
+        permutations, the null's 95% range `null_low` to `null_high`, and the two-sided `p`.
+      [group, resample, bin]: VarCE's bootstrap `samples`, for intervals on any function of it.
+    [group]: the `estimator`, which is the `method` unless the default changed to "between-unit".
+    [unit]: `phi` and `phi_se`; `unsure`, where spikes are too few to rely on those; and `drifting`. The
+    empirical method gives the renewal estimate of φ, but does not use it. `notes` puts the flags into words.
+    """
+
+    align: str
+    method: str
+    seed: int
+    time: np.ndarray
+    phi: np.ndarray
+    phi_se: np.ndarray
+    unsure: np.ndarray
+    drifting: np.ndarray
+    notes: list[str]
+    estimator: np.ndarray
+    varce: np.ndarray
+    se: np.ndarray
+    low: np.ndarray
+    high: np.ndarray
+    samples: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    n: np.ndarray
+    flags: np.ndarray
+    covariance: np.ndarray
+    covce: np.ndarray
+    corce: np.ndarray
+    corce_low: np.ndarray
+    corce_high: np.ndarray
+    predicted: np.ndarray
+    null_low: np.ndarray
+    null_high: np.ndarray
+    p: np.ndarray
+    _shared = ("time", "phi", "phi_se", "unsure", "drifting")
+
+    def headline(self) -> str:
+        title = f"VarCE by the {self.method} method, aligned to {self.align}"
+        phi = "" if np.isnan(self.phi).all() else f"; median φ {np.nanmedian(self.phi):.3g}"
+        return "\n".join([title + phi, *self.notes])
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each bin."""
+        names = ("time", "varce", "se", "low", "high", "mean", "variance", "n", "flags")
+        columns = {name: getattr(self, name) for name in names}
+        return tidy(self.groups, **columns, estimator=self.estimator[:, None])
+
+    def corce_frame(self) -> pd.DataFrame:
+        """A row for each pair of bins."""
+        i, j = np.triu_indices(len(self.time), 1)
+        names = ("corce", "corce_low", "corce_high", "predicted", "null_low", "null_high", "p", "covce")
+        pairs = {name: getattr(self, name)[..., i, j] for name in names}
+        beyond = np.abs(pairs["corce"]) > 1
+        return tidy(self.groups, time=self.time[i], later_time=self.time[j], **pairs, beyond_one=beyond)
+
+
+class _Estimate(NamedTuple):
+    """`covce` [1 + resample, group, bin, bin], with the data's first, from `trains` [group, bin, bin].
+
+    The flags `unsure` and `sparse` are [group, bin], and `estimator` is [group].
+    """
+
+    covce: np.ndarray
+    trains: np.ndarray
+    unsure: np.ndarray
+    sparse: np.ndarray
+    estimator: np.ndarray
+    notes: list[str]
+
+
+def varce(
+    counts: Counts,
+    method: str | None = None,
+    phi: float | str | None = None,
+    within: Columns = None,
+    by: Columns = None,
+    *,
+    detrend: Detrend = None,
+    bootstrap: int = 1000,
+    permutations: int = 0,
+    seed: int | None = None,
+) -> VarCE:
+    """VarCE = the variance of counts − the variance that spiking adds, and the matching correlation CorCE.
+
+    Residuals are taken for each unit in each condition, and pooled with the divisor n − conditions, for
+    each pair of bins. A condition needs two valid trials, and a bin with none is NaN.
+
+    method: how the part that spiking adds is found.
+        "empirical" measures it, as the covariance at lags under 60 ms beyond a line through the longer lags.
+        "between-unit" avoids it, as in `shared_varce`.
+        "renewal" takes that of gamma intervals: about φ·mean + (1 − φ²)/6 within a bin, and −(1 − φ²)/12
+        between neighbours.
+        "classic" takes φ·mean, on the diagonal alone.
+        None is "empirical", but "between-unit" in an area whose units share clearly more variance than that
+        finds. With a `phi` it is "renewal".
+    phi: for "renewal" and "classic". None estimates each unit's from differences between 60 ms bins (wider
+        below 17 spikes/s), shrunk toward its area's, and "pooled" gives each area one. Otherwise a number;
+        "min-fano", each unit's least Fano factor; or "diffusion", the φ for each area that brings CorCE
+        nearest to that of unbounded diffusion from the first bin (classic: to √(i/j)).
+    within: the conditions; by default those present of coherence, direction, prior, n_targets and angle.
+    by: splits the result, as in `psth`. Areas are always split.
+    detrend: None looks for slow drift, and removes any by giving stretches of the session their own means.
+        False leaves it in, and True or a number always makes 20 stretches, or that many.
+    bootstrap: resamples of whole trials, each with the spiking noise estimated again.
+    permutations: shuffles of the trials in each bin, for CorCE's null.
+    seed: for those two alone; the estimates do not depend on it.
+
+    >>> v = varce(count(rec, "stim_on", (0.19, 0.55), 0.06))
+    >>> v.varce, v.corce[0]
+    """
+    automatic = method is None and phi is None
+    if method is None:
+        method = "empirical" if phi is None else "renewal"
+    if method not in METHODS:
+        raise ValueError(f"There is no method {method!r}; {suggest(method, METHODS)}")
+    if method in ("renewal", "classic"):
+        check_phi(method, phi)
+    elif phi is not None:
+        raise ValueError(f"The {method} method has no phi; leave one of the two out")
+    seed = resolve_seed(seed)
+    pairs, drift, boot, rng = prepare(counts, within, by, detrend, seed, bootstrap, permutations)
+    estimator = np.full(len(pairs.groups), method, object)
+    phis = np.full(len(counts.units), np.nan)
+    phi_changes = np.zeros((0, len(phis)))
+    unsure = np.zeros(len(phis), bool)
+    if method == BETWEEN_UNITS:
+        require_pairs(counts.rec)
+        estimate = _between_units(pairs, boot, shared_spikes(counts.rec))
+        if not estimate.trains.any():
+            problem = "No two units of one area and target fire on the same trials of one condition."
+            raise NotApplicable(" ".join([problem, *estimate.notes]))
+    elif method == "empirical":
+        phis, phi_changes, unsure = renewal_phi(counts, pairs.cells, boot, pairs.typical_rates(False)).known()
+        covce, sparse = empirical_covce(pairs, boot)
+        lost = np.isnan(covce[0].diagonal(0, 1, 2)) & ~np.isnan(pairs.mean) & ~sparse
+        estimate = _Estimate(covce, pairs.n, lost, sparse, estimator, [])
+    else:
+        covce, sparse, (phis, phi_changes, unsure) = gamma_covce(pairs, boot, phi, method == "renewal")
+        doubtful = (pairs.spike_share(unsure) > 0.1)[:, None] & ~np.isnan(pairs.mean)
+        estimate = _Estimate(covce, pairs.n, doubtful, sparse, estimator, [])
+    if automatic and recorded_together(counts.rec):
+        estimate = _checked(estimate, pairs, boot)
+    null = pairs.shuffled(0 if method == BETWEEN_UNITS else permutations, rng)
+    result = _summarise(pairs, method, seed, estimate, null, drift)
+    return replace(
+        result, phi=phis, phi_se=np.where(np.isnan(phis), np.nan, spread(phi_changes)), unsure=unsure
+    )
+
+
+def prepare(
+    counts: Counts, within: Columns, by: Columns, detrend: Detrend, seed: int, *repeats: int
+) -> tuple[CountCovariance, Drift, Bootstrap, np.random.Generator]:
+    """What every estimate of VarCE starts from. `repeats` are the resamples, and then any permutations."""
+    if not isinstance(counts, Counts):
+        raise ValueError("This analysis takes counts; call count(rec, align, window, width) first")
+    if not all(isinstance(number, numbers.Integral) and (number == 0 or number >= 39) for number in repeats):
+        raise ValueError(
+            "bootstrap and permutations must each be 0, or at least the 39 that a 95% range needs"
+        )
+    rec = counts.rec
+    rng = np.random.default_rng(derive_seed(seed, "resample"))
+    columns = output_columns(rec, by)
+    cells = group_trains(rec, [*columns, "unit", *condition_columns(rec, within)])
+    cells.check_size(counts.bins**2, MOST_PAIRS)
+    cells, drift = detrended(counts, cells, detrend, counts.bins**2)
+    groups = cells.merged(columns)
+    groups.check_size(max(repeats) * counts.bins**2, 2 * MOST_PAIRS)
+    pairs = CountCovariance(counts, cells, groups, drift.remainder)
+    most_bundles = np.clip(MOST_PAIRS // 4 // max(pairs.n.size, len(rec.units)), 200, 1000)
+    return pairs, drift, Bootstrap(counts, repeats[0], most_bundles, rng), rng
+
+
+def _between_units(pairs: CountCovariance, boot: Bootstrap, shared: pd.DataFrame) -> _Estimate:
+    covce, trains = between_unit_covce(pairs, boot, shared["unit"])
+    unflagged = np.zeros(pairs.mean.shape, bool)
+    estimator = np.full(len(pairs.groups), BETWEEN_UNITS, object)
+    return _Estimate(covce, trains, unflagged, unflagged, estimator, describe_shared(shared))
+
+
+def _checked(own: _Estimate, pairs: CountCovariance, boot: Bootstrap) -> _Estimate:
+    """Each unit's `own` estimate, except where it is missing, or less than the part that units share."""
+    merged = _merged(own, _between_units(pairs, boot, pd.DataFrame({"unit": []})), pairs)
+    # Shared spikes can only raise what units share, so they need to be sought only if that is used.
+    if BETWEEN_UNITS in merged.estimator and len(shared := shared_spikes(pairs.counts.rec)):
+        return _merged(own, _between_units(pairs, boot, shared), pairs)
+    return merged
+
+
+def _merged(own: _Estimate, shared: _Estimate, pairs: CountCovariance) -> _Estimate:
+    areas = pairs.groups.merged(["area"])
+    own_n = own.trains.diagonal(0, 1, 2)
+    shared_n = shared.trains.diagonal(0, 1, 2)
+    gap = (_CONTRADICTED * shared.covce - own.covce).diagonal(0, 2, 3)
+    # The two must describe much the same trains.
+    weight = np.where(np.isnan(gap[0]) | (shared_n < 0.9 * own_n), 0, own_n)
+    total = areas.total((weight * np.nan_to_num(gap)).sum(2).T).T
+    too_fast = (total[0] > 3 * np.nan_to_num(spread(total[1:])))[areas.index] & weight.any(1)
+    too_few = np.isnan(own.covce[0]).all((1, 2)) & shared_n.any(1)
+    swap = too_fast | too_few
+    names = pairs.groups.table["area"]
+    notes = [
+        f"In {area}, {reason}. The estimate there is from the covariance between units."
+        for reason, where in ((_TOO_FAST, too_fast), (_TOO_FEW, too_few))
+        for area in names[where].unique()
+    ]
+    return _Estimate(
+        np.where(swap[:, None, None], shared.covce, own.covce),
+        np.where(swap[:, None, None], shared.trains, own.trains),
+        own.unsure & ~swap[:, None],
+        own.sparse & ~swap[:, None],
+        np.where(swap, shared.estimator, own.estimator),
+        notes + shared.notes,
+    )
+
+
+def _summarise(
+    pairs: CountCovariance, method: str, seed: int, estimate: _Estimate, null: np.ndarray, drift: Drift
+) -> VarCE:
+    """The result, still without φ. `null` is the covariance after each shuffle."""
+    counts = pairs.counts
+    groups = pairs.groups.table
+    covce = estimate.covce[0].copy()
+    samples = estimate.covce[1:]
+    rate_variance = covce.diagonal(0, 1, 2).copy()
+    variances = samples.diagonal(0, 2, 3)
+    n = estimate.trains.diagonal(0, 1, 2).astype(np.int64)
+    corce = correlation(covce)
+    corce_range = interval(_sampled_corce(samples))
+    corce_range[:, np.isnan(corce)] = np.nan
+    tested = ~np.eye(counts.bins, dtype=bool) & ~np.isnan(covce) & (len(null) > 0)
+    tested[estimate.estimator == BETWEEN_UNITS] = False
+    null_range = np.where(tested, correlation(interval(null), rate_variance), np.nan)
+    p = np.where(tested, (1 + (np.abs(null) >= np.abs(covce)).sum(0)) / (1 + len(null)), np.nan)
+
+    reached = 2 * n >= n.max(1, keepdims=True)
+    marks = {
+        "negative": rate_variance <= 0,
+        "thinned": (n > 0) & ~reached,
+        "unsure-phi": estimate.unsure,
+        "sparse": estimate.sparse,
+    }
+    flags = np.reshape(
+        [" ".join(name for name in marks if marks[name][at]) for at in np.ndindex(n.shape)], n.shape
+    )
+    low, high = interval(variances)
+    arrays = shaped(
+        groups,
+        estimator=estimate.estimator.astype(str),
+        varce=rate_variance,
+        se=spread(variances),
+        low=low,
+        high=high,
+        samples=variances.swapaxes(0, 1).copy(),
+        mean=pairs.mean.copy(),
+        variance=pairs.covariance.diagonal(0, 1, 2).copy(),
+        n=n,
+        flags=flags,
+        covariance=pairs.covariance,
+        covce=covce,
+        corce=corce,
+        corce_low=corce_range[0],
+        corce_high=corce_range[1],
+        predicted=correlation(nearest_diffusion(covce[None], reached & ~np.isnan(rate_variance))[0]),
+        null_low=null_range[0],
+        null_high=null_range[1],
+        p=p,
+    )
+    notes = estimate.notes + drift.notes + _describe_flags(marks, corce)
+    blank = np.full(len(counts.units), np.nan)
+    return VarCE(
+        groups, counts.align, method, seed, counts.time, blank, blank, blank, drift.units, notes, **arrays
+    )
+
+
+def _sampled_corce(samples: np.ndarray) -> np.ndarray:
+    """As a resample's VarCE falls to zero its CorCE runs to infinity, which an interval must show."""
+    corce = correlation(samples)
+    return np.where(np.isnan(corce) & ~np.isnan(samples), np.copysign(np.inf, samples), corce)
+
+
+def _describe_flags(marks: dict[str, np.ndarray], corce: np.ndarray) -> list[str]:
+    notes = [_FLAGS[name].format(plural(bins.sum(), "bin")) for name, bins in marks.items() if bins.any()]
+    if beyond := int((np.abs(np.triu(corce, 1)) > 1).sum()):
+        notes.append(
+            f"CorCE is beyond ±1 for {plural(beyond, 'pair')} of bins: sampling noise, or too large a φ if one was used"
+        )
+    return [f"{note}." for note in notes]

@@ -1,0 +1,130 @@
+"""The Fano factor."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.jit import kernel
+from lipsim.recording import Recording
+
+from ..core.counting import Block, Counts, as_counts
+from ..core.drift import Detrend, Remainder, detrended
+from ..core.grouping import (
+    Columns,
+    Grouped,
+    Groups,
+    condition_columns,
+    group_trains,
+    output_columns,
+    ratio,
+    shaped,
+    sum_by,
+    tidy,
+    trial_clusters,
+)
+from ..core.moments import bin_sums
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Fano(Grouped):
+    """`fano`, its standard error `se`, the counts' `mean` and `variance`, and the trains `n`: [group, bin].
+
+    `groups` labels the first axis, which is dropped for one area without `by`. `notes` reports any drift.
+    """
+
+    align: str
+    time: np.ndarray
+    notes: list[str]
+    fano: np.ndarray
+    se: np.ndarray
+    mean: np.ndarray
+    variance: np.ndarray
+    n: np.ndarray
+
+    def headline(self) -> str:
+        return "\n".join([f"Fano factor, aligned to {self.align}", *self.notes])
+
+    def to_frame(self) -> pd.DataFrame:
+        columns = {name: getattr(self, name) for name in ("time", "fano", "se", "mean", "variance", "n")}
+        return tidy(self.groups, **columns)
+
+
+class PooledFano:
+    """The Fano factor of each pool of cells, where a cell is one unit in one condition, less any `drift`."""
+
+    def __init__(self, counts: Counts, cells: Groups, pools: Groups, drift: Remainder | None = None) -> None:
+        sums = bin_sums(counts, cells)
+        n, total, squares = sums * (sums[0] > 1)
+        mean, freedom = ratio(total, n, 0), np.maximum(n - 1, 0)
+        self.n, self.freedom = pools.total(n), pools.total(freedom)
+        self.spikes, self.scatter = pools.total(freedom * mean), pools.total(squares - total * mean)
+        if drift:
+            self.scatter -= pools.total(drift.own[:, None] * freedom * mean**2)
+        self.fano = ratio(self.scatter, self.spikes)
+        fano, share = np.nan_to_num(self.fano)[pools.index], ratio(freedom, n, 0)
+        self._cell = cells.index
+        self._terms = np.array([mean, n > 0, fano * np.sqrt(share), fano * share * mean])
+
+    def add_errors(self, block: Block, slot: np.ndarray, out: np.ndarray) -> None:
+        """Add to out[slot, bin] each train's part in the error of `scatter` − fano·`spikes`."""
+        _add_errors(block.values, self._cell[block.rows], block.first, block.last, self._terms, slot, out)
+
+
+def fano(
+    data: Recording | Counts,
+    *,
+    within: Columns = None,
+    by: Columns = None,
+    detrend: Detrend = None,
+    **binning: Any,
+) -> Fano:
+    """The variance of counts over their mean, in each bin.
+
+    Both are taken for each unit in each condition of `within` (as in `varce`), and pooled with weights
+    n − 1. It is NaN where there is no spike, or no condition with two valid trials. `by="unit"` gives
+    each unit's own. `data`, `by` and the standard error are as in `psth`, and `detrend` as in `varce`.
+
+    >>> fano(rec, window=(0, 0.6), width=0.1, by="unit")
+    """
+    counts = as_counts(data, binning)
+    columns = output_columns(counts.rec, by)
+    cells = group_trains(counts.rec, [*columns, "unit", *condition_columns(counts.rec, within)])
+    cells, drift = detrended(counts, cells, detrend, counts.bins)
+    pools = cells.merged(columns)
+    pooled = PooledFano(counts, cells, pools, drift.remainder)
+    scatter = np.zeros_like(pooled.fano)
+    for block in counts.blocks():
+        pool = pools.index.take(cells.index[block.rows])
+        cluster, _, group = trial_clusters(counts.trial[block.rows], pool, len(pools))
+        errors = np.zeros((len(group), counts.bins))
+        pooled.add_errors(block, cluster, errors)
+        scatter += sum_by(group, errors**2, len(pools))
+    se = ratio(np.sqrt(scatter * ratio(pooled.n, pooled.freedom)), pooled.spikes)
+    arrays = shaped(
+        pools.table,
+        fano=pooled.fano,
+        se=np.where(pooled.freedom > 1, se, np.nan),
+        mean=ratio(pooled.spikes, pooled.freedom),
+        variance=ratio(pooled.scatter, pooled.freedom),
+        n=pooled.n.astype(np.int64),
+    )
+    return Fano(pools.table, counts.align, counts.time, drift.notes, **arrays)
+
+
+@kernel
+def _add_errors(
+    values: np.ndarray,
+    cell: np.ndarray,
+    first: np.ndarray,
+    last: np.ndarray,
+    terms: np.ndarray,
+    slot: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    for row in range(len(values)):
+        c, s = np.uint64(cell[row]), np.uint64(slot[row])
+        for i in range(np.uint64(first[row]), np.uint64(last[row])):
+            residual = values[row, i] - terms[0, c, i]
+            out[s, i] += residual * (residual * terms[1, c, i] - terms[2, c, i]) - terms[3, c, i]

@@ -1,0 +1,1 @@
+"""Plots of choices, response times and confidence."""

@@ -1,0 +1,77 @@
+"""A colour, a dash and a legend entry for each group of a spike analysis."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+
+from lipsim.analysis.core.grouping import group_rows
+
+from .. import style
+
+_EVENTS = {"stim_on": "stimulus onset", "stim_off": "stimulus offset", "response": "the response"}
+_DASHES = {"Tin": "-", "Tout": "--", 1: "-", 0: "--"}
+_COHERENCES = ("strength", "coherence", "evidence")
+
+
+def time_label(align: str) -> str:
+    return f"Time from {_EVENTS.get(align, align)} (s)"
+
+
+def describe(labels: pd.Series | dict[str, Any]) -> str:
+    """'LIP, Tin, 12.8%, subject N'."""
+    parts = []
+    for name, value in labels.items():
+        if name in _COHERENCES and not isinstance(value, str):
+            parts.append(style.coherence_label(value))
+        elif name == "n_targets":
+            parts.append(f"{value} targets")
+        else:
+            parts.append(str(value) if name in ("area", "side") else f"{name} {value}")
+    return ", ".join(parts)
+
+
+def varying(groups: pd.DataFrame) -> list[str]:
+    return [name for name in groups if groups[name].nunique(dropna=False) > 1]
+
+
+def line_styles(ax: Axes, groups: pd.DataFrame) -> list[dict[str, Any]]:
+    """Each group's colour and line style. Choices differ by dash if anything else needs the colours."""
+    columns = varying(groups)
+    dashed = next((name for name in ("side", "choice") if name in columns and len(columns) > 1), None)
+    hues = group_rows(groups, [name for name in columns if name != dashed])
+    colours = [style.group_colour(hue, len(hues)) for hue in range(len(hues))]
+    if list(hues.table) == ["strength"]:
+        colours = [style.coherence_colour(strength) for strength in hues.table["strength"]]
+    if columns == ["evidence"]:
+        return _evidence_styles(ax, groups["evidence"])
+    if columns:
+        for colour, (_, labels) in zip(colours, hues.table.astype(object).iterrows(), strict=True):
+            ax.plot([], [], color=colour, label=describe(labels))
+    dashes = ["-"] * len(groups)
+    if dashed:
+        dashes = [_DASHES.get(value, ":") for value in groups[dashed]]
+        for value in groups[dashed].unique():
+            ax.plot(
+                [], [], color=style.INK, linestyle=_DASHES.get(value, ":"), label=describe({dashed: value})
+            )
+    return [{"colour": colours[hue], "linestyle": dash} for hue, dash in zip(hues.index, dashes, strict=True)]
+
+
+def _evidence_styles(ax: Axes, evidence: pd.Series) -> list[dict[str, Any]]:
+    """Each coherence keeps its own colour, dashed when it is against the unit's target."""
+    for strength in np.unique(evidence.abs()):
+        ax.plot([], [], color=style.coherence_colour(strength), label=style.coherence_label(strength))
+    ax.plot([], [], "--", color=style.INK, label="away")
+    return [{"colour": style.coherence_colour(c), "linestyle": "--" if c < 0 else "-"} for c in evidence]
+
+
+def time_courses(ax: Axes, result: Any, value: Any, low: Any, high: Any, **line: Any) -> None:
+    """A line and band for each group, wherever at least half of its trials remain."""
+    n, value, low, high = np.atleast_2d(result.n, value, low, high)
+    value, low, high = np.where(2 * n >= n.max(1, keepdims=True), [value, low, high], np.nan)
+    shown = np.flatnonzero(n.any(1))
+    for row, look in zip(shown, line_styles(ax, result.groups.iloc[shown]), strict=True):
+        style.band(ax, result.time, value[row], low[row], high[row], **look, **line)
+    style.legend(ax)

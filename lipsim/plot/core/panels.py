@@ -1,0 +1,88 @@
+"""Figures of several panels, each lettered and tagged with where its numbers come from."""
+
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
+from PIL import Image
+
+from lipsim._support.files import PathLike, atomic_output
+from lipsim._support.messages import suggest
+
+from .. import style
+
+_SOURCES = {"real": "#00704F", "simulated": style.BLUE, "theory": style.INK, "schematic": "#6B6B6B"}
+
+
+def mosaic(
+    layout: str, headline: str = "", size: tuple[float, float] = (3.7, 3.2), **grid: Any
+) -> tuple[Figure, dict[str, Axes]]:
+    """A figure that pyplot does not track, and its Axes by letter. `size` is one cell's, in inches.
+
+    >>> fig, ax = mosaic("AAB;CDE", "Two rows, with a wide first panel")
+    """
+    rows = layout.split(";")
+    fig = Figure(figsize=(size[0] * len(rows[0]), size[1] * len(rows) + 0.4), layout="constrained")
+    fig.get_layout_engine().set(w_pad=0.08, h_pad=0.08)  # type: ignore[union-attr, call-arg]
+    fig.suptitle(headline, x=0.008, ha="left", fontsize=14, fontweight="bold", color=style.INK)
+    return fig, fig.subplot_mosaic(layout, **grid)
+
+
+def tag(ax: Axes, source: str, title: str, note: str = "") -> None:
+    """Title a panel, after its letter in a `mosaic`, and say under the title what it shows.
+
+    source: "real", "simulated", "theory" or "schematic".
+    """
+    if source not in _SOURCES:
+        raise ValueError(f"There is no source {source!r}; {suggest(source, _SOURCES)}")
+    ax.set_title(f"{ax.get_label()}  {title}".strip(), loc="left", fontsize=11, pad=22, parse_math=False)
+    box = {"boxstyle": "round,pad=0.25", "facecolor": _SOURCES[source], "linewidth": 0}
+    text: dict[str, Any] = {"textcoords": "offset points", "va": "bottom", "parse_math": False}
+    badge = ax.annotate(
+        source.upper(),
+        (0, 1),
+        (2, 6),
+        "axes fraction",
+        color="white",
+        size=7,
+        weight="bold",
+        bbox=box,
+        **text,
+    )
+    ax.annotate(note, (1, 0), (7, -0.5), badge, color="#555555", size=8.5, **text)
+
+
+def theory_line(ax: Axes, x: ArrayLike, y: ArrayLike, **line: Any) -> None:
+    """A prediction, dotted over the data. `y` may be one number."""
+    look: dict[str, Any] = {"color": style.INK, "linestyle": ":", "linewidth": 1.6, "zorder": 5}
+    ax.plot(x, np.broadcast_to(y, np.shape(x)), **look | line)
+
+
+def save(fig: Figure, stem: PathLike, dpi: int = 110) -> None:
+    """Write or replace `stem`.png, kept small by a palette, and `stem`.pdf, whose text can be edited.
+
+    A name that ends in a format, such as "x.pdf" or "x.svg", gives that one file.
+    """
+    fig.set_dpi(dpi)
+    named = Path(stem).suffix[1:].lower() in FigureCanvasAgg.get_supported_filetypes()
+    for path in [stem] if named else [f"{stem}.png", f"{stem}.pdf"]:
+        with atomic_output(path, overwrite=True) as scratch, matplotlib.rc_context({"pdf.fonttype": 42}):
+            if scratch.suffix.lower() == ".png":
+                _with_palette(fig).save(scratch, optimize=True)
+            else:
+                fig.savefig(scratch, dpi=200)
+
+
+def _with_palette(fig: Figure) -> Image.Image:
+    pixels, _ = (canvas := FigureCanvasAgg(fig)).print_to_buffer()
+    image = Image.frombytes("RGBA", canvas.get_width_height(), pixels).convert("RGB")
+    image = image.quantize(256, Image.Quantize.FASTOCTREE)
+    palette = np.reshape(np.array(image.getpalette(), np.uint8), (-1, 3))
+    palette[palette.min(axis=1) > 247] = 255  # Averaging with near-whites would tint the page.
+    image.putpalette(palette.tobytes())
+    return image

@@ -1,0 +1,1 @@
+"""Plots of models, their fits and their comparison."""

@@ -1,0 +1,86 @@
+"""Plots of the decision variable: its paths, its density, and Wald's analysis of it."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from lipsim.model import Model
+from lipsim.recording import Recording
+from lipsim.theory.prediction import predict
+from lipsim.theory.sequential.increments import Increments
+from lipsim.theory.sequential.stopped import StoppedMartingale
+
+from .. import style
+
+
+def paths(rec: Recording, trials: Sequence[int], ax: Axes | None = None) -> Axes:
+    """The decision variable on these trials of a simulation with `truth=True`, and the model's bounds.
+
+    Diffusion is coloured by coherence. In a race the winning accumulator is coloured, and the rest are grey.
+    """
+    if "x" not in rec.truth:
+        raise ValueError("Paths are kept only by simulate(…, truth=True)")
+    ax, x = style.axes(ax, "Decision time (s)", "Accumulated evidence"), rec.truth["x"]
+    decision = Model.from_toml(rec.attrs["model"]).decision
+    race = x[0].ndim > 1
+    for trial in trials:
+        colour = (
+            style.coherence_colour(rec.trials["coherence"][trial])
+            if "coherence" in rec.trials
+            else style.BLUE
+        )
+        time, path = x.times(trial), x[trial]
+        if race:
+            ax.plot(time, path, color=style.GREY, linewidth=0.7)
+            path = path[:, path[-1].argmax()]
+        ax.plot(time, path, color=colour, linewidth=1)
+        ax.plot(time[-1], path[-1], "o", color=colour, markersize=4, zorder=4)
+    time = np.linspace(0, 1.08 * ax.dataLim.x1, 100)
+    for sign in (1,) if race else (1, -1):
+        ax.plot(time, sign * decision.heights(time), color=style.INK)
+    ax.set_xlim(0, time[-1])
+    return ax
+
+
+def density(model: Model, coherence: float, ax: Axes | None = None, until: float = 0.9) -> Axes:
+    """The density of the decision variable among paths that have reached no bound, up to `until` seconds."""
+    time = np.linspace(until / 90, until, 90)
+    heights = model.decision.heights(time)
+    x = np.linspace(-1, 1, 121)[:, None] * heights
+    values = np.log10(predict(model).surviving(coherence, x, time).clip(1e-9))
+    ax = style.axes(ax, "Decision time (s)", "Decision variable")
+    levels = np.arange(-2, 0.6, 0.25)
+    mesh = ax.contourf(np.broadcast_to(time, x.shape), x, values, levels, cmap="Blues", extend="max")
+    ax.figure.colorbar(
+        mesh, ax=ax, label="Density", ticks=[-2, -1, 0], format=lambda power, _: f"{10.0**power:g}"
+    )
+    ax.plot(time, heights, time, -heights, color=style.INK)
+    ax.set(xlim=(0, until), ylim=(-1.05 * heights.max(), 1.05 * heights.max()))
+    return ax
+
+
+def mgf(increments: Increments, ax: Axes | None = None, **line: Any) -> Axes:
+    """A step's moment generating function around its two roots of M(θ) = 1, with a dot at θ₁."""
+    root = increments.root()
+    if not np.isfinite(root):
+        raise ValueError("Every step goes the same way, so M(θ) = 1 has no second root to draw")
+    ax = style.axes(ax, "θ (per unit of evidence)", "M(θ)")
+    theta = root / 2 + np.linspace(-1, 1, 200) * np.hypot(root / 2, 0.1 / np.sqrt(increments.variance))
+    ax.axhline(1, color=style.GREY, linewidth=0.8, zorder=1)
+    (curve,) = ax.plot(theta, increments.mgf(theta), **line)
+    ax.plot(root, 1, "o", color=curve.get_color())
+    return ax
+
+
+def martingale(result: StoppedMartingale, ax: Axes | None = None, trials: Sequence[int] = ()) -> Axes:
+    """The martingale's mean with its 95% interval, over its paths on these `trials`."""
+    ax = style.axes(ax, "Decision time (s)", "Wald's martingale, Z")
+    ax.plot(result.time, result.paths[list(trials)].T, color=style.coherence_colour(result.coherence), lw=0.8)
+    low, high = result.mean - 1.96 * result.se, result.mean + 1.96 * result.se
+    style.band(
+        ax, result.time, result.mean, low, high, style.BLUE, label=f"mean of {len(result.paths):,} trials"
+    )
+    style.legend(ax)
+    return ax

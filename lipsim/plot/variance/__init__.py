@@ -1,0 +1,1 @@
+"""Plots of how spike counts vary between trials."""
