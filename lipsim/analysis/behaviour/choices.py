@@ -1,26 +1,26 @@
 """Psychometric functions."""
 
-import math
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 from scipy.special import expit
 
-from lipsim._support.tables import Result
+from lipsim._numerics.estimates import Coefficients, as_text, estimate_row, proportions
+from lipsim._numerics.glm import binomial_deviance, logistic_regression
 from lipsim.recording import Recording
 from lipsim.recording.trials import looks_unsigned
 
-from ..core.curve_fit import Estimate, Observed, fit_curve, fit_curves
-from ..core.decisions import decisions, each_group, levels, proportion, stack, two_targets
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable
+from ..core.curve_fit import Observed, fit_curve, fit_curves
+from ..core.decisions import decisions, levels, two_targets
+from ..core.needs import Columns, NotApplicable
+from ..core.results import Tables, by_group
 
-# Rows of (alpha, beta), with alpha as a share of the greatest strength.
-_WEIBULL_STARTS, _WEIBULL_LIMITS = np.array([[[1 / 2, 1.3], [1 / 8, 1.3]], [[1e-3, 0.1], [100, 20]]])
+# Rows of (alpha, beta), with alpha as a share of the greatest strength. A beta of 1.3 is usual for random dots.
+_WEIBULL_STARTS = np.array([[1 / 2, 1.3], [1 / 8, 1.3]])
+_WEIBULL_LIMITS = np.array([[1e-3, 0.1], [100, 20]])
+_NAMES = {"logistic": ("bias", "slope", "lapse"), "weibull": ("alpha", "beta", "lapse")}
 
 
 @dataclass(frozen=True)
@@ -43,52 +43,50 @@ class Curve:
         return self.params[name]
 
 
-def _evaluate(form: str, x: np.ndarray, chance: float, first: Any, second: Any, lapse: float) -> np.ndarray:
+def _evaluate(form: str, x: np.ndarray, chance: float, *params: float | np.ndarray) -> np.ndarray:
+    first, second, lapse = params
     if form == "logistic":
         return lapse / 2 + (1 - lapse) * expit(first + second * x)
     return chance - (1 - chance) * (1 - lapse) * np.expm1(-((np.abs(x) / first) ** second))
 
 
-def _fit(form: str, x: np.ndarray, observed: Observed, lapse: bool | float, chance: float) -> Curve:
-    if not isinstance(lapse, bool) and not 0 <= lapse < 1:
-        raise ValueError(f"lapse is True to fit it, or a probability to fix it at, not {lapse!r}")
+def _fit(
+    form: str, x: np.ndarray, hits: np.ndarray, n: np.ndarray, lapse: bool | float, chance: float
+) -> Curve:
+    """The curve through counts of hits at each x. Lapses or a Weibull's floor take it beyond a regression."""
+    if form == "logistic" and not lapse:
+        design = np.column_stack([np.ones(len(x)), x])
+        fit = logistic_regression(hits, design, n)
+        deviance = binomial_deviance(hits, n, expit(design @ fit.values)).sum()
+        return _curve(form, fit._replace(deviance=deviance), [0.0], chance)
     scale = np.abs(x).max()
     if form == "logistic":
-        names, starts = ["bias", "slope"], [[0, 2 / scale], [0, 10 / scale]]
-        limits = [(-50.0, 50.0), (-1e4 / scale, 1e4 / scale)]
+        starts = [[0, 2 / scale], [0, 10 / scale]]
+        limits = [(-50.0, 50.0), (-1e4 / scale, 1e4 / scale)]  # Far beyond any curve that counts can show.
     else:
-        names, units = ["alpha", "beta"], [scale, 1]
-        starts, limits = (_WEIBULL_STARTS * units).tolist(), (_WEIBULL_LIMITS * units).T.tolist()
+        x, hits, n = np.array([x, hits, n])[
+            :, x > 0
+        ]  # At zero the curve is at chance whatever its parameters.
+        starts = (_WEIBULL_STARTS * [scale, 1]).tolist()
+        limits = (_WEIBULL_LIMITS * [scale, 1]).T.tolist()
     fixed = [] if lapse is True else [float(lapse)]
     if lapse is True:
-        starts, limits = [[*start, 0.02] for start in starts], [*limits, (0, 0.99)]
-    fit = fit_curve(lambda values: _evaluate(form, x, chance, *values, *fixed), observed, starts, limits, [2])
-    return _curve(form, names, fit, fixed, chance)
+        starts = [[*start, 0.02] for start in starts]
+        limits.append((0, 0.99))
+    fit = fit_curve(lambda p: _evaluate(form, x, chance, *p, *fixed), Observed(hits, n), starts, limits, [2])
+    return _curve(form, fit, fixed, chance)
 
 
-def _curve(form: str, names: list[str], fit: Estimate, fixed: list[float], chance: float) -> Curve:
-    params = dict(zip([*names, "lapse"], [*fit.values.tolist(), *fixed], strict=True))
-    errors = dict(zip(params, [*fit.errors.tolist(), math.nan], strict=False))
-    return Curve(form, params, errors, fit.deviance, fit.identified, chance)
-
-
-def fit_weibull(
-    strength: ArrayLike,
-    successes: ArrayLike,
-    trials: ArrayLike,
-    lapse: bool | float = False,
-    chance: float = 0.5,
-) -> Curve:
-    """Fit p = chance + (1 − chance)(1 − lapse)(1 − exp(−(C/alpha)^beta)) to counts, which may be fractional."""
-    x, hits, n = (np.asarray(values, float) for values in (strength, successes, trials))
-    used = (x > 0) & (n > 0)  # At zero strength the curve is at chance whatever its parameters.
-    if not used.any():
-        raise NotApplicable("A Weibull fit needs trials with a coherence above zero")
-    return _fit("weibull", x[used], Observed(hits[used], n[used]), lapse, chance)
+def _curve(form: str, fit: Coefficients, fixed: list[float], chance: float) -> Curve:
+    errors = np.append(fit.errors, [np.nan] * len(fixed)) if fit.identified else np.full(3, np.nan)
+    params = dict(zip(_NAMES[form], [*fit.values.tolist(), *fixed], strict=True))
+    return Curve(
+        form, params, dict(zip(params, errors.tolist(), strict=True)), fit.deviance, fit.identified, chance
+    )
 
 
 def fit_weibulls(strength: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> list[Curve]:
-    """`fit_weibull` for each row of [fit, point]. Strengths are above 0, and points with no trials are padding."""
+    """A Weibull curve for each row of [fit, point]. Strengths are above 0, and points with no trials are padding."""
     scale = np.where(trials > 0, strength, strength.min()).max(1)
     units = np.column_stack([scale, np.ones(len(scale))])
     fits = fit_curves(
@@ -97,34 +95,29 @@ def fit_weibulls(strength: np.ndarray, successes: np.ndarray, trials: np.ndarray
         _WEIBULL_STARTS[:, None] * units,
         _WEIBULL_LIMITS[:, None] * units,
     )
-    return [_curve("weibull", ["alpha", "beta"], fit, [0.0], 0.5) for fit in fits]
+    return [_curve("weibull", fit, [0.0], 0.5) for fit in fits]
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Psychometric(Result):
+class Psychometric(Tables):
     """`points` has the observed and fitted proportions, and `curves` the fit of each group in `by`, in order."""
 
     form: str
-    by: list[str]
     points: pd.DataFrame
     params: pd.DataFrame
     curves: list[Curve]
     against: str = "coherence"
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.points
-
     def headline(self) -> str:
-        params = self.params.to_string(index=False, float_format="{:.4g}".format)
-        return f"Psychometric function ({self.form})\n{params}"
+        return f"Psychometric function ({self.form})\n{as_text(self.params)}"
 
 
-@any_labels
 def psychometric(
     rec: Recording,
     form: str = "logistic",
     lapse: bool | float = False,
-    by: str | Sequence[str] | None = None,
+    *,
+    by: Columns = None,
     against: str = "coherence",
 ) -> Psychometric:
     """Choices against coherence, with Wilson's 95% intervals and a maximum-likelihood curve.
@@ -138,10 +131,13 @@ def psychometric(
     Only trials that ended in a choice count. Where the data do not pin the curve down, as when every
     choice is correct, `params["identified"]` is False and the standard errors are NaN.
 
-    >>> psychometric(rec, "weibull", by="subject").params
+    >>> psychometric(rec, "weibull").params["identified"].tolist()
+    [True]
     """
     if form not in ("logistic", "weibull"):
         raise ValueError(f'form must be "logistic" or "weibull", not {form!r}')
+    if not isinstance(lapse, bool) and not 0 <= lapse < 1:
+        raise ValueError(f"lapse is True to fit it, or a probability to fix it at, not {lapse!r}")
     trials, groups = decisions(rec, by, against, *(["choice"] if form == "logistic" else []))
     if trials[against].dtype.kind not in "fiu" or np.isinf(trials[against]).any():
         raise NotApplicable(f"A psychometric function needs finite numbers in {against!r}")
@@ -155,24 +151,21 @@ def psychometric(
         raise NotApplicable(
             f"A psychometric function needs scored choices at two or more values of {against}"
         )
-    points, params, curves = [], [], []
-    for key, rows in each_group(trials, groups):
+    label = f"by_{against}" if against in ("n", "p", "se", "low", "high", "fit") else against
+    curves = []
+
+    def analyse(rows: pd.DataFrame) -> list[pd.DataFrame]:
         hit = rows["choice" if form == "logistic" else "correct"]
-        exact = hit.groupby(rows[against]).agg(["sum", "size"]).astype(float)
-        x, hits, n = exact.index.to_numpy(), exact["sum"].to_numpy(), exact["size"].to_numpy()
+        exact = hit.groupby(rows[against].rename(None)).agg(["sum", "size"])
+        x, hits, n = exact.reset_index().to_numpy(float).T
         if not x.any():
-            raise NotApplicable(f"The group {key} has no trial with a {against} other than zero")
-        if form == "logistic":
-            curve = _fit(form, x, Observed(hits, n), lapse, 0.5)
-        else:
-            curve = fit_weibull(
-                x, hits, n, lapse, 1 / rows["n_targets"].max() if "n_targets" in rows else 0.5
-            )
-        shown = hit.groupby(levels(rows[against])).agg(["sum", "size"])
-        table = pd.DataFrame({**proportion(shown["sum"], shown["size"]), "fit": curve(shown.index)})
-        errors = {f"{name}_se": error for name, error in curve.errors.items()}
-        quality = {"deviance": curve.deviance, "identified": curve.identified}
-        points.append((key, table.reset_index()))
-        params.append((key, pd.DataFrame([curve.params | errors | quality])))
-        curves.append(curve)
-    return Psychometric(form, groups, stack(points), stack(params), curves, against)
+            raise NotApplicable(f"No trial has a {against} other than zero")
+        chance = 1 / rows["n_targets"].max() if form == "weibull" and "n_targets" in rows else 0.5
+        curves.append(curve := _fit(form, x, hits, n, lapse, chance))
+        points = proportions(hit, levels(rows[against]).rename(label))
+        row = estimate_row(_NAMES[form], curve.params.values(), curve.errors.values())
+        row |= {"deviance": curve.deviance, "identified": curve.identified}
+        return [points.assign(fit=curve(points[label])), pd.DataFrame([row])]
+
+    names, (points, params) = by_group(trials, groups, analyse)
+    return Psychometric(names, form, points, params, curves, label)

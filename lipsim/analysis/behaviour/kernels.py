@@ -1,20 +1,18 @@
 """The psychophysical kernel: the weight that the choice gives to each moment's evidence."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from lipsim._support.tables import Result
+from lipsim._numerics.estimates import Coefficients, as_text, estimate_row
+from lipsim._numerics.glm import logistic_regression
 from lipsim.recording import Recording
 
 from ..core.counting import Window, check_window
 from ..core.curve_fit import Observed, fit_curve
-from ..core.decisions import each_group, stack
-from ..core.labels import any_labels
-from ..core.log_odds_fit import Coefficients, fit_log_odds
-from ..core.needs import NotApplicable
+from ..core.needs import Columns, NotApplicable
+from ..core.results import Tables, by_group
 from ..core.stimulus_events import binary_choices, check_non_decision, trial_times, valued_events
 
 MOST_BINS = 200
@@ -22,33 +20,27 @@ _FEW_EVENTS, _USUAL_BINS, _FEWEST_TRIALS = 12, 8, 20
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Kernel(Result):
+class Kernel(Tables):
     """`table` has the `weight`, in nats per unit of evidence, and its `se` and trials `n`, along `per`.
 
     `params` summarises each group's weights as level·exp(growth·t), with t from their middle. `growth` is per
     second or per event: 0 for perfect integration, the leak of a leaky one, and negative for primacy.
     """
 
-    by: list[str]
     events: str
     per: str
     align: str
     table: pd.DataFrame
     params: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.table
-
     def headline(self) -> str:
-        params = self.params.to_string(index=False, float_format="{:.4g}".format)
-        return f"Psychophysical kernel of {self.events}, aligned to {self.align}\n{params}"
+        return f"Psychophysical kernel of {self.events}, aligned to {self.align}\n{as_text(self.params)}"
 
 
-@any_labels
 def kernel(
     rec: Recording,
-    by: str | Sequence[str] | None = None,
     *,
+    by: Columns = None,
     events: str | None = None,
     per: str | None = None,
     align: str = "stim_on",
@@ -71,7 +63,9 @@ def kernel(
     weights are those of a trial of median duration. Where the subject ends it, the RT depends on the evidence;
     each bin is then fitted alone, on the trials still undecided. A bin without enough evidence is NaN.
 
-    >>> kernel(rec, width=0.1).params
+    >>> noisy = ls.simulate(ls.preset("fluctuations").replace({"neurons": None}), 1000, seed=1)
+    >>> kernel(noisy, width=0.2).table["time"].tolist()
+    [0.1, 0.3, 0.5, 0.7]
     """
     check_non_decision(non_decision)
     if align not in ("stim_on", "stim_off") or per not in (None, "time", "event"):
@@ -101,19 +95,23 @@ def kernel(
         keep &= trials["coherence"].notna().to_numpy()
     if not keep.any():
         raise NotApplicable("No trial with a choice has finite evidence and a known time for the stimulus")
-    tables, params = [], []
-    for key, rows in each_group(trials[keep], groups):
-        choice, mine, strength = rows["choice"].to_numpy(float), rows.index, _strength(rows, self_paced)
-        n = usable[mine].sum(axis=0)
+
+    def analyse(rows: pd.DataFrame) -> list[pd.DataFrame]:
+        choice = rows["choice"].to_numpy(float)
+        strength = _strength(rows, self_paced)
+        n = usable[rows.index].sum(axis=0)
         if self_paced:
-            fit = _fit_apart(choice, evidence[mine, :-1], usable[mine], strength)
+            fit = _fit_apart(choice, evidence[rows.index, :-1], usable[rows.index], strength)
         else:
-            fit = _fit_together(choice, evidence[mine], length[mine], strength)
-        weight = np.where(np.isfinite(fit.values) & (n >= _FEWEST_TRIALS), fit.values, np.nan)
-        fit = Coefficients(weight, fit.covariance)
-        tables.append((key, pd.DataFrame({per: position, "weight": weight, "se": fit.errors, "n": n})))
-        params.append((key, pd.DataFrame([_trend(position, fit) | {"n": len(rows)}])))
-    return Kernel(groups, name, per, align, stack(tables), stack(params))
+            fit = _fit_together(choice, evidence[rows.index], length[rows.index], strength)
+        weight, se = np.where(
+            np.isfinite(fit.errors) & (n >= _FEWEST_TRIALS), [fit.values, fit.errors], np.nan
+        )
+        trend = _trend(position, weight, fit.covariance) | {"n": len(rows)}
+        return [pd.DataFrame({per: position, "weight": weight, "se": se, "n": n}), pd.DataFrame([trend])]
+
+    names, tables = by_group(trials[keep], groups, analyse)
+    return Kernel(names, name, per, align, *tables)
 
 
 # Both ways of binning return the bins' positions; the evidence [trial, bin], with a last column for all that
@@ -226,37 +224,39 @@ def _fit_together(
     relative = length / np.median(length)
     # A power of the duration covers accumulating noise, and an exponential of it a leak.
     gain = np.column_stack([np.log(relative), relative - 1])
-    others = np.column_stack([np.ones(len(choice)), strength, strength[:, None] * gain])
-    fit, bins = fit_log_odds(choice, evidence, others, gain), evidence.shape[1] - 1
+    design = np.column_stack([evidence, np.ones(len(choice)), strength, strength[:, None] * gain])
+    fit = logistic_regression(choice, design, gain=gain, gained=evidence.shape[1])
+    bins = evidence.shape[1] - 1
     return Coefficients(fit.values[:bins], fit.covariance[:bins, :bins])
 
 
 def _fit_apart(
     choice: np.ndarray, evidence: np.ndarray, usable: np.ndarray, strength: np.ndarray
 ) -> Coefficients:
-    others = np.column_stack([np.ones(len(choice)), strength])
     fits = [
-        fit_log_odds(choice[rows], column[rows, None], others[rows])
+        logistic_regression(
+            choice[rows], np.column_stack([column[rows], np.ones(rows.sum()), strength[rows]])
+        )
         for column, rows in zip(evidence.T, usable.T, strict=True)
     ]
-    return Coefficients(
-        np.array([fit.values[0] for fit in fits]), np.diag([fit.covariance[0, 0] for fit in fits])
-    )
+    variances = [fit.covariance[0, 0] for fit in fits]
+    return Coefficients(np.array([fit.values[0] for fit in fits]), np.diag(variances))
 
 
-def _trend(position: np.ndarray, fit: Coefficients) -> dict[str, float]:
+def _trend(position: np.ndarray, weight: np.ndarray, covariance: np.ndarray) -> dict[str, float]:
     """Generalised least squares for level·exp(growth·t)."""
-    known, names = np.isfinite(fit.values), ("level", "growth", "level_se", "growth_se")
-    if known.sum() < 2:
-        return dict.fromkeys(names, np.nan)
-    time, weight = position[known] - position[known].mean(), fit.values[known]
-    whiten = np.linalg.inv(np.linalg.cholesky(fit.covariance[np.ix_(known, known)]))
-    scale, span = np.abs(weight).max() + fit.errors[known].min(), np.ptp(time)
-    best = fit_curve(
-        lambda p: whiten @ (scale * p[0] * np.exp(p[1] * time / span)),
-        Observed(means=whiten @ weight, errors=np.ones(len(time))),
-        [[np.median(weight) / scale, 0]],
-        [(-10, 10), (-30, 30)],
-    )
-    values = np.where(best.identified, [best.values, best.errors], np.nan) * [scale, 1 / span]
-    return dict(zip(names, values.ravel(), strict=True))
+    known = np.isfinite(weight)
+    found = np.full((2, 2), np.nan)
+    if known.sum() >= 2:
+        time = position[known] - position[known].mean()
+        whiten = np.linalg.inv(np.linalg.cholesky(covariance[np.ix_(known, known)]))
+        # In these units both parameters are of order 1, so a fit that reaches the limits has run away.
+        units = [np.nanmax(np.abs(weight)) + covariance.diagonal()[known].min() ** 0.5, 1 / np.ptp(time)]
+        best = fit_curve(
+            lambda p: whiten @ (units[0] * p[0] * np.exp(units[1] * p[1] * time)),
+            Observed(means=whiten @ weight[known], errors=np.ones(len(time))),
+            [[np.nanmedian(weight) / units[0], 0]],
+            [(-10, 10), (-30, 30)],
+        )
+        found = np.array([best.limits, best.errors]) * units
+    return estimate_row(["level", "growth"], *found)

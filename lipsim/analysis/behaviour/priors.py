@@ -1,27 +1,32 @@
 """What unequal priors do to choices and RTs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit, logit
 
-from lipsim._support.tables import Result
+from lipsim._numerics.estimates import as_text, estimate_row, proportions
+from lipsim._numerics.glm import logistic_regression
 from lipsim.recording import Recording
 
-from ..core.curve_fit import Observed, fit_curve
-from ..core.decisions import decisions, each_group, levels, proportion, stack, two_targets
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable
-from .wagers import check_bins, decision_times, equal_bins, time_column
+from ..core.decisions import (
+    check_bins,
+    decision_times,
+    decisions,
+    equal_bins,
+    levels,
+    time_column,
+    two_targets,
+)
+from ..core.needs import Columns, NotApplicable
+from ..core.results import Tables, by_group
 
 _MOST_PRIORS = 7
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PriorEffects(Result):
+class PriorEffects(Tables):
     """Tables for each group in `by`. One that does not apply is empty.
 
     params: the logistic fit. `shift` is the coherence that one nat of prior is worth, and `weight` its effect
@@ -32,22 +37,17 @@ class PriorEffects(Result):
         under an "even" prior.
     """
 
-    by: list[str]
     time: str | None
-    params: pd.DataFrame
     choices: pd.DataFrame
+    params: pd.DataFrame
     against_time: pd.DataFrame
     rts: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.choices
-
     def headline(self) -> str:
-        return f"Effects of the prior\n{self.params.to_string(index=False, float_format='{:.4g}'.format)}"
+        return f"Effects of the prior\n{as_text(self.params)}"
 
 
-@any_labels
-def prior_effects(rec: Recording, bins: int = 4, by: str | Sequence[str] | None = None) -> PriorEffects:
+def prior_effects(rec: Recording, bins: int = 4, *, by: Columns = None) -> PriorEffects:
     """Fit logit P(choice 1) = bias + slope·(C + shift·ln(prior/(1 − prior))), over all and at each time.
 
     bins: of equal counts, over RT or else over a duration that varies.
@@ -59,7 +59,9 @@ def prior_effects(rec: Recording, bins: int = 4, by: str | Sequence[str] | None 
     held at 0. Over seven priors are pooled into bins for `choices` alone. Where the data do not pin a fit down,
     `identified` is False and its errors are NaN.
 
-    >>> prior_effects(rec, by="subject").params
+    >>> biased = ls.simulate(ls.preset("prior").replace({"neurons": None}), 1000, seed=1)
+    >>> bool(prior_effects(biased).params["shift"][0] > 0)
+    True
     """
     check_bins(bins)
     trials, groups = decisions(rec, by, "prior", "coherence", "choice")
@@ -67,65 +69,54 @@ def prior_effects(rec: Recording, bins: int = 4, by: str | Sequence[str] | None 
         raise NotApplicable("Effects of a prior need two targets and signed coherence, negative for choice 0")
     if not (trials["prior"].between(0, 1, "neither") & (trials["prior"] != 0.5)).any():
         raise NotApplicable("No trial has an uneven prior between 0 and 1")
-    time = time_column(rec.trials)
     times = decision_times(rec.trials)
-    params, choices, against_time, rts = [], [], [], []
-    for key, rows in each_group(trials, groups):
+
+    def analyse(rows: pd.DataFrame) -> list[pd.DataFrame]:
         fit = _logistic(rows)
-        params.append((key, pd.DataFrame([fit])))
-        choices.append((key, _choices(rows, fit)))
         moments = rows.groupby(equal_bins(times[rows.index].dropna(), bins))
         fits = [{"time": moment} | _logistic(part) for moment, part in moments]
-        against_time.append((key, pd.DataFrame(fits, columns=["time", *fit])))
-        rts.append((key, _rts(rows)))
-    return PriorEffects(groups, time, stack(params), stack(choices), stack(against_time), stack(rts))
+        return [
+            _choices(rows, fit),
+            pd.DataFrame([fit]),
+            pd.DataFrame(fits, columns=["time", *fit]),
+            _rts(rows),
+        ]
+
+    names, tables = by_group(trials, groups, analyse)
+    return PriorEffects(names, time_column(rec.trials), *tables)
 
 
-def _logistic(trials: pd.DataFrame) -> dict[str, Any]:
+def _logistic(trials: pd.DataFrame) -> dict[str, float]:
     trials = trials[trials["prior"].between(0, 1, "neither")]
     counts = trials.groupby(["coherence", "prior"])["choice"].agg(["sum", "size"]).reset_index()
     coherence, prior, hits, n = counts.to_numpy(float).T
-    found = dict.fromkeys(
-        [name + end for name in ("slope", "shift", "weight", "bias") for end in ("", "_se")], np.nan
-    )
+    row = {name + end: np.nan for name in ("slope", "shift", "weight", "bias") for end in ("", "_se")}
     if not coherence.any() or (prior == 0.5).all():
-        return found | {"n": len(trials), "identified": False}
-    odds, scale, free = logit(prior), np.abs(coherence).max(), 2 + (np.ptp(prior) > 0)
-    observed, limits = Observed(hits, n), [(-1e4 / scale, 1e4 / scale), (-50.0, 50.0), (-50.0, 50.0)][:free]
-    # One curve written two ways gives the errors of both the weight and the shift.
-    added = fit_curve(
-        lambda p: expit(p[0] * coherence + p[1] * odds + p[2:].sum()),
-        observed,
-        [[2 / scale, 0, 0][:free]],
-        limits,
-    )
-    slope, weight, *bias = added.values
-    shifted = fit_curve(
-        lambda p: expit(p[0] * (coherence + p[1] * odds) + p[2:].sum()),
-        observed,
-        [[slope, weight / slope if slope else 0, *bias]],
-        limits,
-    )
-    found |= {"bias": 0.0, "shift": shifted.values[1], "shift_se": shifted.errors[1]}
-    for name, value, error in zip(("slope", "weight", "bias"), added.values, added.errors, strict=False):
-        found |= {name: value, f"{name}_se": error}
-    return found | {"n": len(trials), "identified": added.identified and shifted.identified}
+        return row | {"n": len(trials), "identified": False}
+    names = ["slope", "weight", "bias"][: 2 + (np.ptp(prior) > 0)]
+    design = np.column_stack([coherence, logit(prior), np.ones(len(n))])
+    fit = logistic_regression(hits, design[:, : len(names)], n)
+    row |= {"bias": 0.0} | estimate_row(names, fit.values, fit.errors * (1 if fit.identified else np.nan))
+    row["shift"] = row["weight"] / (row["slope"] or np.nan)
+    if fit.identified:
+        change = np.array([-row["shift"], 1]) / (
+            row["slope"] or np.nan
+        )  # With the slope, and with the weight.
+        row["shift_se"] = np.sqrt(change @ fit.covariance[:2, :2] @ change)
+    return row | {"n": len(trials), "identified": fit.identified}
 
 
-def _choices(trials: pd.DataFrame, fit: dict[str, Any]) -> pd.DataFrame:
+def _choices(trials: pd.DataFrame, fit: dict[str, float]) -> pd.DataFrame:
     odds = logit(trials["prior"].where(trials["prior"].between(0, 1, "neither")))
     fitted = expit(fit["bias"] + fit["slope"] * trials["coherence"] + fit["weight"] * odds)
     cells = [equal_bins(trials["prior"], _MOST_PRIORS), levels(trials["coherence"])]
-    counts = trials["choice"].groupby(cells).agg(["sum", "size"])
-    shares = proportion(counts["sum"], counts["size"])
-    return pd.DataFrame(shares | {"fit": fitted.groupby(cells).mean()}).reset_index()
+    return proportions(trials["choice"], cells).assign(fit=fitted.groupby(cells).mean().to_numpy())
 
 
 def _rts(trials: pd.DataFrame) -> pd.DataFrame:
     trials = trials.reindex(columns=["prior", "coherence", "choice", "rt"]).dropna()
     sign = 2 * trials["choice"] - 1
+    correct = sign * trials["coherence"] >= 0
     target = np.sign(sign * (trials["prior"] - 0.5)).map({1: "likelier", 0: "even", -1: "rarer"})
-    trials = trials.assign(target=target, coherence=levels(trials["coherence"].abs()))[
-        sign * trials["coherence"] >= 0
-    ]
+    trials = trials.assign(target=target, coherence=levels(trials["coherence"].abs()))[correct]
     return trials.groupby(["target", "coherence"])["rt"].agg(n="size", rt="mean", se="sem").reset_index()

@@ -1,25 +1,23 @@
 """Confidence ratings and graded wagers."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from lipsim._support.tables import Result
+from lipsim._numerics.estimates import proportions
 from lipsim.recording import Recording
 
-from ..core.decisions import decisions, each_group, levels, proportion, stack
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable
-from .wagers import check_bins, decision_times, equal_bins, time_column
+from ..core.decisions import check_bins, decision_times, decisions, equal_bins, levels, time_column
+from ..core.needs import Columns, NotApplicable
+from ..core.results import Tables, by_group
 
 _MOST_ROC_POINTS = 200
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Confidence(Result):
+class Confidence(Tables):
     """Tables for each group in `by`. One that does not apply is empty.
 
     summary: `auc`, the area under the type-2 ROC, and `auc_within`, the same among trials of one subject and
@@ -31,7 +29,6 @@ class Confidence(Result):
     against_time: mean confidence in bins of `time`, for each unsigned coherence.
     """
 
-    by: list[str]
     probability: bool
     time: str | None
     summary: pd.DataFrame
@@ -46,17 +43,11 @@ class Confidence(Result):
             raise ValueError("Ratings are only ordinal; if they are probabilities, pass probability=True")
         return self.accuracy
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.summary
-
     def headline(self) -> str:
         return f"Confidence as {'a probability' if self.probability else 'an ordinal rating'}"
 
 
-@any_labels
-def confidence(
-    rec: Recording, probability: bool = False, bins: int = 6, by: str | Sequence[str] | None = None
-) -> Confidence:
+def confidence(rec: Recording, probability: bool = False, bins: int = 6, *, by: Columns = None) -> Confidence:
     """How the column `confidence` follows accuracy, coherence and time, on trials with a scored choice.
 
     probability: declares that it is the probability of being correct, which calibration needs.
@@ -67,7 +58,9 @@ def confidence(
     use a scale differently, so `auc_within` compares only trials that share both. Time is `rt`, or without RTs
     a `duration` that varies.
 
-    >>> confidence(rec, probability=True, by="subject").calibration
+    >>> rated = ls.Recording(rec.trials.assign(confidence=1 / rec.trials["rt"]))
+    >>> bool(confidence(rated).summary["auc"][0] > 0.5)
+    True
     """
     check_bins(bins)
     trials, groups = decisions(rec, by, "confidence")
@@ -78,27 +71,20 @@ def confidence(
         raise ValueError(
             f"Confidence runs from {low:g} to {high:g}; rescale it to 0–1, or drop probability=True"
         )
-    time, others = time_column(rec.trials), rec.trials.loc[trials.index]
-    table = pd.DataFrame(
-        {
-            "confidence": trials["confidence"].astype(float),
-            "correct": trials["correct"],
-            "coherence": levels(trials["coherence"].abs()) if "coherence" in trials else np.nan,
-            "time": decision_times(rec.trials)[trials.index],
-            "subject": others.get("subject", 0),
-        }
-    )
-    parts = []
-    for key, rows in each_group(trials.dropna(subset="correct"), groups):
-        if len(rows):
-            parts.append((key, _tables(table.loc[rows.index], probability, bins)))
-    if not parts:
+    trials = trials.assign(
+        confidence=trials["confidence"].astype(float),
+        strength=levels(trials["coherence"].abs()) if "coherence" in trials else np.nan,
+        time=decision_times(rec.trials),
+        subject=rec.trials.get("subject", 0),
+    ).dropna(subset="correct")
+    if trials.empty:
         raise NotApplicable("No trial with a confidence is scored; add the column `correct`")
-    tables = {name: stack([(key, each[name]) for key, each in parts]) for name in parts[0][1]}
-    return Confidence(groups, bool(probability), time, **tables)
+    names, tables = by_group(trials, groups, lambda rows: _tables(rows, probability, bins))
+    return Confidence(names, bool(probability), time_column(rec.trials), *tables)
 
 
-def _tables(trials: pd.DataFrame, probability: bool, bins: int) -> dict[str, pd.DataFrame]:
+def _tables(trials: pd.DataFrame, probability: bool, bins: int) -> list[pd.DataFrame]:
+    trials = trials.assign(coherence=trials["strength"])
     rating, correct = trials["confidence"], trials["correct"]
     strata = trials.groupby(["subject", "coherence"], observed=True, dropna=False).ngroup()
     summary = {"n": len(trials), "accuracy": correct.mean(), "mean_confidence": rating.mean()}
@@ -111,15 +97,11 @@ def _tables(trials: pd.DataFrame, probability: bool, bins: int) -> dict[str, pd.
     if probability:
         miss = rating - correct
         summary |= {"overconfidence": miss.mean(), "overconfidence_se": miss.sem(), "brier": (miss**2).mean()}
-    hits = correct.groupby(equal_bins(rating, bins)).agg(["sum", "size"])
     times = timed.groupby("coherence", dropna=False)["time"].transform(equal_bins, bins)
-    return {
-        "summary": pd.DataFrame([summary]),
-        "accuracy": pd.DataFrame(proportion(hits["sum"], hits["size"])).reset_index(),
-        "folded_x": _means(trials.dropna(subset="coherence"), ["coherence", "correct"]),
-        "roc": _roc(rating, correct),
-        "against_time": _means(timed.assign(time=times), ["coherence", "time"]),
-    }
+    accuracy = proportions(correct, equal_bins(rating, bins))
+    folded_x = _means(trials.dropna(subset="coherence"), ["coherence", "correct"])
+    against_time = _means(timed.assign(time=times), ["coherence", "time"])
+    return [pd.DataFrame([summary]), accuracy, folded_x, _roc(rating, correct), against_time]
 
 
 def _means(trials: pd.DataFrame, columns: list[str]) -> pd.DataFrame:

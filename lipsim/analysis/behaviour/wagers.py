@@ -1,24 +1,25 @@
 """Accuracy against viewing time, and opting out for a sure reward."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from lipsim._support.tables import Result
+from lipsim._numerics.estimates import as_text, proportions
 from lipsim.recording import Recording
 
-from ..core.decisions import decisions, each_group, levels, proportion, stack, stray_rts
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable, require
+from ..core.decisions import check_bins, decisions, equal_bins, labelled_trials, levels
+from ..core.grouping import group_rows
+from ..core.needs import Columns, NotApplicable, require
+from ..core.results import Tables, by_group
+from ..core.stimulus_events import trial_times
 
 _STRATA = 10  # Bins of duration within which waived and forced trials are compared.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Wagering(Result):
+class Wagering(Tables):
     """Proportions `p` of `n` trials, with Wilson's 95% intervals, for each `measure` and group in `by`.
 
     The measures are "sure", P(sure) among trials that offer it; "forced", accuracy when it is not offered; and
@@ -29,23 +30,17 @@ class Wagering(Result):
     benefit: waived less forced accuracy, with its standard error and two-sided p-value. Empty with no offers.
     """
 
-    by: list[str]
     cells: pd.DataFrame
     by_coherence: pd.DataFrame
     benefit: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.cells
-
     def headline(self) -> str:
         if self.benefit.empty:
             return "Choices by coherence and duration"
-        benefit = self.benefit.to_string(index=False, float_format="{:.3g}".format)
-        return f"Wagering. Accuracy gained by waiving the sure target:\n{benefit}"
+        return f"Wagering. Accuracy gained by waiving the sure target:\n{as_text(self.benefit)}"
 
 
-@any_labels
-def wagering(rec: Recording, bins: int = 5, by: str | Sequence[str] | None = None) -> Wagering:
+def wagering(rec: Recording, bins: int = 5, *, by: Columns = None) -> Wagering:
     """P(sure) and accuracy against unsigned coherence and the experimenter-set duration.
 
     bins: more distinct durations than this are pooled into bins of equal counts, shown at their mean.
@@ -56,35 +51,36 @@ def wagering(rec: Recording, bins: int = 5, by: str | Sequence[str] | None = Non
     stimulus and not its own certainty. `benefit` therefore compares trials of the same coherence above zero
     and the same tenth of durations, with Mantel and Haenszel's weights n₁n₂/(n₁ + n₂) and their test.
 
-    >>> wagering(rec).benefit
+    >>> wagers = wagering(ls.simulate(ls.preset("wager").replace({"neurons": None}), 1000, seed=1))
+    >>> wagers.cells["measure"].unique().tolist()
+    ['sure', 'forced', 'waived']
     """
     check_bins(bins)
     chosen, groups = decisions(rec, by, "coherence")
-    trials = rec.trials.assign(correct=chosen["correct"], duration=stimulus_durations(rec.trials))
+    trials = labelled_trials(rec, by)[0].assign(
+        correct=chosen["correct"], duration=stimulus_durations(rec.trials)
+    )
     sure, offered = opted_out(trials)
     keep = (sure | trials.index.isin(chosen.index)) & trials[["coherence", "duration"]].notna().all(axis=1)
     if not keep.any():
         raise NotApplicable("No trial has a coherence, a duration and a choice")
-    trials = trials.assign(sure=sure, offered=offered)[keep]
-    cells, by_coherence, benefit = [], [], []
-    for key, rows in each_group(trials, groups):
+
+    def analyse(rows: pd.DataFrame) -> list[pd.DataFrame]:
         rows = rows.assign(coherence=levels(rows["coherence"].abs()))
-        binned = rows.assign(duration=equal_bins(rows["duration"], bins))
-        cells.append((key, _proportions(binned, ["coherence", "duration"])))
-        by_coherence.append((key, _proportions(rows, ["coherence"])))
-        benefit.append((key, _benefit(rows)))
-    return Wagering(groups, stack(cells), stack(by_coherence), stack(benefit))
+        cells = [rows["coherence"], equal_bins(rows["duration"], bins)]
+        return [_measures(rows, cells), _measures(rows, cells[:1]), _benefit(rows)]
+
+    names, tables = by_group(trials.assign(sure=sure, offered=offered)[keep], groups, analyse)
+    return Wagering(names, *tables)
 
 
 def stimulus_durations(trials: pd.DataFrame) -> pd.Series:
     """`duration`, or else the time from stim_on to stim_off on trials with no RT."""
-    if "duration" not in trials and {"stim_on", "stim_off"} <= set(trials):
-        untimed = "rt" not in trials or trials["rt"].isna().all()
-        trials = trials.assign(
-            duration=(trials["stim_off"] - trials["stim_on"]).round(6) if untimed else np.nan
-        )
-    require(trials, "duration")
-    return trials["duration"]
+    times = trial_times(trials)
+    if "duration" not in trials and times["rt"].isna().all():
+        times["duration"] = (times["stim_off"] - times["stim_on"]).round(6)
+    require(times, "duration")
+    return times["duration"]
 
 
 def opted_out(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
@@ -101,59 +97,20 @@ def opted_out(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     return sure, offered
 
 
-def time_column(trials: pd.DataFrame) -> str | None:
-    """The column that tells how long each decision had: the RT, or else a duration that varies."""
-    return next((name for name in ("rt", "duration") if name in trials and trials[name].nunique() > 1), None)
-
-
-def decision_times(trials: pd.DataFrame) -> pd.Series:
-    """The values of `time_column`, without stray RTs; NaN if there is no such column."""
-    name = time_column(trials)
-    if name is None:
-        return pd.Series(np.nan, trials.index)
-    return trials[name].mask(stray_rts(trials)) if name == "rt" else trials[name]
-
-
-def check_bins(bins: int) -> None:
-    if not isinstance(bins, int | np.integer) or not 1 <= bins <= 100:
-        raise ValueError(f"bins is a whole number from 1 to 100, not {bins!r}")
-
-
-def equal_bins(values: pd.Series, bins: int) -> pd.Series:
-    """The values themselves, or if there are more than `bins`, the mean of each one's bin of equal counts."""
-    if values.nunique() <= bins:
-        return values
-    edges = values.quantile(np.arange(1, bins) / bins).to_numpy()
-    return values.groupby(np.searchsorted(edges, values.to_numpy())).transform("mean").where(values.notna())
-
-
-def _proportions(trials: pd.DataFrame, columns: list[str]) -> pd.DataFrame:
-    offered, scored = trials["offered"], trials["correct"].notna()
+def _measures(trials: pd.DataFrame, cells: list[pd.Series]) -> pd.DataFrame:
     measures = {
-        "sure": trials["sure"][offered].astype(float),
-        "forced": trials["correct"][scored & ~offered],
-        "waived": trials["correct"][scored & offered],
+        "sure": trials["sure"][trials["offered"]].astype(float),
+        "forced": trials["correct"][~trials["offered"]].dropna(),
+        "waived": trials["correct"][trials["offered"]].dropna(),
     }
-    parts = []
-    for name, hits in measures.items():
-        counts = hits.groupby([trials.loc[hits.index, column] for column in columns]).agg(["sum", "size"])
-        parts.append(
-            ({"measure": name}, pd.DataFrame(proportion(counts["sum"], counts["size"])).reset_index())
-        )
-    return stack(parts)
+    tables = {name: proportions(hits, cells) for name, hits in measures.items()}
+    return pd.concat(tables, names=["measure"]).reset_index("measure")
 
 
 def _benefit(trials: pd.DataFrame) -> pd.DataFrame:
     trials = trials[(trials["coherence"] > 0) & trials["correct"].notna()]
-    strata = (
-        trials.groupby(
-            [*trials.columns.intersection(["subject"]), "coherence", equal_bins(trials["duration"], _STRATA)],
-            observed=True,
-            dropna=False,
-        )
-        .ngroup()
-        .to_numpy(int)
-    )
+    binned = trials.assign(duration=equal_bins(trials["duration"], _STRATA))
+    strata = group_rows(binned, binned.columns.intersection(["subject", "coherence", "duration"])).index
     slot, size = 2 * strata + trials["offered"].to_numpy(), 2 * strata.max(initial=0) + 2
     n, hits = (np.bincount(slot, w, size).reshape(-1, 2) for w in (None, trials["correct"].to_numpy()))
     n, hits = n[n.all(axis=1)], hits[n.all(axis=1)]

@@ -1,22 +1,21 @@
 """Wald's flat-bound predictions, fitted to choices and mean RTs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lipsim._support.tables import Result
+from lipsim._numerics.estimates import as_text, estimate_row, proportions
 from lipsim.recording import Recording
 from lipsim.theory.passage.flat_bounds import choice_probability, mean_decision_time
 
 from ..core.curve_fit import Observed, fit_curve
-from ..core.decisions import decisions, describe_strays, each_group, proportion, stack, stray_rts, two_targets
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable
+from ..core.decisions import decisions, describe_strays, stray_rts, two_targets
+from ..core.needs import Columns, NotApplicable
+from ..core.results import Tables, by_group
 
-_NAMES = ("k", "bound", "non_decision")
+_NAMES = ["k", "bound", "non_decision"]
 _FEWEST_RTS = 5
 
 
@@ -29,14 +28,13 @@ def wald_curves(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Wald(Result):
+class Wald(Tables):
     """`params` is the fit to choices and RTs, and `params_from_rt` the fit to RTs alone, a row for each group.
 
     `points` has the data, the first fit (`p_fit`, `rt_fit`), and the accuracy that RTs predict (`p_from_rt`).
     `strays` counts the trials left out for an RT over ten times the median.
     """
 
-    by: list[str]
     points: pd.DataFrame
     params: pd.DataFrame
     params_from_rt: pd.DataFrame
@@ -51,68 +49,54 @@ class Wald(Result):
     bound = property(lambda self: self._only("bound"))
     non_decision = property(lambda self: self._only("non_decision"))
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.points
-
     def headline(self) -> str:
-        params = self.params.to_string(index=False, float_format="{:.4g}".format)
-        return "\n".join(["Flat-bound fit", params, *describe_strays(self.strays)])
+        return "\n".join(["Flat-bound fit", as_text(self.params), *describe_strays(self.strays)])
 
 
-@any_labels
-def wald(rec: Recording, by: str | Sequence[str] | None = None) -> Wald:
+def wald(rec: Recording, *, by: Columns = None) -> Wald:
     """Fit P(correct) = 1/(1 + exp(−2kCA)) and mean RT = (A/kC)·tanh(kCA) + non_decision, where A is the bound.
 
     The likelihood is binomial for choices, and Gaussian for the mean RT of correct trials (all trials at 0%)
     with its observed standard error. A second fit uses RTs alone, so its accuracy is a prediction.
     It needs three coherences with at least five such RTs each.
 
-    >>> fit = wald(rec); fit.k, fit.bound, fit.non_decision
+    >>> fit = wald(rec)
+    >>> accuracy, rt = wald_curves([0.1], fit.k, fit.bound, fit.non_decision)
     """
     trials, groups = decisions(rec, by, "rt", "coherence")
     if not two_targets(trials):
         raise NotApplicable("Wald's predictions hold for two targets; select those trials")
-    points, joint, from_rt = [], [], []
-    for key, rows in each_group(trials, groups):
-        strength = rows["coherence"].abs()
-        scores = rows["correct"].groupby(strength).agg(["sum", "count"])
-        rts = (
-            rows["rt"]
-            .where((rows["correct"] == 1) | (strength == 0))
-            .groupby(strength)
-            .agg(["mean", "sem", "count"])
-        )
-        timed = rts[(rts["count"] >= _FEWEST_RTS) & (rts["sem"] > 0)]
-        if len(timed) < 3:
-            where = f" in the group {key}" if key else ""
-            raise NotApplicable(
-                f"Wald's fit needs three coherences with {_FEWEST_RTS} correct RTs each{where}"
-            )
-        joint.append((key, _fit(scores[(scores["count"] > 0) & (scores.index > 0)], timed)))
-        from_rt.append((key, _fit(scores.iloc[:0], timed)))
-        table = pd.DataFrame(proportion(scores["sum"], scores["count"]))
-        table = table.assign(rt=rts["mean"], rt_se=rts["sem"])
-        table["p_fit"], table["rt_fit"] = wald_curves(table.index, *joint[-1][1].loc[0, list(_NAMES)])
-        table["p_from_rt"] = wald_curves(table.index, *from_rt[-1][1].loc[0, list(_NAMES)])[0]
-        points.append((key, table.reset_index()))
-    return Wald(groups, stack(points), stack(joint), stack(from_rt), int(stray_rts(rec.trials).sum()))
+    names, (points, params, from_rt) = by_group(trials, groups, _tables)
+    return Wald(names, points, params, from_rt, int(stray_rts(rec.trials).sum()))
 
 
-def _fit(scores: pd.DataFrame, rts: pd.DataFrame) -> pd.DataFrame:
-    columns = (scores["sum"], scores["count"], rts["mean"], rts["sem"])
-    observed = Observed(*(column.to_numpy(float) for column in columns))
-    coherence, scored = np.append(scores.index, rts.index), np.arange(len(scores) + len(rts)) < len(scores)
-    fastest, scale = observed.means.min(), coherence.max()
-    bound = max(np.ptp(observed.means), 0.01) ** 0.5
+def _tables(trials: pd.DataFrame) -> list[pd.DataFrame]:
+    strength = trials["coherence"].abs()
+    rts = trials["rt"].where((trials["correct"] == 1) | (strength == 0)).groupby(strength)
+    points = proportions(trials["correct"], strength)
+    points[["rt", "rt_se"]] = rts.agg(["mean", "sem"]).to_numpy()
+    timed = points[(rts.count().to_numpy() >= _FEWEST_RTS) & (points["rt_se"] > 0)]
+    if len(timed) < 3:
+        raise NotApplicable(f"Wald's fit needs three coherences with {_FEWEST_RTS} correct RTs each")
+    joint = _fit(points[(points["n"] > 0) & (points["coherence"] > 0)], timed)
+    from_rt = _fit(points[:0], timed)
+    points["p_fit"], points["rt_fit"] = wald_curves(points["coherence"], *joint.loc[0, _NAMES])
+    points["p_from_rt"] = wald_curves(points["coherence"], *from_rt.loc[0, _NAMES])[0]
+    return [points, joint, from_rt]
+
+
+def _fit(scored: pd.DataFrame, timed: pd.DataFrame) -> pd.DataFrame:
+    p, n = scored[["p", "n"]].to_numpy(float).T
+    rt, rt_se = timed[["rt", "rt_se"]].to_numpy().T
+    coherence = np.append(scored["coherence"], timed["coherence"])
+    scale = coherence.max()
+    bound = max(np.ptp(rt), 0.01) ** 0.5  # At 0% the mean decision time is the bound squared.
     fit = fit_curve(
-        lambda values: np.where(scored, *wald_curves(coherence, *values)),
-        observed,
-        starts=[[steepness / (scale * bound), bound, 0.8 * fastest] for steepness in (2, 8)],
-        limits=[(1e-3 / scale, 1e4 / scale), (0.01, 20), (0, observed.means.max())],
+        lambda values: np.where(np.arange(len(coherence)) < len(p), *wald_curves(coherence, *values)),
+        Observed(np.rint(p * n), n, rt, rt_se),
+        starts=[[steepness / (scale * bound), bound, 0.8 * rt.min()] for steepness in (2, 8)],
+        limits=[(1e-3 / scale, 1e4 / scale), (0.01, 20), (0, rt.max())],
         may_be_zero=[2],
     )
-    row = dict(zip(_NAMES, fit.values, strict=True)) | {
-        f"{name}_se": se for name, se in zip(_NAMES, fit.errors, strict=True)
-    }
     quality = {"deviance": fit.deviance, "df": len(coherence) - 3, "identified": fit.identified}
-    return pd.DataFrame([row | quality])
+    return pd.DataFrame([estimate_row(_NAMES, fit.values, fit.errors) | quality])

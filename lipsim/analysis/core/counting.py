@@ -1,9 +1,10 @@
 """Spike counts in bins aligned to an event, with censoring."""
 
+import html
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -21,12 +22,15 @@ from .stimulus_events import trial_times
 Limit: TypeAlias = tuple[str, float] | Literal["default", "stimulus"] | None
 Window: TypeAlias = tuple[float, float]
 
+WINDOW = (0.19, 0.55)  # Six bins from when the evidence reaches LIP, as in Churchland and others (2011).
+WIDTH = 0.06
+_BEFORE_RESPONSE = (-0.6, 0.0)
 MOST_BINS = 100_000
 _KEPT = 1 << 25  # Up to this many counts are made at once and kept; more are streamed when needed.
 _MOST_VALUES = 1 << 31
 
 
-class Block(NamedTuple):
+class CountBlock(NamedTuple):
     """The counts of some whole trials. In each row, the bins first … last − 1 are valid."""
 
     rows: slice
@@ -113,14 +117,14 @@ class Counts(Result):
                 "or go through .blocks(), as the analyses do"
             )
 
-    def blocks(self) -> Iterator[Block]:
+    def blocks(self) -> Iterator[CountBlock]:
         """The counts a few trials at a time, so that a recording larger than memory can be analysed."""
         for rows in self._slices:
             if "values" in vars(self):
                 values = self.values[rows]
             else:
                 values = self._fill(rows, np.empty((rows.stop - rows.start, self.bins), np.int32))
-            yield Block(rows, values, *self.valid_range.take(self.trial[rows], axis=1))
+            yield CountBlock(rows, values, *self.valid_range.take(self.trial[rows], axis=1))
 
     @cached_property
     def _slices(self) -> list[slice]:
@@ -161,14 +165,15 @@ class Counts(Result):
     def __repr__(self) -> str:
         return f"<{self.headline()}>"
 
-    _repr_html_: Any = None  # The table is too long to build for a glance.
+    def _repr_html_(self) -> str:
+        return html.escape(repr(self))  # The table is too long to build for a glance.
 
 
 def count(
     rec: Recording,
     align: str = "stim_on",
-    window: Window = (0.19, 0.55),
-    width: float | None = 0.06,
+    window: Window = WINDOW,
+    width: float | None = WIDTH,
     since: Limit = "default",
     until: Limit = "default",
 ) -> Counts:
@@ -183,7 +188,8 @@ def count(
     to microseconds, so a spike on an edge always falls in the later bin.
 
     >>> counts = count(rec, "stim_on", (0.19, 0.55), 0.06)
-    >>> counts.values[counts.valid].mean()
+    >>> counts.values.shape == counts.valid.shape == (len(rec.spikes), 6)
+    True
     """
     counts = _planned(rec, align, window, width, since, until)
     if len(counts.trial) * counts.bins <= _KEPT:
@@ -192,12 +198,7 @@ def count(
 
 
 def _planned(
-    rec: Recording,
-    align: str = "stim_on",
-    window: Window = (0.19, 0.55),
-    width: float | None = 0.06,
-    since: Limit = "default",
-    until: Limit = "default",
+    rec: Recording, align: str, window: Window, width: float | None, since: Limit, until: Limit
 ) -> Counts:
     """Counts for which no spike has been read yet."""
     start, stop = check_window(window)
@@ -216,33 +217,46 @@ def _planned(
 
 
 def as_counts(
-    data: Recording | Counts, binning: dict[str, Any], keep: bool = True, **defaults: Any
+    data: Recording | Counts,
+    align: str,
+    window: Window | None,
+    width: float | None,
+    since: Limit,
+    until: Limit,
+    usual: tuple[Window, float | None] = (WINDOW, WIDTH),
+    keep: bool = True,
 ) -> Counts:
-    """An analysis's first argument as Counts. `binning` holds the user's arguments for `count`.
+    """An analysis's first argument as Counts, from its arguments for `count` and its `usual` window and width.
 
     An analysis that goes through the counts only once has no need to `keep` them.
     """
     if isinstance(data, Counts):
-        if binning:
-            raise ValueError(f"These spikes are already counted; give {', '.join(binning)} to `count`")
+        if window is not None or (align, width, since, until) != ("stim_on", usual[1], "default", "default"):
+            raise ValueError("These spikes are already counted; give the bins and their limits to `count`")
         return data
-    if binning.get("align") == "response":
-        defaults["window"] = (-0.6, 0.0)
-    return (count if keep else _planned)(data, **defaults | binning)
+    if window is None:
+        window = _BEFORE_RESPONSE if align == "response" else usual[0]
+    return (count if keep else _planned)(data, align, window, width, since, until)
 
 
-def single_bin(data: Recording | Counts, binning: dict[str, Any]) -> Counts:
+def single_bin(
+    data: Recording | Counts,
+    align: str,
+    window: Window | None,
+    width: float | None,
+    since: Limit,
+    until: Limit,
+) -> Counts:
     """One count for each train, by default while the stimulus drives it."""
-    defaults: dict[str, Any] = {"window": (0.1, 0.4), "width": None}
-    if binning.get("align", "stim_on") == "stim_on":
-        defaults["until"] = "stimulus"
-    counts = as_counts(data, binning, **defaults)
+    if align == "stim_on" and until == "default" and not isinstance(data, Counts):
+        until = "stimulus"
+    counts = as_counts(data, align, window, width, since, until, ((0.1, 0.4), None))
     if counts.bins > 1:
         raise ValueError("This analysis needs one count for each train; count with width=None")
     return counts
 
 
-def censored(rec: Recording, keep: Any) -> Recording:
+def censored(rec: Recording, keep: pd.Series) -> Recording:
     """The recording with the other trials' events blanked, which censors them without copying the trains."""
     events = rec.trials.filter(["start", "stim_on", "targets_on", "response"]).where(keep, axis=0)
     return Recording.assemble(rec.trials.assign(**events), rec.units, rec.spikes)
@@ -307,7 +321,7 @@ def _event(trials: pd.DataFrame, name: str) -> np.ndarray:
     return np.rint(times * 1e6)
 
 
-def _limit(trials: pd.DataFrame, limit: Any, name: str) -> np.ndarray:
+def _limit(trials: pd.DataFrame, limit: Limit, name: str) -> np.ndarray:
     if not isinstance(limit, tuple | list) or len(limit) != 2 or not np.isfinite(limit[1]):
         raise ValueError(f"{name} must be None or (event, seconds), like ('response', -0.1), not {limit!r}")
     return _event(trials, limit[0]) + np.rint(limit[1] * 1e6)

@@ -1,30 +1,30 @@
 """The trials that behavioural analyses use, and how they are grouped."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any
-
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.bins import quantile_bins
 from lipsim._support.messages import plural
 from lipsim.recording import Recording
+from lipsim.recording.trials import RESULT_COLUMNS
 
-from .needs import NotApplicable, column_list, require, require_recording
+from .grouping import CONDITIONS
+from .needs import Columns, NotApplicable, column_list, require, require_recording
 
 MOST_LEVELS = 30
 _STRAY = 10  # An RT over this many times the median is a code, or a trial that was left running.
 _FEWEST_FOR_MEDIAN = 10
-Z95 = 1.959964
+# These mean the same in a recording and in a result.
+_STANDARD = (*RESULT_COLUMNS, *CONDITIONS, "duration", "subject", "session")
 
 
-def decisions(rec: Recording, by: str | Sequence[str] | None, *needs: str) -> tuple[pd.DataFrame, list[str]]:
-    """The trials that ended in a choice and have every column in `needs`, and `by` as a list.
+def decisions(rec: Recording, by: Columns, *needs: str) -> tuple[pd.DataFrame, list[str]]:
+    """The trials that ended in a choice and have every column in `needs`, and the labels that `by` names.
 
     Where `correct` is not given it follows from the choice and the sign of a non-zero coherence.
     Stray RTs count as missing. Different numbers of targets are different tasks, and are never pooled.
     """
-    require_recording(rec)
-    groups, trials = column_list(by, list(rec.trials)), rec.trials
+    trials, groups = labelled_trials(rec, by)
     require(trials, *needs)
     if "rt" in trials:
         trials = trials.assign(rt=trials["rt"].mask(stray_rts(trials)))
@@ -45,6 +45,14 @@ def decisions(rec: Recording, by: str | Sequence[str] | None, *needs: str) -> tu
     return trials, groups
 
 
+def labelled_trials(rec: Recording, by: Columns) -> tuple[pd.DataFrame, list[str]]:
+    """The trials and `by`. A user's own column is copied as by_<name>, where no analysis will overwrite it."""
+    require_recording(rec)
+    labels = {name: name if name in _STANDARD else f"by_{name}" for name in column_list(by, list(rec.trials))}
+    copies = {label: rec.trials[name] for name, label in labels.items()}
+    return rec.trials.assign(**copies), list(copies)
+
+
 def stray_rts(trials: pd.DataFrame) -> pd.Series:
     """Which trials have an RT over ten times the median, both of their subject and of their subject's coherence."""
     if "rt" not in trials:
@@ -62,9 +70,8 @@ def stray_rts(trials: pd.DataFrame) -> pd.Series:
 
 def describe_strays(strays: int) -> list[str]:
     """A sentence on the stray RTs that were left out, or none."""
-    if not strays:
-        return []
-    return [f"Summaries of RTs leave out {plural(strays, 'RT')} over {_STRAY} times the median."]
+    sentence = f"Summaries of RTs leave out {plural(strays, 'RT')} over {_STRAY} times the median."
+    return [sentence] if strays else []
 
 
 def two_targets(trials: pd.DataFrame) -> bool:
@@ -72,32 +79,32 @@ def two_targets(trials: pd.DataFrame) -> bool:
     return not many and not ("choice" in trials and (trials["choice"] > 1).any())
 
 
-def each_group(table: pd.DataFrame, columns: list[str]) -> Iterator[tuple[dict[str, Any], pd.DataFrame]]:
-    """({column: value}, rows) for each group; the whole table if there are no columns."""
-    if not columns:
-        yield {}, table
-        return
-    for key, rows in table.groupby(columns, observed=True, dropna=False):
-        yield dict(zip(columns, key, strict=True)), rows
+def time_column(trials: pd.DataFrame) -> str | None:
+    """The column that tells how long each decision had: the RT, or else a duration that varies."""
+    return next((name for name in ("rt", "duration") if name in trials and trials[name].nunique() > 1), None)
 
 
-def stack(parts: list[tuple[dict[str, Any], pd.DataFrame]]) -> pd.DataFrame:
-    """One table from each group's, with the groups' columns first."""
-    tables = [table.assign(**key)[list(dict.fromkeys([*key, *table]))] for key, table in parts]
-    return pd.concat(tables, ignore_index=True)
+def decision_times(trials: pd.DataFrame) -> pd.Series:
+    """The values of `time_column`, without stray RTs; NaN if there is no such column."""
+    name = time_column(trials)
+    if name is None:
+        return pd.Series(np.nan, trials.index)
+    return trials[name].mask(stray_rts(trials)) if name == "rt" else trials[name]
+
+
+def check_bins(bins: int) -> None:
+    if not isinstance(bins, int | np.integer) or not 1 <= bins <= 100:
+        raise ValueError(f"bins is a whole number from 1 to 100, not {bins!r}")
+
+
+def equal_bins(values: pd.Series, bins: int) -> pd.Series:
+    """The values themselves, or if there are more than `bins`, the mean of each one's bin of equal counts."""
+    if values.nunique() <= bins:
+        return values
+    known = values.dropna()
+    return known.groupby(quantile_bins(known.to_numpy(float), bins)).transform("mean").reindex_like(values)
 
 
 def levels(coherence: pd.Series) -> pd.Series:
     """Coherence itself, or the mean of each tenth of the trials where it takes too many values to list."""
-    if coherence.nunique() <= MOST_LEVELS:
-        return coherence
-    return coherence.groupby(pd.qcut(coherence, 10, labels=False, duplicates="drop")).transform("mean")
-
-
-def proportion(hits: Any, n: Any) -> dict[str, Any]:
-    """The share of hits, its standard error, and Wilson's 95% interval."""
-    p = hits / n
-    centre = (hits + Z95**2 / 2) / (n + Z95**2)
-    half = Z95 * np.sqrt(n * p * (1 - p) + Z95**2 / 4) / (n + Z95**2)
-    interval = {"low": np.clip(centre - half, 0, p), "high": np.clip(centre + half, p, 1)}
-    return {"n": n, "p": p, "se": np.sqrt(p * (1 - p) / n), **interval}
+    return coherence if coherence.nunique() <= MOST_LEVELS else equal_bins(coherence, 10)

@@ -71,7 +71,7 @@ def detrended(counts: Counts, cells: Groups, detrend: Detrend, each: int) -> tup
     if detrend is not None:
         note = f"{found}, which counts as variance; leave out `detrend` to remove it."
         if drifting.any():
-            warnings.warn(note, DriftWarning, stacklevel=4)
+            warnings.warn(note, DriftWarning, stacklevel=5)
         return cells, Drift(drifting, [note])
     parts = _split(counts, cells, min(stretches, max(_MOST_VALUES // (each * len(cells)), 1)))
     note = f"{found}, so each trial is compared with those near it in time."

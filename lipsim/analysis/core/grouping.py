@@ -1,19 +1,15 @@
-"""Sort trains into groups, by columns of the trials, of the units, or of both together."""
+"""Sort trials and trains into groups, by columns of the trials, of the units, or of both together."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar, Self, TypeAlias
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lipsim._support.messages import suggest
-from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from .needs import NotApplicable, column_list, require
-
-Columns: TypeAlias = str | Sequence[str] | None
+from .needs import Columns, NotApplicable, column_list, require
 
 CONDITIONS = ("coherence", "direction", "prior", "n_targets", "angle")
 _DERIVED = {
@@ -44,42 +40,16 @@ class Groups:
         """Sum [member, …] to [group, …]."""
         return sum_by(self.index, values, len(self))
 
+    def split(self, members: pd.DataFrame) -> list[pd.DataFrame]:
+        """Each group's rows of a table that has one for each member."""
+        return [members] if len(self) == 1 else [rows for _, rows in members.groupby(self.index)]
+
     def check_size(self, each: int, limit: int = _MOST_CELLS) -> None:
         if len(self) * each > limit:
             raise NotApplicable(
                 f"{len(self):,} groups with {each:,} values each are more than the limit of {limit:,}; "
                 "use fewer units or groups, or in Python wider bins or a shorter window"
             )
-
-
-@dataclass(frozen=True, repr=False, eq=False)
-class Grouped(Result):
-    """A result whose arrays start with an axis of `groups`, except for those named in `_shared`."""
-
-    groups: pd.DataFrame
-    _shared: ClassVar[tuple[str, ...]] = ("time",)
-
-    def where(self, **labels: Any) -> Self:
-        """The groups with these labels, as in `result.where(area="LIP")`."""
-        keep = np.ones(len(self.groups), bool)
-        for name in column_list(list(labels), list(self.groups)):
-            column, label = self.groups[name], labels[name]
-            keep &= (column.isna() if pd.isna(label) else column == label).to_numpy(bool, na_value=False)
-            if not keep.any():
-                raise ValueError(f"No group has {name} = {label!r}; {suggest(label, column.unique())}")
-        return self.take(keep)
-
-    def take(self, keep: np.ndarray) -> Self:
-        """The groups marked True."""
-        if keep.all():
-            return self
-        groups = self.groups[keep].reset_index(drop=True)
-        arrays = {
-            name: value[keep]
-            for name, value in vars(self).items()
-            if isinstance(value, np.ndarray) and name not in self._shared
-        }
-        return replace(self, groups=groups, **shaped(groups, **arrays))
 
 
 def sum_by(index: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
@@ -101,27 +71,49 @@ def ratio(top: np.ndarray, bottom: np.ndarray, empty: float = np.nan) -> np.ndar
     )
 
 
-def group_rows(table: pd.DataFrame, columns: Sequence[str]) -> Groups:
+def half_remain(n: np.ndarray) -> np.ndarray:
+    """The bins that at least half of a group's trials reach, from their number [..., bin]. None is empty."""
+    return (2 * n >= n.max(-1, keepdims=True)) & (n > 0)
+
+
+def group_rows(table: pd.DataFrame, columns: Iterable[str]) -> Groups:
     """Group a table's rows. A missing value is a label like any other."""
-    index, columns = np.zeros(len(table), np.int64), list(dict.fromkeys(columns))
+    index = np.zeros(len(table), np.int64)
+    columns = list(dict.fromkeys(columns))
     for name in columns:
         codes, labels = pd.factorize(table[name], sort=True, use_na_sentinel=False)
-        index = pd.factorize(index * len(labels) + codes, sort=True)[0]
-    members = np.unique(index, return_index=True)[1]
-    return Groups(index.astype(np.int32), table[columns].iloc[members].reset_index(drop=True))
+        index = pd.factorize(index * len(labels) + codes, sort=True)[0] if index.any() else codes
+    member = np.empty(index.max(initial=-1) + 1, np.int64)
+    member[index] = np.arange(len(index))
+    return Groups(index.astype(np.int32), table[columns].iloc[member].reset_index(drop=True))
+
+
+def each_group(table: pd.DataFrame, columns: Iterable[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
+    """({column: value}, rows) for each group; the whole table if there are no columns."""
+    groups = group_rows(table, columns)
+    return list(zip(groups.table.to_dict("index").values(), groups.split(table), strict=True))
 
 
 def known_columns(rec: Recording, columns: Columns) -> list[str]:
-    """A user's `by` or `within` as labels. Their own trial column comes before a derived one of the same name."""
-    known = dict.fromkeys([*labelled_trials(rec), *rec.trials, *rec.units, "unit", *_DERIVED])
-    names = column_list(columns, list(known))
-    return [f"by_{name}" if name in OWN_LABELS and name in rec.trials else name for name in names]
+    """A user's `by` or `within` as labels. Their own column comes before a derived one of the same name."""
+    aliased = set_aside(rec)
+    known = [*rec.trials, *aliased.trials, *rec.units, *aliased.units, "unit", *_DERIVED]
+    names = column_list(columns, list(dict.fromkeys(known)))
+    own = {*rec.trials.columns.intersection(OWN_LABELS), *rec.units.columns.intersection(list(_DERIVED))}
+    return [f"by_{name}" if name in own else name for name in names]
 
 
-def labelled_trials(rec: Recording) -> pd.DataFrame:
-    """The trials, with the prefix by_ on any column that is named like one of `OWN_LABELS`."""
-    clashes = rec.trials.columns.intersection(OWN_LABELS)
-    return rec.trials.assign(**{f"by_{name}": rec.trials[name] for name in clashes}).drop(columns=clashes)
+def set_aside(rec: Recording) -> Recording:
+    """The recording with the prefix by_ on any column that is named like a label of ours, such as `side`."""
+    trials = prefixed(rec.trials, [*OWN_LABELS, "area", "unit"])
+    return Recording.assemble(trials, prefixed(rec.units, _DERIVED), rec.spikes, rec.events)
+
+
+def prefixed(table: pd.DataFrame, taken: Iterable[str]) -> pd.DataFrame:
+    """The table with the prefix by_ on any column whose name is taken, and again if that name is in use too."""
+    for name in table.columns.intersection(list(taken)):
+        table = prefixed(table, [f"by_{name}"]).rename(columns={name: f"by_{name}"})
+    return table
 
 
 def output_columns(rec: Recording, by: Columns) -> list[str]:
@@ -145,12 +137,11 @@ def condition_columns(rec: Recording, within: Columns) -> list[str]:
 
 def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
     """Group the trains by trial columns, unit columns, `unit`, `strength`, `evidence` and `side`."""
-    trials = labelled_trials(rec)
+    rec = set_aside(rec)
+    trials = rec.trials
     units = rec.units.assign(unit=np.arange(len(rec.units)))
-    of_units = [
-        name for name in columns if name in ("area", "unit") or (name in units and name not in trials)
-    ]
-    of_trials = [name for name in columns if name in trials and name not in of_units]
+    of_units = [name for name in columns if name in units and name not in trials]
+    of_trials = [name for name in columns if name in trials]
     derived = [name for name in columns if name not in of_units + of_trials]
     for name in derived:
         require(trials, _DERIVED[name][0])
@@ -174,7 +165,7 @@ def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
     return Groups(groups.index[pair], groups.table)
 
 
-def _derive(name: str, trials: pd.DataFrame, target: np.ndarray) -> Any:
+def _derive(name: str, trials: pd.DataFrame, target: np.ndarray) -> np.ndarray:
     if name == "side":
         choice = trials["choice"].to_numpy()
         chosen = np.select([target < 0, choice == target], ["unknown", "Tin"], "Tout")
@@ -197,18 +188,3 @@ def trial_clusters(trial: np.ndarray, group: np.ndarray, groups: int) -> tuple[n
     """
     cluster, keys = pd.factorize(trial.astype(np.int64) * groups + group)
     return cluster, keys // groups, keys % groups
-
-
-def shaped(groups: pd.DataFrame, **arrays: np.ndarray) -> dict[str, Any]:
-    """Drop the leading axis of [group, bin, …] from a result of one area that nothing else splits."""
-    alone = groups.shape == (1, 1)
-    return {name: array[0] if alone and array.ndim > 1 else array for name, array in arrays.items()}
-
-
-def tidy(groups: pd.DataFrame, **columns: np.ndarray) -> pd.DataFrame:
-    """A long table from arrays [group, row], or [row] for those that all groups share."""
-    rows = np.shape(next(iter(columns.values())))[-1]
-    labels = groups.iloc[np.repeat(np.arange(len(groups)), rows)].reset_index(drop=True)
-    values = {name: np.broadcast_to(array, (len(groups), rows)).ravel() for name, array in columns.items()}
-    renamed = {name: f"by_{name}" for name in values}
-    return pd.concat([labels.rename(columns=renamed), pd.DataFrame(values)], axis=1)

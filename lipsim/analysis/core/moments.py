@@ -7,7 +7,7 @@ import numpy as np
 from lipsim._support.jit import kernel
 
 from .counting import Counts
-from .grouping import Groups, ratio
+from .grouping import Groups, group_trains, ratio
 from .resampling import Bootstrap
 
 
@@ -18,6 +18,15 @@ def bin_sums(counts: Counts, cells: Groups) -> np.ndarray:
     for block in counts.blocks():
         _add_powers(block.values, cells.index[block.rows], block.first, block.last, sums)
     return sums
+
+
+def preferred_choices(counts: Counts) -> np.ndarray:
+    """For each unit, the choice before which it fires most in these bins, or −1 if no trial tells."""
+    cells = group_trains(counts.rec, ["unit", "choice"])
+    n, spikes, _ = bin_sums(counts, cells)
+    rates = cells.table.assign(rate=ratio(spikes.sum(1), n.sum(1))).query("choice >= 0").dropna()
+    best = rates.sort_values("rate", ascending=False, kind="stable").groupby("unit")["choice"].first()
+    return best.reindex(range(len(counts.units)), fill_value=-1).to_numpy(np.int64)
 
 
 class Autocovariance(NamedTuple):

@@ -1,11 +1,14 @@
 """What an analysis needs from a recording."""
 
 from collections.abc import Sequence
+from typing import TypeAlias
 
 import pandas as pd
 
 from lipsim._support.messages import suggest
 from lipsim.recording import Recording
+
+Columns: TypeAlias = str | Sequence[str] | None
 
 
 class NotApplicable(ValueError):
@@ -26,10 +29,10 @@ def require(trials: pd.DataFrame, *columns: str) -> None:
             raise NotApplicable(f"This analysis needs the trial column {name!r}, which is absent or empty")
 
 
-def column_list(columns: str | Sequence[str] | None, known: Sequence[str]) -> list[str]:
+def column_list(columns: Columns, known: Sequence[str]) -> list[str]:
     """The argument `by` or `within` as a list of names, each of them known."""
     names = [] if columns is None else [columns] if isinstance(columns, str) else list(columns)
     for name in names:
         if name not in known:
             raise ValueError(f"There is no column {name!r} to group by; {suggest(name, known)}")
-    return names
+    return list(dict.fromkeys(names))

@@ -1,7 +1,5 @@
 """Read a table of events as the evidence of each trial."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
@@ -10,7 +8,7 @@ from lipsim.recording import Recording
 from lipsim.recording.ragged import run_positions
 
 from .decisions import decisions, two_targets
-from .needs import NotApplicable
+from .needs import Columns, NotApplicable
 
 
 def trial_times(trials: pd.DataFrame) -> pd.DataFrame:
@@ -45,7 +43,7 @@ def valued_events(rec: Recording, name: str | None) -> tuple[str, pd.DataFrame]:
     return name, events.assign(value=events["value"].astype(float), order=order)
 
 
-def binary_choices(rec: Recording, by: str | Sequence[str] | None) -> tuple[pd.DataFrame, list[str]]:
+def binary_choices(rec: Recording, by: Columns) -> tuple[pd.DataFrame, list[str]]:
     """As `decisions`, for analyses of the log odds of choice 1."""
     trials, groups = decisions(rec, by, "choice")
     if not two_targets(trials):
@@ -66,10 +64,3 @@ def running_total(events: pd.DataFrame) -> np.ndarray:
         for part in (events["value"].mask(decisive, 0), np.sign(events["value"]) * decisive)
     )
     return np.where(net == 0, finite, np.copysign(np.inf, net))
-
-
-def signed_ranges(values: np.ndarray, each_side: int) -> np.ndarray:
-    """Number ranges of finite values from −each_side to each_side: mirror images, about equally full."""
-    sizes = np.abs(values[values != 0])
-    edges = np.unique(np.quantile(sizes, np.arange(1, each_side) / each_side)) if len(sizes) else sizes
-    return (np.sign(values) * (1 + np.searchsorted(edges + 1e-9, np.abs(values)))).astype(np.int64)

@@ -1,17 +1,18 @@
 """Whether units carry the posterior odds of a choice, or its expected utility."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.bins import quantile_bins
 from lipsim.recording import Recording
 from lipsim.theory import prior_log_odds
 
-from ..core.counting import Counts, as_counts
-from ..core.grouping import Columns, Grouped, group_trains, output_columns, ratio, sum_by, tidy
-from ..core.needs import NotApplicable, require
+from ..core.counting import Counts, Limit, Window, as_counts
+from ..core.grouping import group_trains, output_columns, ratio, sum_by
+from ..core.needs import Columns, NotApplicable, require
+from ..core.results import Grouped
 
 _Z = 2.576  # Two-sided, at 1%.
 _SOURCES = ("reward", "prior")
@@ -38,15 +39,22 @@ class UtilityCoding(Grouped):
     n: np.ndarray
     points: np.ndarray
 
+    _columns = ("reward_slope", "reward_se", "prior_slope", "prior_se", "index", "index_se", "verdict", "n")
+
     def headline(self) -> str:
         return "Coding of prior and reward"
 
-    def to_frame(self) -> pd.DataFrame:
-        columns = {name: value for name, value in vars(self).items() if name not in ("groups", "points")}
-        return tidy(self.groups, **{name: value[:, None] for name, value in columns.items()})
 
-
-def utility_coding(data: Recording | Counts, *, by: Columns = None, **binning: Any) -> UtilityCoding:
+def utility_coding(
+    data: Recording | Counts,
+    *,
+    by: Columns = None,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = None,
+    since: Limit = "default",
+    until: Limit = "default",
+) -> UtilityCoding:
     """Regress rate on the log reward ratio and the log prior odds, each in favour of the unit's target.
 
     Log posterior odds move with the prior alone. The log ratio of expected utilities moves as much for a nat
@@ -56,10 +64,12 @@ def utility_coding(data: Recording | Counts, *, by: Columns = None, **binning: A
     Counts are in one bin, by default the 0.15 s after stim_on. Later, the prior and the reward also decide
     which trials are still running, and the slopes are no longer those of the code.
 
-    >>> utility_coding(rec).where(area="LIP").verdict
+    >>> trials = rec.trials.assign(reward_ratio=np.tile([0.5, 2], 300))
+    >>> utility_coding(ls.Recording.assemble(trials, rec.units, rec.spikes)).where(area="LIP").verdict[0]
+    'no reward signal'
     """
     require(data.trials, "reward_ratio")
-    counts = as_counts(data, binning, window=(0.0, 0.15), width=None)
+    counts = as_counts(data, align, window, width, since, until, ((0.0, 0.15), None))
     if counts.bins > 1:
         raise ValueError("The regression needs one count for each train; count with width=None")
     trials, target = counts.trials, counts.units["target"].to_numpy()[counts.unit]
@@ -89,7 +99,7 @@ def utility_coding(data: Recording | Counts, *, by: Columns = None, **binning: A
 
 def _regress(
     rate: np.ndarray, design: np.ndarray, unit: np.ndarray, trial: np.ndarray
-) -> dict[str, Any] | None:
+) -> dict[str, object] | None:
     (unit, units), (trial, trials) = pd.factorize(unit), pd.factorize(trial)
     both = np.column_stack([rate, design])
     both -= (sum_by(unit, both, len(units)) / np.bincount(unit)[:, None])[unit]
@@ -116,9 +126,9 @@ def _regress(
     points = []
     for column, source in enumerate(_SOURCES[: 1 + varies[1]]):
         nats = pd.Series(design[:, column].round(6))
-        level = nats if nats.nunique() <= 12 else pd.qcut(nats, 8, duplicates="drop")
+        level = quantile_bins(nats.to_numpy(), 12 if nats.nunique() <= 12 else 8)
         partial = pd.DataFrame({"nats": nats, "rate": residual + slopes[column] * nats})
-        points.append(partial.groupby(level, observed=True).mean().assign(source=source))
+        points.append(partial.groupby(level).mean().assign(source=source))
     index = float(ratio(reward, prior))
     return {
         "reward_slope": reward,

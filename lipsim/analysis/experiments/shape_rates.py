@@ -5,47 +5,43 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.bins import signed_bins
 from lipsim._support.messages import suggest
-from lipsim._support.tables import Result
 from lipsim.recording import Recording
 from lipsim.theory.sequential.shapes import partial_log_lr
 
 from ..core.counting import Window, count
 from ..core.decisions import MOST_LEVELS
-from ..core.grouping import Columns, Groups, group_trains, known_columns, ratio, tidy, trial_clusters
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable
-from ..core.stimulus_events import running_total, signed_ranges, trial_times, valued_events
+from ..core.grouping import Groups, group_trains, known_columns, prefixed, ratio, trial_clusters
+from ..core.needs import Columns, NotApplicable
+from ..core.results import Tables
+from ..core.stimulus_events import running_total, trial_times, valued_events
 
-_LATENCY, _POINTS = 0.2, 11
+_LATENCY = 0.2  # Seconds from a shape's onset until LIP shows it.
+_POINTS = 11  # Five ranges of each sign, and zero.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LogLRRates(Result):
+class LogLRRates(Tables):
     """`slopes` has a row for each group and epoch, and `points` the mean rates in ranges of `log_lr`.
 
     `definition` says where the log likelihood ratio came from.
     """
 
-    by: list[str]
     window: Window
     definition: str
     slopes: pd.DataFrame
     points: pd.DataFrame
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.slopes
 
     def headline(self) -> str:
         start, stop = self.window
         return f"Spikes/s per ban ({self.definition}), from {start:g} to {stop:g} s after each shape"
 
 
-@any_labels
 def log_lr_rates(
     rec: Recording,
-    by: Columns = None,
     *,
+    by: Columns = None,
     events: str = "shapes",
     window: Window | None = None,
     log_lr: str | None = None,
@@ -65,7 +61,9 @@ def log_lr_rates(
     trials that were not completed, infinite ratios, units of unknown target, and windows that reach
     within 0.1 s of the response.
 
-    >>> log_lr_rates(rec, by="side").slopes
+    >>> shapes = ls.simulate(ls.preset("shapes").replace({"neurons.units": 2}), 200, seed=1)
+    >>> log_lr_rates(shapes).slopes["epoch"].tolist()
+    [1, 2, 3, 4]
     """
     shapes, times = valued_events(rec, events)[1], trial_times(rec.trials)
     if not len(rec.spikes) or not rec.units["target"].isin([0, 1]).any():
@@ -83,7 +81,8 @@ def log_lr_rates(
                 "The shapes come together rather than in turn; in Python, `log_lr_rates` takes a window"
             )
         window = (round(_LATENCY + 0.2 * interval, 6), round(_LATENCY + 0.8 * interval, 6))
-    groups = group_trains(rec, list(dict.fromkeys(["area", *known_columns(rec, by)])))
+    groups = group_trains(rec, ["area", *known_columns(rec, by)])
+    labels = prefixed(groups.table, ["epoch", "slope", "se", "intercept", "n", "log_lr", "rate"])
     trial, unit = rec.spikes.trial, rec.spikes.unit
     toward = rec.units["target"].map({0: -1, 1: 1}).to_numpy(float)[unit]
     slopes, points = [], []
@@ -95,20 +94,18 @@ def log_lr_rates(
         bans = toward * shape["bans"].to_numpy()[trial]
         used = counts.valid[:, 0] & np.isfinite(bans)
         if used.any():
-            members = Groups(groups.index[used], groups.table)
+            rate = counts.values[used, 0] / counts.width
             line, means = _regress(
-                bans[used], counts.values[used, 0] / counts.width, trial[used], unit[used], members
+                bans[used], rate, trial[used], unit[used], Groups(groups.index[used], labels)
             )
-            slopes.append(tidy(groups.table, **line, epoch=np.array([order + 1])).query("n > 0"))
-            points.append(tidy(groups.table, **means, epoch=np.array([order + 1])).query("n > 0"))
+            slopes.append(line.assign(epoch=order + 1))
+            points.append(means.assign(epoch=order + 1))
     if not slopes:
         raise NotApplicable(f"No train covers {window} s after a shape with a finite log likelihood ratio")
-    labels = [*slopes[0].columns[: groups.table.shape[1]], "epoch"]
-    tables = (
-        pd.concat(parts).set_index(labels).reset_index().sort_values(labels, kind="stable", ignore_index=True)
-        for parts in (slopes, points)
-    )
-    return LogLRRates(labels[:-1], window, definition, *tables)
+    keys = [*labels, "epoch"]
+    tables = [pd.concat(parts).query("n > 0").set_index(keys).reset_index() for parts in (slopes, points)]
+    in_order = [table.sort_values(keys, kind="stable", ignore_index=True) for table in tables]
+    return LogLRRates(list(labels), window, definition, *in_order)
 
 
 def _log_lr(shapes: pd.DataFrame, how: str | None, self_paced: bool) -> tuple[str, np.ndarray]:
@@ -131,9 +128,8 @@ def _log_lr(shapes: pd.DataFrame, how: str | None, self_paced: bool) -> tuple[st
                 'use log_lr="sum" or a column of your own'
             )
         try:
-            return how, partial_log_lr(
-                shapes["value"].to_numpy().reshape(len(sizes), -1), pool, sizes.max()
-            ).ravel()
+            weights = shapes["value"].to_numpy().reshape(len(sizes), -1)
+            return how, partial_log_lr(weights, pool, sizes.max()).ravel()
         except ValueError as error:
             raise NotApplicable(f"{error}, or in Python name a column of your own with log_lr=") from error
     if how not in shapes:
@@ -143,40 +139,26 @@ def _log_lr(shapes: pd.DataFrame, how: str | None, self_paced: bool) -> tuple[st
 
 def _regress(
     bans: np.ndarray, rate: np.ndarray, trial: np.ndarray, unit: np.ndarray, groups: Groups
-) -> tuple[dict[str, np.ndarray], dict[str, np.ndarray]]:
-    """The line as arrays [group, 1], and the points as arrays [group, range of logLR]."""
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Each group's line, and its points in ranges of logLR."""
     cell = trial_clusters(unit, groups.index, len(groups))[0]
     x, y = (values - (np.bincount(cell, values) / np.bincount(cell))[cell] for values in (bans, rate))
-    n, spread = groups.total(np.ones(len(x))), groups.total(x * x).round(12)
-    slope, centre, level = (
-        ratio(groups.total(x * y), spread),
-        *(ratio(groups.total(v), n) for v in (bans, rate)),
-    )
-    residual = y - np.nan_to_num(slope)[groups.index] * x
-    line = {
-        "slope": slope,
-        "se": ratio(_error_of_sum(x * residual, trial, groups.index, len(groups), 2), spread),
-        "intercept": level - slope * centre,
-        "n": n.astype(int),
-    }
+    n = groups.total(np.ones(len(x)))
+    spread = groups.total(x * x).round(12)
+    slope = ratio(groups.total(x * y), spread)
+    centre, level = (ratio(groups.total(values), n) for values in (bans, rate))
+    gain = np.nan_to_num(slope)[groups.index]
+    se = ratio(_error_of_sum(x * (y - gain * x), trial, groups.index, len(groups), 2), spread)
+    line = groups.table.assign(slope=slope, se=se, intercept=level - slope * centre, n=n.astype(int))
     # The points have the units' differences in mean rate removed, as the line does.
-    slot = groups.index * _POINTS + _POINTS // 2 + signed_ranges(bans, _POINTS // 2)
+    adjusted = level[groups.index] + y + gain * (bans - centre[groups.index] - x)
+    slot = groups.index * _POINTS + _POINTS // 2 + signed_bins(bans, _POINTS // 2)
     size = len(groups) * _POINTS
-    adjusted = (
-        level[groups.index] + np.nan_to_num(slope)[groups.index] * (bans - centre[groups.index]) + residual
-    )
     trains = np.bincount(slot, minlength=size)
-    mean = ratio(np.bincount(slot, adjusted, size), trains)
-    means = {
-        "log_lr": ratio(np.bincount(slot, bans, size), trains),
-        "rate": mean,
-        "se": ratio(_error_of_sum(adjusted - mean[slot], trial, slot, size, 1), trains),
-        "n": trains,
-    }
-    return (
-        {name: values[:, None] for name, values in line.items()},
-        {name: values.reshape(-1, _POINTS) for name, values in means.items()},
-    )
+    log_lr, mean = (ratio(np.bincount(slot, values, size), trains) for values in (bans, adjusted))
+    se = ratio(_error_of_sum(adjusted - mean[slot], trial, slot, size, 1), trains)
+    labels = groups.table.iloc[np.arange(size) // _POINTS]
+    return line, labels.assign(log_lr=log_lr, rate=mean, se=se, n=trains)
 
 
 def _error_of_sum(
@@ -185,6 +167,5 @@ def _error_of_sum(
     """The standard error of each group's sum of residual terms, with trials independent."""
     cluster, _, owner = trial_clusters(trial, group, size)
     trials = np.bincount(owner, minlength=size)
-    return np.sqrt(
-        ratio(np.bincount(owner, np.bincount(cluster, terms) ** 2, size) * trials, trials - fitted)
-    )
+    scatter = np.bincount(owner, np.bincount(cluster, terms) ** 2, size)
+    return np.sqrt(ratio(scatter * trials, trials - fitted))

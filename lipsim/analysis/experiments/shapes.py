@@ -1,25 +1,25 @@
 """How choices follow the weights of shapes, in bans."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from lipsim._support.tables import Result
+from lipsim._numerics.bins import signed_bins
+from lipsim._numerics.estimates import as_text, estimate_row, proportions
+from lipsim._numerics.glm import logistic_regression
 from lipsim.recording import Recording
 
-from ..core.decisions import MOST_LEVELS, each_group, proportion, stack
-from ..core.labels import any_labels
-from ..core.log_odds_fit import fit_log_odds
-from ..core.needs import NotApplicable
+from ..core.decisions import MOST_LEVELS
+from ..core.grouping import each_group
+from ..core.needs import Columns, NotApplicable
+from ..core.results import Tables, by_group
 from ..core.stimulus_events import (
     binary_choices,
     check_non_decision,
     running_total,
-    signed_ranges,
     trial_times,
     valued_events,
 )
@@ -29,36 +29,27 @@ _CUTOFFS = np.arange(101) / 100
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ShapeChoices(Result):
+class ShapeChoices(Tables):
     """`points` has the share of choice 1 at each total `weight`; `params` has `bias` in bans, and `slope`.
 
     Its `non_decision` is how long before the response a shape had to come to be counted.
     """
 
-    by: list[str]
     points: pd.DataFrame
     params: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.points
-
     def headline(self) -> str:
-        params = self.params.to_string(index=False, float_format="{:.4g}".format)
-        return f"Choices against the total weight, in bans\n{params}"
+        return f"Choices against the total weight, in bans\n{as_text(self.params)}"
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SubjectiveWeights(Result):
+class SubjectiveWeights(Tables):
     """`table` has each shape's `assigned` weight, and its fitted `weight` and `se` in bans from `n` showings.
 
     `non_decision` is how long before the response a shape had to come to be counted.
     """
 
-    by: list[str]
     table: pd.DataFrame
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.table
 
     def headline(self) -> str:
         return "Subjective weights, in bans"
@@ -73,16 +64,12 @@ def _levels(weight: pd.Series) -> pd.Series:
     if weight.nunique() <= MOST_LEVELS:
         return weight
     finite = weight[np.isfinite(weight)]
-    return (
-        finite.groupby(signed_ranges(finite.to_numpy(), 5))
-        .transform("mean")
-        .reindex_like(weight)
-        .fillna(weight)
-    )
+    means = finite.groupby(signed_bins(finite.to_numpy(), 5)).transform("mean")
+    return means.reindex_like(weight).fillna(weight)
 
 
 def _shown(
-    rec: Recording, name: str, by: str | Sequence[str] | None, non_decision: float | None
+    rec: Recording, name: str, by: Columns, non_decision: float | None
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str], pd.Series]:
     """The shapes that count, the trials with a choice and any of them, `by` as a list, and each trial's cutoff."""
     check_non_decision(non_decision or 0)
@@ -95,8 +82,8 @@ def _shown(
     cutoff = pd.Series(non_decision, rec.trials.index, float)
     if non_decision is None:
         for _, rows in each_group(trials, groups):
-            mine = events["trial"].isin(rows.index)
-            cutoff[rows.index] = _best_cutoff(events[mine], lead[mine].to_numpy(), rows["choice"])
+            own = events["trial"].isin(rows.index)
+            cutoff[rows.index] = _best_cutoff(events[own], lead[own].to_numpy(), rows["choice"])
     events = events[~(lead < cutoff.to_numpy()[events["trial"]])]
     if events.empty:
         raise NotApplicable(f"No trial with a choice has any of the events {name!r} in time to affect it")
@@ -123,13 +110,8 @@ def _best_cutoff(events: pd.DataFrame, lead: np.ndarray, choice: pd.Series) -> f
     return float(best[len(best) // 2])
 
 
-@any_labels
 def shape_choices(
-    rec: Recording,
-    by: str | Sequence[str] | None = None,
-    *,
-    events: str = "shapes",
-    non_decision: float | None = None,
+    rec: Recording, by: Columns = None, *, events: str = "shapes", non_decision: float | None = None
 ) -> ShapeChoices:
     """Fit P(choice 1) = 1/(1 + 10^−(bias + slope·W)), where W is the sum of a trial's weights in bans.
 
@@ -140,38 +122,33 @@ def shape_choices(
     A slope of 1 matches the probability of reward. Trials with an infinite W are listed but not fitted. If
     W predicts every choice, the slope is infinite and `identified` is False. Points have Wilson's intervals.
 
-    >>> shape_choices(rec, by="subject").params
+    >>> shapes = ls.simulate(ls.preset("shapes").replace({"neurons": None}), 1000, seed=1)
+    >>> round(shape_choices(shapes).params["slope"][0])
+    1
     """
     shown, trials, groups, cutoff = _shown(rec, events, by, non_decision)
     total = pd.Series(running_total(shown), shown["trial"]).groupby(level=0).last()
-    points, params = [], []
-    for key, rows in each_group(trials, groups):
-        weight, choice = total[rows.index], rows["choice"].astype(float)
-        finite = np.isfinite(weight)
-        fit = fit_log_odds(
-            choice[finite].to_numpy(), weight[finite].to_numpy()[:, None], np.ones(finite.sum())
+
+    def analyse(rows: pd.DataFrame) -> list[pd.DataFrame]:
+        weight = total[rows.index]
+        finite = weight[np.isfinite(weight)]
+        choice = rows["choice"].astype(float)
+        fit = logistic_regression(
+            choice[finite.index].to_numpy(), np.column_stack([np.ones(len(finite)), finite])
         )
-        (slope, bias), (slope_se, bias_se) = fit.values / BAN, fit.errors / BAN
-        identified = bool(np.isfinite(fit.values).all())
-        bias = bias if identified else np.nan
+        row = estimate_row(["bias", "slope"], fit.limits / BAN, fit.errors / BAN)
+        row["bias"] = row["bias"] if fit.identified else np.nan
+        row |= {"non_decision": cutoff[rows.index[0]], "n": len(finite), "identified": fit.identified}
         level = _levels(weight).rename("weight")
-        tally = choice.groupby(level).agg(["sum", "size"])
-        fitted = pd.Series(choice_curve(weight[finite], bias, slope)).groupby(level).mean()
-        table = pd.DataFrame({**proportion(tally["sum"], tally["size"]), "fit": fitted})
-        row = {"bias": bias, "slope": slope, "bias_se": bias_se, "slope_se": slope_se}
-        row["non_decision"] = cutoff[rows.index[0]]
-        points.append((key, table.reset_index()))
-        params.append((key, pd.DataFrame([row | {"n": finite.sum(), "identified": identified}])))
-    return ShapeChoices(groups, stack(points), stack(params))
+        fitted = pd.Series(choice_curve(finite, row["bias"], row["slope"])).groupby(level).mean()
+        return [proportions(choice, level).join(fitted.rename("fit"), "weight"), pd.DataFrame([row])]
+
+    names, tables = by_group(trials, groups, analyse)
+    return ShapeChoices(names, *tables)
 
 
-@any_labels
 def subjective_weights(
-    rec: Recording,
-    by: str | Sequence[str] | None = None,
-    *,
-    events: str = "shapes",
-    non_decision: float | None = None,
+    rec: Recording, by: Columns = None, *, events: str = "shapes", non_decision: float | None = None
 ) -> SubjectiveWeights:
     """Fit P(choice 1) = 1/(1 + 10^−Σ wⱼ·nⱼ), where nⱼ is how often shape j appeared on the trial.
 
@@ -180,7 +157,9 @@ def subjective_weights(
     told from a shift of every weight. A shape that no choice contradicts has an infinite weight and no error.
     The arguments are those of `shape_choices`.
 
-    >>> subjective_weights(rec).to_frame()
+    >>> shapes = ls.simulate(ls.preset("shapes").replace({"neurons": None}), 1000, seed=1)
+    >>> len(subjective_weights(shapes).to_frame())
+    10
     """
     shown, trials, groups, cutoff = _shown(rec, events, by, non_decision)
     value = shown["value"]
@@ -196,20 +175,21 @@ def subjective_weights(
     flip = np.where(value * usual < 0, -1, 1) if "shape" in shown else np.ones(len(value))
     value = value * flip
     counts = np.bincount(trial * len(shapes) + code, flip, len(rec.trials) * len(shapes))
-    tables = []
-    for key, rows in each_group(trials, groups):
-        design, mine = counts.reshape(-1, len(shapes))[rows.index], np.isin(trial, rows.index)
+
+    def analyse(rows: pd.DataFrame) -> list[pd.DataFrame]:
+        design = counts.reshape(-1, len(shapes))[rows.index]
         bias = np.ones((len(rows), int(np.ptp(design.sum(axis=1)) > 0)))
-        fit = fit_log_odds(rows["choice"].to_numpy(float), design, bias)
-        table = pd.DataFrame(
-            {
-                "shape": shapes if "shape" in shown else np.arange(len(shapes)),
-                "assigned": value[mine].groupby(code[mine]).mean().reindex(range(len(shapes))),
-                "weight": fit.values[: len(shapes)] / BAN,
-                "se": fit.errors[: len(shapes)] / BAN,
-                "n": np.bincount(code[mine], minlength=len(shapes)),
-                "non_decision": cutoff[rows.index[0]],
-            }
-        )
-        tables.append((key, table[table["n"] > 0].sort_values("assigned", kind="stable")))
-    return SubjectiveWeights(groups, stack(tables))
+        fit = logistic_regression(rows["choice"].to_numpy(float), np.column_stack([design, bias]))
+        seen = np.isin(trial, rows.index)
+        columns = {
+            "shape": shapes if "shape" in shown else np.arange(len(shapes)),
+            "assigned": value[seen].groupby(code[seen]).mean().reindex(range(len(shapes))),
+            "weight": fit.limits[: len(shapes)] / BAN,
+            "se": fit.errors[: len(shapes)] / BAN,
+            "n": np.bincount(code[seen], minlength=len(shapes)),
+            "non_decision": cutoff[rows.index[0]],
+        }
+        return [pd.DataFrame(columns)[columns["n"] > 0].sort_values("assigned", kind="stable")]
+
+    names, tables = by_group(trials, groups, analyse)
+    return SubjectiveWeights(names, *tables)

@@ -1,23 +1,22 @@
 """What changes with the number of targets: accuracy, RT, and where the rate starts and ends."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from lipsim._support.tables import Result
+from lipsim._numerics.estimates import as_text, proportions
 from lipsim.recording import Recording
 
 from ..core.counting import Counts, Window, count
-from ..core.decisions import decisions, each_group, levels, proportion, stack
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable, require
+from ..core.decisions import decisions, levels
+from ..core.needs import Columns, NotApplicable, require
+from ..core.results import Tables, by_group
 from ..core.stimulus_events import trial_times
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TargetNumber(Result):
+class TargetNumber(Tables):
     """Two tables, whose columns `…_change` give the difference from the fewest targets.
 
     behaviour: accuracy `p`, with Wilson's interval, and mean `rt`, for each `n_targets` and `coherence`.
@@ -25,25 +24,15 @@ class TargetNumber(Result):
         spikes from units of known target on trials with an RT.
     """
 
-    by: list[str]
     behaviour: pd.DataFrame
     rates: pd.DataFrame
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.behaviour
-
     def headline(self) -> str:
-        rates = self.rates.to_string(index=False, float_format="{:.4g}".format)
-        return "Effects of the number of targets" + (f"\n{rates}" if len(self.rates) else "")
+        return "Effects of the number of targets" + (f"\n{as_text(self.rates)}" if len(self.rates) else "")
 
 
-@any_labels
 def target_number(
-    rec: Recording,
-    by: str | Sequence[str] | None = None,
-    *,
-    start: Window = (0.1, 0.2),
-    end: Window = (-0.07, -0.03),
+    rec: Recording, *, by: Columns = None, start: Window = (0.1, 0.2), end: Window = (-0.07, -0.03)
 ) -> TargetNumber:
     """Behaviour, starting rate and end point for each value of `n_targets`, which is 2 where it is missing.
 
@@ -54,7 +43,9 @@ def target_number(
     mean. Only units seen with every number of targets count, if there are any, so that a change is not one of
     units. Errors are over whole trials.
 
-    >>> target_number(rec).rates
+    >>> both = ls.simulate(ls.preset("four-choice", targets=[2, 4]), 100, seed=1)
+    >>> target_number(both).rates.query("area == 'LIP'")["n_targets"].tolist()
+    [2, 4]
     """
     require(rec.trials, "n_targets")
     times = trial_times(rec.trials)
@@ -68,31 +59,32 @@ def target_number(
     if trials["correct"].isna().all():
         raise NotApplicable("Comparing numbers of targets needs the trial column `correct` or `direction`")
     trials = trials.assign(coherence=levels(trials["coherence"].abs()))
-    behaviour = stack([(key, _behaviour(rows)) for key, rows in each_group(trials, groups)])
-    rates = []
+    trains = pd.DataFrame(columns=["trial", "unit"], dtype=int)
     if len(rec.spikes) and trials["rt"].notna().any() and times["stim_on"].notna().any():
         target = rec.units["target"].to_numpy()[rec.spikes.unit]
         own = table["choice"].to_numpy()[rec.spikes.trial] == target
-        trains = pd.concat(
-            [
-                _trains(count(rec, "stim_on", start, None), target >= 0).assign(late=False),
-                _trains(count(rec, "response", end, None), own).assign(late=True),
-            ]
+        early = _trains(count(rec, "stim_on", start, None), target >= 0).assign(late=False)
+        trains = pd.concat([early, _trains(count(rec, "response", end, None), own).assign(late=True)])
+
+    def analyse(rows: pd.DataFrame) -> list[pd.DataFrame]:
+        timed = trains.join(rows.dropna(subset="rt")["n_targets"], on="trial", how="inner").reset_index(
+            drop=True
         )
-        for key, rows in each_group(trials[trials["rt"].notna()], groups):
-            mine = trains.join(rows["n_targets"], on="trial", how="inner").reset_index(drop=True)
-            for area, members in mine.groupby(rec.units["area"].to_numpy()[mine["unit"]]):
-                if members["late"].nunique() == 2 and len(found := _rates(members)):
-                    rates.append(({"area": area} | key, found))
-    return TargetNumber(groups, behaviour, stack(rates) if rates else pd.DataFrame())
+        areas = timed.groupby(rec.units["area"].to_numpy()[timed["unit"]])
+        rates = [_rates(part).assign(area=area) for area, part in areas if part["late"].nunique() == 2]
+        return [_behaviour(rows), pd.concat([pd.DataFrame(), *(each for each in rates if len(each))])]
+
+    names, (behaviour, rates) = by_group(trials, groups, analyse)
+    return TargetNumber(
+        names, behaviour, rates.set_index("area").reset_index() if len(rates) else pd.DataFrame()
+    )
 
 
 def _behaviour(trials: pd.DataFrame) -> pd.DataFrame:
     cells = [trials["n_targets"], trials["coherence"]]
-    scored = trials["correct"].groupby(cells)
     rt = trials["rt"].where((trials["correct"] == 1) | (trials["coherence"] == 0)).groupby(cells)
-    table = pd.DataFrame({**proportion(scored.sum(), scored.count()), "rt": rt.mean(), "rt_se": rt.sem()})
-    table = table.rename(columns={"se": "p_se"}).reset_index()
+    table = proportions(trials["correct"], cells).rename(columns={"se": "p_se"})
+    table[["rt", "rt_se"]] = rt.agg(["mean", "sem"]).to_numpy()
     return _with_changes(table, ["p", "rt"], table["coherence"])
 
 
@@ -118,13 +110,13 @@ def _rates(trains: pd.DataFrame) -> pd.DataFrame:
     trains = trains[trains.groupby(["unit", "n_targets"])["late"].transform("nunique") == 2]
     shared = trains.groupby("unit")["n_targets"].transform("nunique") == trains["n_targets"].nunique()
     rows = []
-    for targets, mine in (trains[shared] if shared.any() else trains).groupby("n_targets"):
-        units, size, late = mine["unit"].nunique(), mine["size"], mine["late"].astype(float)
-        residual = mine["rate"] - mine.groupby(["unit", "late"])["rate"].transform("mean")
-        row = {"n_targets": targets, "units": units, "trials": mine["trial"].nunique()}
+    for targets, own in (trains[shared] if shared.any() else trains).groupby("n_targets"):
+        units, size, late = own["unit"].nunique(), own["size"], own["late"].astype(float)
+        residual = own["rate"] - own.groupby(["unit", "late"])["rate"].transform("mean")
+        row = {"n_targets": targets, "units": units, "trials": own["trial"].nunique()}
         for name, sign in (("start", 1 - late), ("end", late), ("excursion", 2 * late - 1)):
-            errors = (sign * residual / np.sqrt(size * (size - 1))).groupby(mine["trial"]).sum()
-            row[name] = (sign * mine["rate"] / size).sum() / units
+            errors = (sign * residual / np.sqrt(size * (size - 1))).groupby(own["trial"]).sum()
+            row[name] = (sign * own["rate"] / size).sum() / units
             row[f"{name}_se"] = np.linalg.norm(errors) / units
         rows.append(row)
     table = pd.DataFrame(rows)

@@ -6,15 +6,23 @@ import numpy as np
 import pandas as pd
 from scipy.special import stdtr
 
-from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from ..behaviour.wagers import equal_bins, opted_out
+from ..behaviour.wagers import opted_out
 from ..core.counting import Counts, Window, count
-from ..core.decisions import levels
-from ..core.grouping import Columns, Groups, group_rows, group_trains, output_columns, ratio, sum_by
-from ..core.labels import any_labels, set_aside
-from ..core.needs import NotApplicable, require
+from ..core.decisions import equal_bins, levels
+from ..core.grouping import (
+    Groups,
+    group_rows,
+    group_trains,
+    known_columns,
+    output_columns,
+    ratio,
+    set_aside,
+    sum_by,
+)
+from ..core.needs import Columns, NotApplicable, require, require_recording
+from ..core.results import Tables, beside
 from ..firing.rates import PSTH, psth
 
 _FEWEST = 5  # Trials of each kind that a unit needs.
@@ -31,7 +39,7 @@ _FIGURES = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SureRates(Result):
+class SureRates(Tables):
     """`test` has a row for each area and group, with means over units, each with its standard error (`_se`).
 
     rate_tin, rate_sure, rate_tout: spikes/s in the window.
@@ -48,17 +56,13 @@ class SureRates(Result):
     early: PSTH | None
     late: PSTH
 
-    def to_frame(self) -> pd.DataFrame:
-        return self.test
-
     def headline(self) -> str:
         start, stop = self.window
         return f"Rates from {start:g} to {stop:g} s after {self.late.align}, on trials with a sure target"
 
 
-@any_labels
 def sure_rates(
-    rec: Recording, align: str | None = None, window: Window | None = None, by: Columns = None
+    rec: Recording, align: str | None = None, window: Window | None = None, *, by: Columns = None
 ) -> SureRates:
     """Rates for Tin, Tout and sure choices, and whether the sure trials' middling mean is one rate or a mixture.
 
@@ -74,9 +78,13 @@ def sure_rates(
     trials would exaggerate the mixture's spread. Units count by their sure trials. Errors come from a jackknife
     of whole trials.
 
-    >>> sure_rates(rec).test[["rate_tin", "rate_sure", "rate_tout", "p_value"]]
+    >>> test = sure_rates(ls.simulate(ls.preset("wager"), 500, seed=1)).test.iloc[0]
+    >>> bool(test.rate_tout < test.rate_sure < test.rate_tin)
+    True
     """
-    rec, by = set_aside(rec, by)
+    require_recording(rec)
+    by = known_columns(rec, by)
+    rec = set_aside(rec)
     require(rec.trials, "choice")
     sure, offered = opted_out(rec.trials)
     if not sure.any():
@@ -93,7 +101,7 @@ def sure_rates(
     sides = [*columns, "side"]
     early = psth(rec, by=sides, window=(-0.1, 0.8), smooth=0.06) if "stim_on" in rec.trials else None
     late = psth(rec, by=sides, align=align, window=(window[0] - 0.4, window[1] + 0.6), smooth=0.06)
-    return SureRates(test, window, early, late)
+    return SureRates(list(test.columns[: len(columns)]), test, window, early, late)
 
 
 def _matching_weights(trials: pd.DataFrame, sure: np.ndarray, columns: list[str]) -> np.ndarray:
@@ -101,9 +109,8 @@ def _matching_weights(trials: pd.DataFrame, sure: np.ndarray, columns: list[str]
     table = trials.filter([*columns, "subject", "prior", "coherence", "duration"])
     if "coherence" in table:
         table = table.assign(coherence=levels(table["coherence"].abs()))
-    table = table.assign(
-        **{name: equal_bins(table[name], 4) for name in ("duration", "prior") if name in table}
-    )
+    for name in table.columns.intersection(["duration", "prior"]):
+        table[name] = equal_bins(table[name], 4)
     strata = group_rows(table, list(table))
     odds = ratio(strata.total(1.0 * sure), strata.total(1.0 - sure), 0)
     return np.where(sure, 1, odds[strata.index])
@@ -118,10 +125,8 @@ def _test(counts: Counts, units: Groups, columns: list[str]) -> pd.DataFrame:
     bundles = min(_BUNDLES, len(choice))
     bundle = np.argsort(np.argsort(choice, kind="stable")) % bundles
     units.check_size(15 * bundles)
-    slot, rate = (
-        (bundle[counts.trial] * len(units) + units.index) * 3 + side,
-        counts.values[:, 0] / counts.width,
-    )
+    slot = (bundle[counts.trial] * len(units) + units.index) * 3 + side
+    rate = counts.values[:, 0] / counts.width
     terms = (1.0 * (weight > 0), weight, weight**2, weight * rate, weight * rate**2)
     sums = np.array([sum_by(slot, term, bundles * len(units) * 3) for term in terms])
     sums = sums.reshape(len(terms), bundles, len(units), 3).transpose(0, 3, 2, 1)
@@ -134,10 +139,12 @@ def _test(counts: Counts, units: Groups, columns: list[str]) -> pd.DataFrame:
     figures = _figures(*np.concatenate([whole, whole - sums], axis=-1)[1:]) * trains[:, None, None]
     means = ratio(areas.total(figures), areas.total(trains)[:, None, None])
     errors = np.sqrt((bundles - 1) * means[..., 1:].var(axis=-1))
-    table = areas.table.assign(units=areas.total(1.0 * (trains > 0)).astype(int))
+    table = pd.DataFrame({"units": areas.total(1.0 * (trains > 0)).astype(int)})
     for index, name in enumerate(_FIGURES):
         table[name], table[f"{name}_se"] = means[:, index, 0], errors[:, index]
-    return table.assign(p_value=stdtr(bundles - 1, -ratio(means[:, -1, 0], errors[:, -1])))
+    return beside(
+        areas.table, table.assign(p_value=stdtr(bundles - 1, -ratio(means[:, -1, 0], errors[:, -1])))
+    )
 
 
 def _figures(weight: np.ndarray, squared: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:

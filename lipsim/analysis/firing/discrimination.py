@@ -1,28 +1,26 @@
 """ROC analyses: how well a unit's count tells the direction of motion, and the coming choice."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.estimates import as_text
 from lipsim.recording import Recording
 
 from ..behaviour.choices import fit_weibulls
-from ..core.counting import Counts, single_bin
+from ..core.counting import Counts, Limit, Window, single_bin
 from ..core.grouping import (
-    Columns,
-    Grouped,
     Groups,
     condition_columns,
     group_rows,
     group_trains,
     output_columns,
     ratio,
-    tidy,
     trial_clusters,
 )
-from ..core.needs import NotApplicable
+from ..core.needs import Columns, NotApplicable
+from ..core.results import Grouped, tidy
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -33,11 +31,10 @@ class ChoiceProbability(Grouped):
     se: np.ndarray
     n: np.ndarray
 
+    _columns = ("cp", "se", "n")
+
     def headline(self) -> str:
         return "Choice probability"
-
-    def to_frame(self) -> pd.DataFrame:
-        return tidy(self.groups, cp=self.cp[:, None], se=self.se[:, None], n=self.n[:, None])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,15 +59,22 @@ class Neurometric(Grouped):
             columns[name], columns[f"{name}_se"] = np.array(found).T[..., None]
         return tidy(fits.table, **columns)
 
-    def headline(self) -> str:
-        return f"Neurometric function\n{self.params.to_string(max_rows=10, float_format='{:.4g}'.format)}"
+    _columns = ("roc", "se", "n")
 
-    def to_frame(self) -> pd.DataFrame:
-        return tidy(self.groups, roc=self.roc[:, None], se=self.se[:, None], n=self.n[:, None])
+    def headline(self) -> str:
+        return f"Neurometric function\n{as_text(self.params, 10)}"
 
 
 def choice_probability(
-    data: Recording | Counts, *, within: Columns = None, by: Columns = None, **binning: Any
+    data: Recording | Counts,
+    *,
+    by: Columns = None,
+    within: Columns = None,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = None,
+    since: Limit = "default",
+    until: Limit = "default",
 ) -> ChoiceProbability:
     """The chance that a count before a Tin choice exceeds one before a Tout choice, with ties as half.
 
@@ -81,28 +85,38 @@ def choice_probability(
     Counts are in one bin, by default from 0.1 to 0.4 s after stim_on; trials that end sooner are censored.
     `data`, `by` and the standard error are as in `psth`.
 
-    >>> choice_probability(rec, by="unit")
+    >>> bool(choice_probability(rec).where(area="LIP").cp[0] > 0.5)
+    True
     """
-    counts = single_counts(data, binning)
+    counts = single_bin(data, align, window, width, since, until)
     columns = output_columns(counts.rec, by)
     strata = [*columns, "unit", *condition_columns(counts.rec, within)]
     cells = group_trains(counts.rec, [*strata, "side"])
     side = cells.table["side"].to_numpy()
     kind = np.select([side == "Tin", side == "Tout"], [1, 0], -1)
-    groups, *arrays = _roc_areas(counts, cells, kind, strata, columns, "both choices in one condition")
-    return ChoiceProbability(groups, *arrays)
+    groups, cp, se, n = _roc_areas(counts, cells, kind, strata, columns, "both choices in one condition")
+    return ChoiceProbability(groups, cp, se, n)
 
 
-def neurometric(data: Recording | Counts, *, by: Columns = "unit", **binning: Any) -> Neurometric:
+def neurometric(
+    data: Recording | Counts,
+    *,
+    by: Columns = "unit",
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = None,
+    since: Limit = "default",
+    until: Limit = "default",
+) -> Neurometric:
     """At each coherence above zero, the ROC area between counts for motion toward and away from the target.
 
     A Weibull curve, 1 − ½·exp(−(C/alpha)^beta), is fitted with each area weighted by its standard error.
     A fit that the data do not pin down is None. `by=None` pools each area's units, which are still only
     compared with themselves. The window and the other arguments are those of `choice_probability`.
 
-    >>> neurometric(rec.select(units="area == 'MT'")).params
+    >>> thresholds = neurometric(rec.select(units="area == 'MT'")).params["alpha"]
     """
-    counts = single_counts(data, binning)
+    counts = single_bin(data, align, window, width, since, until)
     columns = [name for name in output_columns(counts.rec, by) if name != "strength"]
     strata = [*columns, "strength", "unit"]
     cells = group_trains(counts.rec, [*strata, "evidence"])
@@ -129,21 +143,15 @@ def _weibulls(
     return np.array([curve if curve.identified else None for curve in fit_weibulls(*points)])[fit]
 
 
-def single_counts(data: Recording | Counts, binning: dict[str, Any]) -> Counts:
-    """The counts of `single_bin`, from a recording in which some unit's target is known."""
-    counts = single_bin(data, binning)
-    if (counts.units["target"] < 0).all():
-        raise NotApplicable("This analysis needs the unit column 'target', which is unknown for every unit")
-    return counts
-
-
 def _roc_areas(
     counts: Counts, cells: Groups, kind: np.ndarray, strata: list[str], columns: list[str], needed: str
-) -> tuple[Any, ...]:
+) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
     """The groups' table, ROC areas, errors and trains. `kind` is 1 or 0 for each cell's class, or else −1.
 
     The area is Mann and Whitney's U summed over strata. Its error is DeLong's, summed within trials.
     """
+    if (counts.units["target"] < 0).all():
+        raise NotApplicable("This analysis needs the unit column 'target', which is unknown for every unit")
     stratum, groups = cells.merged(strata), cells.merged(columns)
     tally = np.zeros((len(cells), 1), np.int64)
     for block in counts.blocks():

@@ -10,9 +10,9 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
 from ..core.counting import Window, alignment, check_window
-from ..core.grouping import Columns, group_trains, known_columns
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable
+from ..core.grouping import group_trains, known_columns
+from ..core.needs import Columns, NotApplicable
+from ..core.results import beside
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -35,18 +35,16 @@ class Raster(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each spike."""
-        labels = self.rows[["trial", *self.by]].iloc[self.row].reset_index(drop=True)
-        return labels.rename(columns={"row": "by_row", "time": "by_time"}).assign(
-            row=self.row, time=self.time
-        )
+        labels = self.rows[["trial", *self.by]].iloc[self.row]
+        return beside(labels, pd.DataFrame({"row": self.row, "time": self.time}))
 
 
-@any_labels
 def raster(
     rec: Recording,
     unit: int = 0,
     align: str = "stim_on",
     window: Window = (-0.1, 1.2),
+    *,
     by: Columns = None,
     most: int | None = None,
 ) -> Raster:
@@ -55,10 +53,12 @@ def raster(
     Rows are the trials on which the unit was recorded and the event happened, silent ones included,
     sorted by `by` (as in `psth`) and then by RT. `most` keeps that many, evenly spaced through the session.
 
-    >>> raster(rec, unit=3, by="side", most=80)
+    >>> len(raster(rec, unit=3, by="side", most=80).rows)
+    80
     """
-    window, names = check_window(window), known_columns(rec, by)
+    window = check_window(window)
     zero, _ = alignment(rec, align, None, None)
+    names = known_columns(rec, by)
     if unit not in range(len(rec.units)):
         raise ValueError(f"unit must be a row of the units, from 0 to {len(rec.units) - 1}, not {unit!r}")
     trials = rec.spikes.trial[rec.spikes.unit == unit]
@@ -71,9 +71,9 @@ def raster(
     groups = group_trains(shown, ["area", *names])
     order = np.lexsort((shown.trials.get("rt", trials), groups.index))
     events = shown.trials.filter(["stim_on", "response"]).sub(zero[trials] / 1e6, axis=0)
-    rows = groups.table[names].iloc[groups.index].reset_index(drop=True).assign(**events, trial=trials)
+    rows = beside(groups.table[names].iloc[groups.index], events.assign(trial=trials))
     time = shown.spikes.times - np.repeat(zero[trials], shown.spikes.count)
     row = np.repeat(np.argsort(order), shown.spikes.count)
     inside = (time >= np.rint(window[0] * 1e6)) & (time < np.rint(window[1] * 1e6))
     rows = rows.iloc[order].reset_index(drop=True)
-    return Raster(unit, align, window, names, rows, row[inside], time[inside] / 1e6)
+    return Raster(unit, align, window, list(rows)[: len(names)], rows, row[inside], time[inside] / 1e6)

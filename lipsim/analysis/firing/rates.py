@@ -2,28 +2,19 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lipsim._support import jit
 from lipsim._support.messages import suggest
 from lipsim.recording import Recording
 
-from ..core.counting import Counts, as_counts
-from ..core.grouping import (
-    Columns,
-    Grouped,
-    Groups,
-    group_trains,
-    output_columns,
-    ratio,
-    shaped,
-    tidy,
-    trial_clusters,
-)
+from ..core.counting import Counts, Limit, Window, as_counts
+from ..core.grouping import Groups, group_trains, half_remain, output_columns, ratio, trial_clusters
+from ..core.needs import Columns
+from ..core.results import Grouped, shaped
 
+_WIDTH = 0.02
 KERNELS = ("boxcar", "gaussian", "causal")
 
 
@@ -40,11 +31,10 @@ class PSTH(Grouped):
     se: np.ndarray
     n: np.ndarray
 
+    _columns = ("time", "rate", "se", "n")
+
     def headline(self) -> str:
         return f"Mean rate in spikes/s, aligned to {self.align}"
-
-    def to_frame(self) -> pd.DataFrame:
-        return tidy(self.groups, time=self.time, rate=self.rate, se=self.se, n=self.n)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -56,11 +46,10 @@ class Buildup(Grouped):
     se: np.ndarray
     n: np.ndarray
 
+    _columns = ("slope", "se", "n")
+
     def headline(self) -> str:
         return f"Buildup rate in spikes/s², from {self.window[0]:g} to {self.window[1]:g} s"
-
-    def to_frame(self) -> pd.DataFrame:
-        return tidy(self.groups, slope=self.slope[:, None], se=self.se[:, None], n=self.n[:, None])
 
 
 def psth(
@@ -69,11 +58,16 @@ def psth(
     by: Columns = None,
     smooth: float | None = None,
     kernel: str = "boxcar",
-    **binning: Any,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = _WIDTH,
+    since: Limit = "default",
+    until: Limit = "default",
 ) -> PSTH:
     """The mean rate in each bin: spikes / (valid trains × width). A bin with no valid train is NaN.
 
-    data: Counts, or a Recording with any of `count`'s align, window, width, since and until.
+    data: Counts, or a Recording to `count` with align, window, width, since and until. The window is by default
+        −0.1 to 1 s; aligned to the response, every analysis takes the 0.6 s before it.
     by: columns of the trials or units, or "unit", "strength" (unsigned coherence), "evidence" (coherence
         toward the unit's target) or "side" (Tin or Tout). Areas are always split.
     smooth, kernel: in seconds, the length of a "boxcar", the SD of a "gaussian", or the time constant of
@@ -82,9 +76,9 @@ def psth(
 
     The standard error is over whole trials, which units recorded together share.
 
-    >>> psth(rec, align="response", window=(-0.6, 0.1), by=["strength", "side"], smooth=0.06)
+    >>> rates = psth(rec, align="response", window=(-0.6, 0.1), by=["strength", "side"], smooth=0.06)
     """
-    counts = as_counts(data, binning, keep=False, window=(-0.1, 1.0), width=0.02)
+    counts = as_counts(data, align, window, width, since, until, ((-0.1, 1.0), _WIDTH), keep=False)
     weights = _smoothing_weights(kernel, smooth, counts)
     groups = group_trains(counts.rec, output_columns(counts.rec, by))
     spikes, n, yy, yw, ww, trials = _mean_sums(counts, groups, weights).swapaxes(0, 1)
@@ -96,23 +90,32 @@ def psth(
     return PSTH(groups.table, counts.align, time, **arrays)
 
 
-def buildup(data: Recording | Counts, *, by: Columns = None, **binning: Any) -> Buildup:
+def buildup(
+    data: Recording | Counts,
+    *,
+    by: Columns = None,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = _WIDTH,
+    since: Limit = "default",
+    until: Limit = "default",
+) -> Buildup:
     """How fast the rate rises, in spikes/s²: by default from 0.2 to 0.5 s after stim_on.
 
     It is the least-squares slope of the PSTH, over the bins that at least half of the group's trials reach,
     and NaN with fewer than two of them. The arguments and the standard error are those of `psth`.
 
-    >>> buildup(rec, by=["strength", "side"])
+    >>> bool(buildup(rec, by="side").where(area="LIP", side="Tin").slope[0] > 0)
+    True
     """
-    counts = as_counts(data, binning, window=(0.2, 0.5), width=0.02)
+    counts = as_counts(data, align, window, width, since, until, ((0.2, 0.5), _WIDTH))
     groups = group_trains(counts.rec, output_columns(counts.rec, by))
     sums = _mean_sums(counts, groups, np.ones(1))
     n, mean = sums[:, 1], ratio(sums[:, 0], sums[:, 1], 0)
-    used = (n > 0) & (2 * n >= n.max(1, keepdims=True))
+    used = half_remain(n)
     centred = (counts.time - ratio(used @ counts.time, used.sum(1), 0)[:, None]) * used
-    weights = (
-        ratio(centred, (centred**2).sum(1, keepdims=True) * (used.sum(1, keepdims=True) > 1)) / counts.width
-    )
+    weights = ratio(centred, (centred**2).sum(1, keepdims=True) * (used.sum(1, keepdims=True) > 1))
+    weights /= counts.width
     scatter, per_train = np.zeros(len(groups)), ratio(weights, n, 0)
     for trial, group, trains, spikes in _trial_sums(counts, groups):
         errors = (spikes - trains[:, None] * mean[group]) * per_train[group] * counts.valid_on(trial)

@@ -1,31 +1,30 @@
 """Response fields and direction tuning."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy.optimize import approx_fprime, least_squares
 from scipy.special import fdtrc
 
+from lipsim._numerics.estimates import as_text, estimate_row
 from lipsim._support.messages import suggest
-from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from ..core.counting import Window, alignment, count
-from ..core.decisions import each_group
-from ..core.grouping import Columns
-from ..core.labels import any_labels
-from ..core.needs import NotApplicable, require
+from ..core.counting import Limit, Window, alignment, count
+from ..core.grouping import group_rows, known_columns, prefixed
+from ..core.needs import Columns, NotApplicable, require
+from ..core.results import Tables, beside, tidy
 from .rates import psth
 
 EPOCHS = ("stimulus", "delay", "saccade")
 _MOST_ANGLES, _SECTORS = 36, 16
 _PARAMS = ("preferred", "width", "baseline", "amplitude")
+_BLANK = estimate_row(_PARAMS, *np.full((2, 4), np.nan)) | {"sharpness": np.nan, "p": np.nan}
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Tuning(Result):
+class Tuning(Tables):
     """`points` has each unit's `rate` at each `angle`, and `params` its fitted curve. Angles are in degrees.
 
     preferred, width: the curve's peak, and its full width at half height.
@@ -34,28 +33,30 @@ class Tuning(Result):
     p: from a one-way analysis of variance over angles. Where it is large, the curve describes noise.
     """
 
-    by: list[str]
     align: str
     window: Window
     points: pd.DataFrame
     params: pd.DataFrame
-
-    def to_frame(self) -> pd.DataFrame:
-        return self.points
 
     def curve(self, row: int, angle: np.ndarray) -> np.ndarray:
         """The fitted rate at these angles, for this row of `params`."""
         return _bell(angle, *self.params.loc[row, ["preferred", "sharpness", "baseline", "amplitude"]])
 
     def headline(self) -> str:
-        params = self.params.drop(columns="sharpness").to_string(
-            index=False, max_rows=10, float_format="{:.4g}".format
-        )
+        params = as_text(self.params.drop(columns="sharpness"), 10)
         return f"Tuning from {self.window[0]:g} to {self.window[1]:g} s after {self.align}\n{params}"
 
 
-@any_labels
-def tuning(rec: Recording, by: Columns = None, *, epoch: str = "stimulus", **binning: Any) -> Tuning:
+def tuning(
+    rec: Recording,
+    *,
+    by: Columns = None,
+    epoch: str = "stimulus",
+    align: str | None = None,
+    window: Window | None = None,
+    since: Limit = "default",
+    until: Limit = "default",
+) -> Tuning:
     """Each unit's mean rate at each angle, and a von Mises curve fitted by least squares.
 
     The angle is the trial column `angle`, or else `direction`, in degrees. A `direction` that numbers the
@@ -64,38 +65,40 @@ def tuning(rec: Recording, by: Columns = None, *, epoch: str = "stimulus", **bin
 
     epoch: "stimulus" runs from 0.1 s after stim_on for as long as 95% of the trials allow; "delay" from 0.2 s
         after stim_off, in the shortest delay, to go; "saccade" over the last 0.1 s before the response.
-    binning: `count`'s align, window, since and until, in place of the epoch's.
+    align, window, since, until: as in `count`, in place of the epoch's.
 
     Errors are propagated from those of the means. Three angles are needed for a curve and five for its width;
     with fewer it is a cosine. A width that the angles cannot resolve is NaN.
 
-    >>> tuning(rec, epoch="delay").params
+    >>> fields = tuning(ls.simulate(ls.preset("memory-saccade"), 80, seed=1), epoch="delay")
+    >>> fields.params["preferred"].between(0, 360).all().item()
+    True
     """
     if epoch not in EPOCHS:
         raise ValueError(f"There is no epoch {epoch!r}; {suggest(epoch, EPOCHS)}")
     angle = trial_angles(rec)
-    if "window" not in binning:
-        if "align" in binning:
-            raise ValueError("An alignment of your own needs a window; give both")
-        binning = _epoch(rec, epoch) | binning
+    if window is None and align is not None:
+        raise ValueError("An alignment of your own needs a window; give both")
+    if until == "default":
+        until = "stimulus" if window is not None or epoch == "stimulus" else None
+    if window is None:
+        align, window = _epoch(rec, epoch)
     turned = Recording.assemble(rec.trials.assign(angle=angle), rec.units, rec.spikes)
-    binning.setdefault("until", "stimulus")
-    counts = count(turned, width=None, **binning)
-    split = [by] if isinstance(by, str) else list(by or [])
-    means = psth(counts, by=[*split, "unit", "angle"])
-    points = means.to_frame().drop(columns="time").query("n > 0 and angle == angle").reset_index(drop=True)
+    counts = count(turned, align or "stim_on", window, None, since, until)
+    means = psth(counts, by=[*known_columns(rec, by), "unit", "angle"])
+    groups = prefixed(means.groups, [*_BLANK, "rate", "se", "n", "fit"])
+    points = tidy(groups, rate=means.rate, se=means.se, n=means.n)
+    points = points.query("n > 0 and angle == angle").reset_index(drop=True)
     if points.empty:
         raise NotApplicable(
             "No train with an angle covers the window; in Python, `tuning` takes a shorter one"
         )
-    labels = list(points.columns.drop(["angle", "rate", "se", "n"]))
-    params, fitted = [], np.full(len(points), np.nan)
-    for key, rows in each_group(points, labels):
-        row, fitted[rows.index] = _fit(*(rows[name].to_numpy(float) for name in ("angle", "rate", "se", "n")))
-        params.append(row | key)
+    units = group_rows(points, groups.columns.drop("angle"))
+    fits = [_fit(*rows.to_numpy(float).T) for rows in units.split(points[["angle", "rate", "se", "n"]])]
+    points["fit"] = np.concatenate([curve for _, curve in fits])  # Each unit's points are neighbours.
+    params = beside(units.table, pd.DataFrame([row for row, _ in fits]))
     window = (counts.start, float(counts.edges[-1]))
-    table = pd.DataFrame(params, columns=list(dict.fromkeys([*labels, *params[0]])))
-    return Tuning(labels, counts.align, window, points.assign(fit=fitted), table)
+    return Tuning(list(units.table), counts.align, window, points, params)
 
 
 def trial_angles(rec: Recording) -> pd.Series:
@@ -122,22 +125,21 @@ def trial_angles(rec: Recording) -> pd.Series:
     return angle.round(6) % 360
 
 
-def _epoch(rec: Recording, epoch: str) -> dict[str, Any]:
+def _epoch(rec: Recording, epoch: str) -> tuple[str, Window]:
+    """The epoch's event, and its window around that."""
     if epoch == "saccade":
-        return {"align": "response", "window": (-0.1, 0.0), "until": None}
+        return "response", (-0.1, 0.0)
     if epoch == "delay":
         require(rec.trials, "stim_off", "go")
-        length = (rec.trials["go"] - rec.trials["stim_off"]).min() - 0.2
-        binning = {"align": "go", "window": (-round(length, 6), 0.0), "until": None}
+        window = (round(0.2 - (rec.trials["go"] - rec.trials["stim_off"]).min(), 6), 0.0)
     else:
         latest = alignment(rec, "stim_on", None, "stimulus")[1][1]
-        stop = np.quantile(latest[np.isfinite(latest)], 0.05, method="lower") / 1e6
-        length, binning = stop - 0.1, {"align": "stim_on", "window": (0.1, stop)}
-    if not length > 0.02:
+        window = (0.1, np.quantile(latest[np.isfinite(latest)], 0.05, method="lower") / 1e6)
+    if not window[1] - window[0] > 0.02:
         raise NotApplicable(
             f"The {epoch} is too short for its usual window; in Python, `tuning` takes align and window"
         )
-    return binning
+    return "go" if epoch == "delay" else "stim_on", window
 
 
 def _bell(
@@ -155,13 +157,10 @@ def _width(sharpness: float) -> float:
 
 def _fit(
     angle: np.ndarray, rate: np.ndarray, se: np.ndarray, n: np.ndarray
-) -> tuple[dict[str, Any], np.ndarray]:
+) -> tuple[dict[str, float], np.ndarray]:
     """One unit's parameters, and its curve at these angles."""
     angles, spare = len(angle), n.sum() - len(angle)
-    row: dict[str, Any] = dict.fromkeys(
-        [*_PARAMS, *(f"{name}_se" for name in _PARAMS), "sharpness", "p"], np.nan
-    )
-    row["n"] = int(n.sum())
+    row = _BLANK | {"n": int(n.sum())}
     if angles < 3 or not np.ptp(rate):
         return row, np.full(angles, np.nan)
     within = np.nansum(se**2 * n * (n - 1)) / spare if spare else np.nan
@@ -187,5 +186,4 @@ def _fit(
     row["sharpness"], values[0], values[1] = values[1], values[0] % 360, _width(values[1])
     if not resolved:
         values[1] = spread[1] = np.nan
-    row |= dict(zip(list(row), [*values, *spread], strict=False))
-    return row, curve
+    return row | estimate_row(_PARAMS, values, spread), curve

@@ -6,12 +6,11 @@ import pandas as pd
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
-from ..core.counting import Counts
-from ..core.grouping import group_rows, group_trains, ratio
+from ..core.grouping import group_rows, ratio
+from ..core.moments import preferred_choices
 from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
 from .covariance import CountCovariance
-from .variability import PooledFano
 
 
 def recorded_together(rec: Recording) -> bool:
@@ -34,7 +33,10 @@ def between_unit_covce(
     counts = pairs.counts
     groups = pairs.groups
     cells = pairs.cells
-    labels = pd.DataFrame({"group": groups.index, "target": _targets(counts)[pairs.unit]})
+    target = counts.units["target"].to_numpy()
+    if (target < 0).any() and "choice" in counts.trials:
+        target = np.where(target < 0, preferred_choices(counts), target)
+    labels = pd.DataFrame({"group": groups.index, "target": target[pairs.unit]})
     pools = group_rows(labels, list(labels))
     units = cells.merged([*groups.table, "unit"])
     bin_n = pairs.cell_n.diagonal(0, 1, 2)
@@ -61,18 +63,6 @@ def between_unit_covce(
         covce -= pairs.from_gain(pairs.drift.shared)
     samples = covce + changes * np.sqrt(ratio(pairs.n, pairs.freedom))
     return np.concatenate([covce[None], samples]), trains.sum(0)
-
-
-def _targets(counts: Counts) -> np.ndarray:
-    """Each unit's target, or if that is unknown, the choice before which it fires most."""
-    target = counts.units["target"].to_numpy()
-    if (target >= 0).all() or "choice" not in counts.trials:
-        return target
-    cells = group_trains(counts.rec, ["unit", "choice"])
-    moments = PooledFano(counts, cells, cells.merged(["unit", "choice"]))
-    rates = cells.table.assign(rate=ratio(moments.spikes.sum(1), moments.freedom.sum(1), -1))
-    best = rates[rates["choice"] >= 0].sort_values("rate").groupby("unit")["choice"].last()
-    return np.where(target >= 0, target, best.reindex(range(len(target)), fill_value=-1))
 
 
 @kernel

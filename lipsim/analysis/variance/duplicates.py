@@ -32,7 +32,7 @@ def shared_spikes(rec: Recording) -> pd.DataFrame:
     if its coincidences are twice those of chance, and its share is over 40% or well above that of other
     pairs with the same areas and targets. With fewer than six such pairs, it must be over 23%.
 
-    >>> rec.select(units=~rec.units.index.isin(shared_spikes(rec)["unit"]))
+    >>> distinct = rec.select(units=~rec.units.index.isin(shared_spikes(rec)["unit"]))
     """
     require_spikes(rec)
     pairs = _coincidences(rec)

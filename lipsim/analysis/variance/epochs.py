@@ -1,21 +1,21 @@
 """Mean and variance in three epochs of a decision: before the motion, early in it, and at its end."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from lipsim.recording import Recording
 
-from ..core.counting import Counts, Window, censored, check_window, count, require_spikes
-from ..core.grouping import Columns, group_rows, known_columns, ratio
-from ..core.labels import set_aside
-from ..core.needs import require
+from ..core.counting import WIDTH, WINDOW, Counts, Window, censored, check_window, count, require_spikes
+from ..core.drift import Detrend
+from ..core.grouping import condition_columns, group_rows, half_remain, known_columns, ratio, set_aside
+from ..core.needs import Columns, require
 from ..core.resampling import interval
-from .rate_variance import VarCE, varce
+from ..core.results import beside
+from .rate_variance import VarCE, estimate_varce
 
-_WEAK = 0.07
+_WEAK = 0.07  # It takes in the usual coherences up to 6.4%.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -24,6 +24,8 @@ class Epoch(VarCE):
 
     width: float
     selection: str
+
+    _columns = (*VarCE._columns, "rate")
 
     @property
     def rate(self) -> np.ndarray:
@@ -37,7 +39,7 @@ class Epoch(VarCE):
         `excess` is the level less that with the fewest.
         """
         value, n = np.atleast_2d(self.varce, self.n)
-        used = (2 * n >= n.max(1, keepdims=True)) & ~np.isnan(value)
+        used = half_remain(n) & ~np.isnan(value)
         samples = self.samples.reshape(len(value), *self.samples.shape[-2:]).swapaxes(0, 1)
         level, slope = trend(self.time, np.concatenate([value[None], samples]), used)
         measures = {"level": level, "slope": slope}
@@ -45,16 +47,11 @@ class Epoch(VarCE):
             alike = group_rows(self.groups, [name for name in self.groups if name != "n_targets"]).index
             fewest = np.unique(alike, return_index=True)[1][alike]  # Groups are in sorted order.
             measures["excess"] = np.where(fewest == np.arange(len(value)), np.nan, level - level[:, fewest])
-        columns: dict[str, Any] = {"estimator": self.estimator}
+        columns: dict[str, np.ndarray] = {"estimator": self.estimator}
         for name, values in measures.items():
             low, high = interval(values[1:])
             columns |= {name: values[0], f"{name}_low": low, f"{name}_high": high}
-        labels = self.groups.rename(columns={name: f"by_{name}" for name in columns})
-        return labels.assign(**columns)
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each bin."""
-        return super().to_frame().rename(columns={"rate": "by_rate"}).assign(rate=self.rate.ravel())
+        return beside(self.groups, pd.DataFrame(columns))
 
 
 def trend(time: np.ndarray, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -65,40 +62,66 @@ def trend(time: np.ndarray, values: np.ndarray, used: np.ndarray) -> tuple[np.nd
 
 
 def pre_motion(
-    rec: Recording, window: Window = (-0.3, 0.0), width: float = 0.06, *, by: Columns = None, **options: Any
+    rec: Recording,
+    window: Window = (-0.3, 0.0),
+    width: float = WIDTH,
+    *,
+    by: Columns = None,
+    method: str | None = None,
+    phi: float | str | None = None,
+    within: Columns = None,
+    detrend: Detrend = None,
+    bootstrap: int = 1000,
+    permutations: int = 0,
+    seed: int | None = None,
 ) -> Epoch:
     """VarCE before the motion, for each number of targets. A mixture of rate states raises it.
 
     The window is aligned to `stim_on`, and leaves out the 0.2 s after `targets_on`. The coming stimulus
-    cannot matter yet, so the conditions are by default just `prior` and `n_targets`. `options` are as in
-    `early_motion`.
+    cannot matter yet, so the conditions are by default just `prior` and `n_targets`. The other arguments
+    are those of `varce`.
 
-    >>> pre_motion(rec).summary()[["n_targets", "level", "excess", "excess_low"]]
+    >>> levels = pre_motion(rec, (-0.18, 0), seed=1).summary()[["area", "level", "level_low", "level_high"]]
     """
     require_spikes(rec)
     cued = "targets_on" in rec.trials and rec.trials["targets_on"].notna().any()
     counts = count(rec, "stim_on", window, width, since=("targets_on", 0.2) if cued else None)
-    options.setdefault("within", [name for name in ("prior", "n_targets") if name in rec.trials])
-    several = "n_targets" in rec.trials and rec.trials["n_targets"].nunique() > 1
-    selection = "The first 0.2 s after the targets appear is left out." if cued else ""
-    return _estimate(counts, selection, [*known_columns(rec, by), *["n_targets"] * several], options)
+    if within is None:
+        within = [name for name in ("prior", "n_targets") if name in rec.trials]
+    if "n_targets" in rec.trials and rec.trials["n_targets"].nunique() > 1:
+        by = [*known_columns(rec, by), "n_targets"]
+    result = estimate_varce(counts, method, phi, by, within, detrend, bootstrap, permutations, seed)
+    return _epoch(result, counts, "The first 0.2 s after the targets appear is left out." if cued else "")
 
 
 def early_motion(
-    rec: Recording, window: Window = (0.19, 0.55), width: float = 0.06, *, by: Columns = None, **options: Any
+    rec: Recording,
+    window: Window = WINDOW,
+    width: float = WIDTH,
+    *,
+    by: Columns = None,
+    method: str | None = None,
+    phi: float | str | None = None,
+    within: Columns = None,
+    detrend: Detrend = None,
+    bootstrap: int = 1000,
+    permutations: int = 0,
+    seed: int | None = None,
 ) -> Epoch:
     """VarCE and CorCE while the decision forms. Accumulation makes VarCE rise and CorCE fall with the lag.
 
     It uses coherence under 7% and RTs that outlast the window by 0.1 s, each if that keeps a quarter of the
-    trials and at least 100. `options` go to `varce`.
+    trials and at least 100. The other arguments are those of `varce`.
 
-    >>> early_motion(rec).summary()[["area", "estimator", "slope", "slope_low"]]
+    >>> early_motion(rec, seed=1).selection
+    'Coherence is under 7%. Trials that end within 0.65 s are left out.'
     """
     counts, selection = early_counts(rec, window, width)
-    return _estimate(counts, selection, by, options)
+    result = estimate_varce(counts, method, phi, by, within, detrend, bootstrap, permutations, seed)
+    return _epoch(result, counts, selection)
 
 
-def early_counts(rec: Recording, window: Window = (0.19, 0.55), width: float = 0.06) -> tuple[Counts, str]:
+def early_counts(rec: Recording, window: Window = WINDOW, width: float = WIDTH) -> tuple[Counts, str]:
     """Counts for weak motion that lasts through the window, and the trials' selection in words."""
     require_spikes(rec)
     require(trials := rec.trials, "stim_on")
@@ -118,28 +141,35 @@ def early_counts(rec: Recording, window: Window = (0.19, 0.55), width: float = 0
 def termination(
     rec: Recording,
     window: Window = (-0.33, -0.03),
-    width: float = 0.06,
+    width: float = WIDTH,
     *,
     by: Columns = None,
-    **options: Any,
+    method: str | None = None,
+    phi: float | str | None = None,
+    within: Columns = None,
+    detrend: Detrend = None,
+    bootstrap: int = 1000,
+    permutations: int = 0,
+    seed: int | None = None,
 ) -> Epoch:
     """VarCE before the response, for Tin and Tout choices. A bound makes it fall before Tin choices.
 
     It uses the trials that the subject ended with a choice, without the first 0.2 s of the stimulus. If no
-    unit's target is known, it splits by choice. `options` are as in `early_motion`.
+    unit's target is known, it splits by choice. The other arguments are those of `varce`.
 
-    >>> termination(rec).where(side="Tin").varce
+    >>> termination(rec, seed=1).where(area="LIP", side="Tin").varce.shape
+    (1, 5)
     """
     require_spikes(rec)
     require(rec.trials, "response", "rt", "choice")
-    rec, by = set_aside(rec, by)
-    chosen = censored(rec, rec.trials["rt"].notna() & (rec.trials["choice"] >= 0))
-    split = "side" if (rec.units["target"] >= 0).any() else "choice"
-    selection = "The first 0.2 s of the stimulus is left out."
-    return _estimate(count(chosen, "response", window, width), selection, [*by, split], options)
+    by = [*known_columns(rec, by), "side" if (rec.units["target"] >= 0).any() else "choice"]
+    within = condition_columns(rec, within)
+    chosen = censored(set_aside(rec), rec.trials["rt"].notna() & (rec.trials["choice"] >= 0))
+    counts = count(chosen, "response", window, width)
+    result = estimate_varce(counts, method, phi, by, within, detrend, bootstrap, permutations, seed)
+    return _epoch(result, counts, "The first 0.2 s of the stimulus is left out.")
 
 
-def _estimate(counts: Counts, selection: str, by: Columns, options: dict[str, Any]) -> Epoch:
-    result = varce(counts, by=by, **options)
+def _epoch(result: VarCE, counts: Counts, selection: str) -> Epoch:
     reached = np.atleast_2d(result.n).sum(1) > 0
     return Epoch(**vars(result.take(reached)), width=counts.width, selection=selection)

@@ -1,7 +1,6 @@
 """What units recorded together share: noise correlations, and VarCE and CorCE with no φ."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,14 +8,15 @@ import pandas as pd
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from ..core.counting import Counts, single_bin
+from ..core.counting import WIDTH, Counts, Limit, Window, as_counts, single_bin
 from ..core.drift import Detrend, detrended
-from ..core.grouping import Columns, Groups, condition_columns, group_trains, known_columns, ratio
-from ..core.needs import NotApplicable
+from ..core.grouping import Groups, condition_columns, group_trains, known_columns, ratio
+from ..core.needs import Columns, NotApplicable
+from ..core.results import beside
 from .between_units import require_pairs
 from .covariance import CountCovariance
 from .duplicates import describe_shared, shared_spikes
-from .rate_variance import BETWEEN_UNITS, VarCE, varce
+from .rate_variance import BETWEEN_UNITS, VarCE, estimate_varce
 
 _MOST_KINDS = 2000
 _DENSE = 1 << 20  # Trials × kinds that are held at once.
@@ -43,18 +43,20 @@ class NoiseCorrelation(Result):
         """A row for each two groups that were recorded together."""
         i, j = np.nonzero(np.triu(self.n))
         values = pd.DataFrame({"r": self.r[i, j], "se": self.se[i, j], "n": self.n[i, j]})
-        first = self.groups.iloc[i].rename(columns={name: f"by_{name}" for name in values})
-        parts = [first, self.groups.iloc[j].add_prefix("other_"), values]
-        return pd.concat([part.reset_index(drop=True) for part in parts], axis=1)
+        return beside(self.groups.iloc[i], beside(self.groups.iloc[j].add_prefix("other_"), values))
 
 
 def noise_correlation(
     data: Recording | Counts,
     *,
-    within: Columns = None,
     by: Columns = None,
+    within: Columns = None,
     detrend: Detrend = None,
-    **binning: Any,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = None,
+    since: Limit = "default",
+    until: Limit = "default",
 ) -> NoiseCorrelation:
     """The correlation of two units' counts across trials, averaged within and between pools.
 
@@ -67,9 +69,10 @@ def noise_correlation(
     Drift is removed as in `varce`. Of two units that share spikes the sparser is left out, or with
     `by="unit"` their pair is NaN.
 
-    >>> noise_correlation(rec, window=(0.1, 0.4)).to_frame()
+    >>> list(noise_correlation(rec, window=(0.1, 0.4)).to_frame())
+    ['area', 'target', 'other_area', 'other_target', 'r', 'se', 'n']
     """
-    counts = single_bin(data, binning)
+    counts = single_bin(data, align, window, width, since, until)
     rec = counts.rec
     require_pairs(rec)
     columns = list(dict.fromkeys(["area", *known_columns(rec, by), "target"]))
@@ -150,13 +153,18 @@ def _with_squares(p: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, ...]:
 
 
 def shared_varce(
-    counts: Counts,
-    within: Columns = None,
-    by: Columns = None,
+    data: Recording | Counts,
     *,
+    by: Columns = None,
+    within: Columns = None,
     detrend: Detrend = None,
     bootstrap: int = 1000,
     seed: int | None = None,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = WIDTH,
+    since: Limit = "default",
+    until: Limit = "default",
 ) -> VarCE:
     """VarCE and CorCE from the covariance between different units of one pool, which needs no φ.
 
@@ -170,6 +178,8 @@ def shared_varce(
     `n` counts the trains on trials with a pair, and the time taken is linear in it. The arguments are those
     of `varce`.
 
-    >>> shared_varce(count(rec, "stim_on", (0.19, 0.55), 0.06)).varce
+    >>> shared_varce(rec, seed=1).where(area="LIP").varce.shape
+    (6,)
     """
-    return varce(counts, BETWEEN_UNITS, None, within, by, detrend=detrend, bootstrap=bootstrap, seed=seed)
+    counts = as_counts(data, align, window, width, since, until)
+    return estimate_varce(counts, BETWEEN_UNITS, None, by, within, detrend, bootstrap, 0, seed)

@@ -13,9 +13,10 @@ from lipsim.theory.variance import PHI_RANGE
 
 from ..core.counting import Counts
 from ..core.drift import Detrend
-from ..core.grouping import Columns, Grouped, ratio, shaped, tidy
-from ..core.needs import NotApplicable
+from ..core.grouping import half_remain, ratio
+from ..core.needs import Columns, NotApplicable
 from ..core.resampling import interval
+from ..core.results import Grouped, shaped, tidy
 from .covariance import restored
 from .diffusion_fit import nearest_diffusion
 from .epochs import early_counts, trend
@@ -92,9 +93,9 @@ def phi_sweep(
     data: Recording | Counts,
     phi: ArrayLike | None = None,
     method: str = "renewal",
-    within: Columns = None,
-    by: Columns = None,
     *,
+    by: Columns = None,
+    within: Columns = None,
     detrend: Detrend = None,
     bootstrap: int = 400,
     seed: int | None = None,
@@ -116,11 +117,13 @@ def phi_sweep(
     judged, nor is CorCE unless every VarCE is clearly positive. A conclusion depends on φ if it gets both
     verdicts.
 
-    >>> phi_sweep(rec).to_frame()
+    >>> sweep = phi_sweep(rec, [0.4, 0.6], seed=1).where(area="LIP")
+    >>> sweep.to_frame()["conclusion"][0]
+    'VarCE rises'
     """
     if not bootstrap:
         raise ValueError("The verdicts need intervals; give bootstrap at least 39")
-    counts = early_counts(data)[0] if isinstance(data, Recording) else data
+    counts = data if isinstance(data, Counts) else early_counts(data)[0]
     renewal = method == "renewal"
     seed = resolve_seed(seed)
     pairs, _, boot, _ = prepare(counts, within, by, detrend, seed, bootstrap)
@@ -135,8 +138,8 @@ def phi_sweep(
         check_phi(method, float(value))
     if counts.bins < 3:
         raise NotApplicable("A sweep over phi needs at least three bins; use a longer window")
-    ones, n = np.ones(len(counts.units)), pairs.n.diagonal(0, 1, 2)
-    used = (2 * n >= n.max(1, keepdims=True)) & (n > 0)
+    ones = np.ones(len(counts.units))
+    used = half_remain(pairs.n.diagonal(0, 1, 2))
     # Sampling errors are close to linear in φ, so two passes through the counts serve the whole sweep.
     fixed = np.zeros((bootstrap, len(ones)))
     least, most = (pairs.changes(boot, end * ones, fixed, renewal) for end in phis[[0, -1]])

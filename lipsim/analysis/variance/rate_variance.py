@@ -2,20 +2,22 @@
 
 import numbers
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import plural, suggest
 from lipsim._support.seeds import derive_seed, resolve_seed
+from lipsim.recording import Recording
 from lipsim.theory.processes import correlation
 
-from ..core.counting import Counts
+from ..core.counting import WIDTH, Counts, Limit, Window, as_counts
 from ..core.drift import Detrend, Drift, detrended
-from ..core.grouping import Columns, Grouped, condition_columns, group_trains, output_columns, shaped, tidy
-from ..core.needs import NotApplicable
+from ..core.grouping import condition_columns, group_trains, half_remain, output_columns
+from ..core.needs import Columns, NotApplicable
 from ..core.resampling import Bootstrap, interval, spread
+from ..core.results import Grouped, shaped, tidy
 from .between_units import between_unit_covce, recorded_together, require_pairs
 from .covariance import MOST_PAIRS, CountCovariance
 from .diffusion_fit import nearest_diffusion
@@ -85,16 +87,23 @@ class VarCE(Grouped):
     p: np.ndarray
     _shared = ("time", "phi", "phi_se", "unsure", "drifting")
 
+    _columns: ClassVar[tuple[str, ...]] = (
+        "time",
+        "varce",
+        "se",
+        "low",
+        "high",
+        "mean",
+        "variance",
+        "n",
+        "flags",
+        "estimator",
+    )
+
     def headline(self) -> str:
         title = f"VarCE by the {self.method} method, aligned to {self.align}"
         phi = "" if np.isnan(self.phi).all() else f"; median φ {np.nanmedian(self.phi):.3g}"
         return "\n".join([title + phi, *self.notes])
-
-    def to_frame(self) -> pd.DataFrame:
-        """A row for each bin."""
-        names = ("time", "varce", "se", "low", "high", "mean", "variance", "n", "flags")
-        columns = {name: getattr(self, name) for name in names}
-        return tidy(self.groups, **columns, estimator=self.estimator[:, None])
 
     def corce_frame(self) -> pd.DataFrame:
         """A row for each pair of bins."""
@@ -120,16 +129,21 @@ class _Estimate(NamedTuple):
 
 
 def varce(
-    counts: Counts,
+    data: Recording | Counts,
     method: str | None = None,
     phi: float | str | None = None,
-    within: Columns = None,
-    by: Columns = None,
     *,
+    by: Columns = None,
+    within: Columns = None,
     detrend: Detrend = None,
     bootstrap: int = 1000,
     permutations: int = 0,
     seed: int | None = None,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = WIDTH,
+    since: Limit = "default",
+    until: Limit = "default",
 ) -> VarCE:
     """VarCE = the variance of counts − the variance that spiking adds, and the matching correlation CorCE.
 
@@ -149,16 +163,32 @@ def varce(
         "min-fano", each unit's least Fano factor; or "diffusion", the φ for each area that brings CorCE
         nearest to that of unbounded diffusion from the first bin (classic: to √(i/j)).
     within: the conditions; by default those present of coherence, direction, prior, n_targets and angle.
-    by: splits the result, as in `psth`. Areas are always split.
+    data, by: as in `psth`. A Recording is by default counted from 0.19 to 0.55 s. Areas are always split.
     detrend: None looks for slow drift, and removes any by giving stretches of the session their own means.
         False leaves it in, and True or a number always makes 20 stretches, or that many.
     bootstrap: resamples of whole trials, each with the spiking noise estimated again.
     permutations: shuffles of the trials in each bin, for CorCE's null.
     seed: for those two alone; the estimates do not depend on it.
 
-    >>> v = varce(count(rec, "stim_on", (0.19, 0.55), 0.06))
-    >>> v.varce, v.corce[0]
+    >>> lip = varce(rec, seed=1).where(area="LIP")
+    >>> lip.varce.shape, lip.corce.shape
+    ((6,), (6, 6))
     """
+    counts = as_counts(data, align, window, width, since, until)
+    return estimate_varce(counts, method, phi, by, within, detrend, bootstrap, permutations, seed)
+
+
+def estimate_varce(
+    counts: Counts,
+    method: str | None,
+    phi: float | str | None,
+    by: Columns,
+    within: Columns,
+    detrend: Detrend,
+    bootstrap: int,
+    permutations: int,
+    seed: int | None,
+) -> VarCE:
     automatic = method is None and phi is None
     if method is None:
         method = "empirical" if phi is None else "renewal"
@@ -202,8 +232,6 @@ def prepare(
     counts: Counts, within: Columns, by: Columns, detrend: Detrend, seed: int, *repeats: int
 ) -> tuple[CountCovariance, Drift, Bootstrap, np.random.Generator]:
     """What every estimate of VarCE starts from. `repeats` are the resamples, and then any permutations."""
-    if not isinstance(counts, Counts):
-        raise ValueError("This analysis takes counts; call count(rec, align, window, width) first")
     if not all(isinstance(number, numbers.Integral) and (number == 0 or number >= 39) for number in repeats):
         raise ValueError(
             "bootstrap and permutations must each be 0, or at least the 39 that a 95% range needs"
@@ -283,7 +311,7 @@ def _summarise(
     null_range = np.where(tested, correlation(interval(null), rate_variance), np.nan)
     p = np.where(tested, (1 + (np.abs(null) >= np.abs(covce)).sum(0)) / (1 + len(null)), np.nan)
 
-    reached = 2 * n >= n.max(1, keepdims=True)
+    reached = half_remain(n)
     marks = {
         "negative": rate_variance <= 0,
         "thinned": (n > 0) & ~reached,

@@ -9,7 +9,7 @@ from lipsim._support.jit import kernel
 from lipsim.theory.variance import PHI_RANGE, renewal_variance
 
 from ..core.counting import Counts
-from ..core.grouping import Groups, group_rows, ratio, sum_by
+from ..core.grouping import Groups, group_rows, half_remain, ratio, sum_by
 from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
 from .variability import PooledFano
@@ -166,7 +166,7 @@ def smallest_fano(counts: Counts, cells: Groups, boot: Bootstrap) -> tuple[np.nd
     for block in counts.blocks():
         slot = boot.bundle[counts.trial[block.rows]] * len(units) + counts.unit[block.rows]
         pooled.add_errors(block, slot, errors.reshape(-1, counts.bins))
-    fano = np.where(2 * pooled.n >= pooled.n.max(1, keepdims=True), pooled.fano, np.nan)
+    fano = np.where(half_remain(pooled.n), pooled.fano, np.nan)
     phi = np.fmin.reduce(fano, axis=-1)
     return phi, np.nan_to_num(
         np.fmin.reduce(fano + ratio(boot.changes(errors), pooled.spikes), axis=-1) - phi

@@ -1,30 +1,26 @@
 """The Fano factor."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
-from ..core.counting import Block, Counts, as_counts
+from ..core.counting import WIDTH, CountBlock, Counts, Limit, Window, as_counts
 from ..core.drift import Detrend, Remainder, detrended
 from ..core.grouping import (
-    Columns,
-    Grouped,
     Groups,
     condition_columns,
     group_trains,
     output_columns,
     ratio,
-    shaped,
     sum_by,
-    tidy,
     trial_clusters,
 )
 from ..core.moments import bin_sums
+from ..core.needs import Columns
+from ..core.results import Grouped, shaped
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -43,12 +39,10 @@ class Fano(Grouped):
     variance: np.ndarray
     n: np.ndarray
 
+    _columns = ("time", "fano", "se", "mean", "variance", "n")
+
     def headline(self) -> str:
         return "\n".join([f"Fano factor, aligned to {self.align}", *self.notes])
-
-    def to_frame(self) -> pd.DataFrame:
-        columns = {name: getattr(self, name) for name in ("time", "fano", "se", "mean", "variance", "n")}
-        return tidy(self.groups, **columns)
 
 
 class PooledFano:
@@ -67,7 +61,7 @@ class PooledFano:
         self._cell = cells.index
         self._terms = np.array([mean, n > 0, fano * np.sqrt(share), fano * share * mean])
 
-    def add_errors(self, block: Block, slot: np.ndarray, out: np.ndarray) -> None:
+    def add_errors(self, block: CountBlock, slot: np.ndarray, out: np.ndarray) -> None:
         """Add to out[slot, bin] each train's part in the error of `scatter` − fano·`spikes`."""
         _add_errors(block.values, self._cell[block.rows], block.first, block.last, self._terms, slot, out)
 
@@ -75,10 +69,14 @@ class PooledFano:
 def fano(
     data: Recording | Counts,
     *,
-    within: Columns = None,
     by: Columns = None,
+    within: Columns = None,
     detrend: Detrend = None,
-    **binning: Any,
+    align: str = "stim_on",
+    window: Window | None = None,
+    width: float | None = WIDTH,
+    since: Limit = "default",
+    until: Limit = "default",
 ) -> Fano:
     """The variance of counts over their mean, in each bin.
 
@@ -86,9 +84,10 @@ def fano(
     n − 1. It is NaN where there is no spike, or no condition with two valid trials. `by="unit"` gives
     each unit's own. `data`, `by` and the standard error are as in `psth`, and `detrend` as in `varce`.
 
-    >>> fano(rec, window=(0, 0.6), width=0.1, by="unit")
+    >>> fano(rec, window=(0, 0.6), width=0.1).where(area="MT").fano.shape
+    (6,)
     """
-    counts = as_counts(data, binning)
+    counts = as_counts(data, align, window, width, since, until)
     columns = output_columns(counts.rec, by)
     cells = group_trains(counts.rec, [*columns, "unit", *condition_columns(counts.rec, within)])
     cells, drift = detrended(counts, cells, detrend, counts.bins)

@@ -9,6 +9,7 @@ import pandas as pd
 from lipsim._support.messages import suggest
 from lipsim.analysis.core.counting import count
 from lipsim.analysis.core.grouping import ratio, sum_by
+from lipsim.analysis.core.moments import preferred_choices
 from lipsim.analysis.core.needs import require
 from lipsim.model import LIP, Mechanism
 from lipsim.model.mechanisms import built_in
@@ -199,14 +200,8 @@ def _with_values(population: Population, values: np.ndarray) -> Population:
 def _pools(rec: Recording) -> np.ndarray:
     """Each unit's `target`; without one, the choice before which it fires more."""
     counts = count(rec, "response", (-0.3, 0), None, since=None)
-    slot = 2 * counts.unit + rec.trials["choice"].to_numpy()[counts.trial]
-    spikes, trains = (
-        np.bincount(slot, (counts.valid * values)[:, 0], 2 * len(rec.units)) for values in (counts.values, 1)
-    )
     target = rec.units["target"].to_numpy(np.int64)
-    return np.where(
-        (target == 0) | (target == 1), target, ratio(spikes, trains, 0).reshape(-1, 2).argmax(axis=1)
-    )
+    return np.where((target == 0) | (target == 1), target, preferred_choices(counts).clip(0))
 
 
 def _latency(

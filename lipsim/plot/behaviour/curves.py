@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from lipsim.analysis.behaviour.choices import Psychometric
 from lipsim.analysis.behaviour.response_times import Chronometric, RTDistribution, RTQuantiles
 from lipsim.analysis.behaviour.wald_fit import Wald, wald_curves
-from lipsim.analysis.core.decisions import each_group
+from lipsim.analysis.core.grouping import each_group
 
 from .. import style
 

@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 
 from lipsim.analysis.behaviour.priors import PriorEffects
-from lipsim.analysis.core.decisions import each_group
+from lipsim.analysis.core.grouping import each_group
 
 from .. import style
 from .curves import _groups, coherence_axis

@@ -7,7 +7,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 
 from lipsim.analysis.behaviour.ratings import Confidence
-from lipsim.analysis.core.decisions import each_group
+from lipsim.analysis.core.grouping import each_group
 
 from .. import style
 from ..core.lines import describe

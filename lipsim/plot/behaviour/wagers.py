@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lipsim.analysis.behaviour.wagers import Wagering
-from lipsim.analysis.core.decisions import each_group
+from lipsim.analysis.core.grouping import each_group
 from lipsim.analysis.experiments.wager_rates import SureRates
 from lipsim.model import Diffusion, Dots, Model
 from lipsim.theory.belief.observer import Observer

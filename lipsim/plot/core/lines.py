@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 
-from lipsim.analysis.core.grouping import group_rows
+from lipsim.analysis.core.grouping import group_rows, half_remain
 
 from .. import style
 
@@ -70,7 +70,7 @@ def _evidence_styles(ax: Axes, evidence: pd.Series) -> list[dict[str, Any]]:
 def time_courses(ax: Axes, result: Any, value: Any, low: Any, high: Any, **line: Any) -> None:
     """A line and band for each group, wherever at least half of its trials remain."""
     n, value, low, high = np.atleast_2d(result.n, value, low, high)
-    value, low, high = np.where(2 * n >= n.max(1, keepdims=True), [value, low, high], np.nan)
+    value, low, high = np.where(half_remain(n), [value, low, high], np.nan)
     shown = np.flatnonzero(n.any(1))
     for row, look in zip(shown, line_styles(ax, result.groups.iloc[shown]), strict=True):
         style.band(ax, result.time, value[row], low[row], high[row], **look, **line)

@@ -18,8 +18,8 @@ def shape_choices(rec: Recording, by: list[str], seed: int) -> Section:
     # Pulses weigh in like shapes where they are all the evidence that there is.
     events = "pulses" if "pulses" in rec.events and "coherence" not in rec.trials else "shapes"
     curve, weights = (
-        analysis.shape_choices(rec, by, events=events),
-        analysis.subjective_weights(rec, by, events=events),
+        analysis.shape_choices(rec, by=by, events=events),
+        analysis.subjective_weights(rec, by=by, events=events),
     )
     caption = "The share of choice 1 against the shapes' total weight, with 95% intervals"
     first = curve.params.iloc[0]
@@ -52,7 +52,7 @@ def shape_choices(rec: Recording, by: list[str], seed: int) -> Section:
 
 
 def log_lr_rates(rec: Recording, by: list[str], seed: int) -> Section:
-    result = analysis.log_lr_rates(rec, by)
+    result = analysis.log_lr_rates(rec, by=by)
     epochs = sorted(result.slopes["epoch"].unique())[:_MOST_EPOCHS]
     figure, axes = plot.figure(1, len(epochs), size=(3.1, 3.1), squeeze=False, sharey=True)
     for ax, epoch in zip(axes.flat, epochs, strict=True):
@@ -71,7 +71,7 @@ def log_lr_rates(rec: Recording, by: list[str], seed: int) -> Section:
 
 def kernels(rec: Recording, by: list[str], seed: int) -> Section:
     names = [name for name, table in rec.events.items() if "value" in table]
-    results = [analysis.kernel(rec, by, events=name) for name in names] or [analysis.kernel(rec, by)]
+    results = [analysis.kernel(rec, by=by, events=name) for name in names] or [analysis.kernel(rec, by=by)]
     if all(result.table["weight"].isna().all() for result in results):
         raise NotApplicable("The trials are too few to weigh any moment's evidence")
     figure, axes = plot.figure(1, len(results), squeeze=False)
@@ -90,10 +90,10 @@ def kernels(rec: Recording, by: list[str], seed: int) -> Section:
 
 
 def tuning(rec: Recording, by: list[str], seed: int) -> Section:
-    results = {"stimulus": analysis.tuning(rec, by)}
+    results = {"stimulus": analysis.tuning(rec, by=by)}
     for epoch in EPOCHS[1:]:
         with suppress(NotApplicable):
-            results[epoch] = analysis.tuning(rec, by, epoch=epoch)
+            results[epoch] = analysis.tuning(rec, by=by, epoch=epoch)
     best = results["stimulus"].params.sort_values(["p", "unit"])["unit"].iloc[0]
     many = results["stimulus"].params["unit"].nunique() > 1
     figure, axes = plot.figure(1 + many, len(results), size=(3.9, 3), squeeze=False)
@@ -116,7 +116,7 @@ def tuning(rec: Recording, by: list[str], seed: int) -> Section:
 def target_number(rec: Recording, by: list[str], seed: int) -> Section:
     if "n_targets" not in rec.trials or rec.trials["n_targets"].fillna(2).nunique() < 2:
         raise NotApplicable("This comparison needs trials that differ in `n_targets`")
-    result = analysis.target_number(rec, by)
+    result = analysis.target_number(rec, by=by)
     shown = (
         ["accuracy"]
         + ["rt"] * bool(result.behaviour["rt"].notna().any())

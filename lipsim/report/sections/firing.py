@@ -8,10 +8,8 @@ import numpy as np
 
 from lipsim import analysis, plot
 from lipsim.analysis.core.counting import Limit, censored
-from lipsim.analysis.core.grouping import chunks
-from lipsim.analysis.core.labels import set_aside, with_aliases
+from lipsim.analysis.core.grouping import chunks, known_columns, set_aside
 from lipsim.analysis.core.needs import NotApplicable
-from lipsim.analysis.firing.discrimination import single_counts
 from lipsim.plot.style import legend
 from lipsim.recording import Recording
 
@@ -81,7 +79,7 @@ def rasters(rec: Recording, by: list[str], seed: int) -> Section:
     figure, axes = grid(panels)
     for ax, panel in zip(axes[:, 0], panels, strict=True):
         choice = ["choice"] if _by_choice(rec) and rec.units["target"][panel["unit"]] < 0 else _by_choice(rec)
-        plot.raster(analysis.raster(rec, panel["unit"], onset, _reach(rec, onset), choice, most=60), ax=ax)
+        plot.raster(analysis.raster(rec, panel["unit"], onset, _reach(rec, onset), by=choice, most=60), ax=ax)
     caption = (
         "The spikes of each area's most often recorded unit, on up to 60 trials from across its session."
     )
@@ -165,7 +163,7 @@ def fano(rec: Recording, by: list[str], seed: int) -> Section:
 def discrimination(rec: Recording, by: list[str], seed: int) -> Section:
     if onset_event(rec) != "stim_on":
         raise NotApplicable("ROC areas need the trial column 'stim_on'")
-    counts = single_counts(rec, {})
+    counts = analysis.count(rec, "stim_on", (0.1, 0.4), None, until="stimulus")
     caption = "ROC areas for counts from 0.1 to 0.4 s after stimulus onset."
     section = Section("roc", "Neurometric curves and choice probability", caption)
     results: dict[str, Any] = {}
@@ -227,9 +225,8 @@ def _own_labels(build: Builder) -> Builder:
     """The sections split by `side` and the like, which must not mean a trial column of that name."""
 
     def apart(rec: Recording, by: list[str], seed: int) -> Section:
-        taken = [name for name in by if name in ("area", "unit")]
-        by = [f"by_{name}" if name in taken else name for name in by]
-        return build(*set_aside(with_aliases(rec, taken), by), seed)
+        by = [f"by_{name}" if name in ("area", "unit") else name for name in known_columns(rec, by)]
+        return build(set_aside(rec), by, seed)
 
     return apart
 

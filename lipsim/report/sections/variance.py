@@ -124,7 +124,7 @@ def pairs(rec: Recording, by: list[str], seed: int) -> Section:
         tables["shared_spikes"] = copies
     shared = None
     with suppress(NotApplicable):
-        shared = analysis.shared_varce(early_counts(rec)[0], within, by, seed=seed)
+        shared = analysis.shared_varce(early_counts(rec)[0], by=by, within=within, seed=seed)
         tables |= {"shared_varce": shared.to_frame(), "shared_corce": shared.corce_frame()}
         section.caption += (
             " Shared VarCE and its CorCE come from the covariance between different units of one pool, on the "

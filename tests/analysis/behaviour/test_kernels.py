@@ -50,7 +50,7 @@ def test_known_weights_are_recovered_from_a_users_own_trace_with_honest_errors()
     samples = {"trial": np.arange(40_000).repeat(5), "time": np.tile(np.arange(5) / 10, 40_000)}
     trials = pd.DataFrame(trials).assign(part=np.arange(40_000) % 40)
     rec = ls.Recording(trials, events={"evidence": samples | {"value": trace.ravel()}})
-    whole, parts = kernel(rec).table, kernel(rec, "part").table
+    whole, parts = kernel(rec).table, kernel(rec, by="part").table
     assert (abs(whole.weight - weights) < 4 * whole.se).all() and whole.se.max() < 0.3
     assert abs(((parts.weight - np.tile(weights, 40)) / parts.se).std() - 1) < 4 / np.sqrt(2 * len(parts))
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lipsim.analysis.behaviour.choices import fit_weibull, fit_weibulls
+from lipsim.analysis.behaviour.choices import _fit, fit_weibulls
 
 
 def test_weibulls_fitted_together_match_those_fitted_alone():
@@ -11,7 +11,7 @@ def test_weibulls_fitted_together_match_those_fitted_alone():
     accuracy = 1 - np.exp(-((strength / rng.uniform(0.08, 0.3, (30, 1))) ** 1.3)) / 2
     hits = rng.binomial(trials.astype(int), accuracy).astype(float)
     for together, *row in zip(fit_weibulls(strength, hits, trials), strength, hits, trials, strict=True):
-        alone = fit_weibull(*row)
+        alone = _fit("weibull", *np.array(row)[:, row[2] > 0], False, 0.5)
         assert together.params == pytest.approx(alone.params, rel=1e-4)
         assert together.errors == pytest.approx(alone.errors, rel=1e-3, nan_ok=True)
 

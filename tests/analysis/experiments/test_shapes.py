@@ -3,11 +3,9 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.optimize import minimize
 
 import lipsim as ls
 from lipsim.analysis import NotApplicable, log_lr_rates, shape_choices, subjective_weights
-from lipsim.analysis.core.log_odds_fit import fit_log_odds
 from lipsim.analysis.core.stimulus_events import running_total
 
 
@@ -20,23 +18,6 @@ def as_recorded(rec):
     """Without what only a simulation would store."""
     shapes = rec.events["shapes"].drop(columns=["log_lr_bans", "shape"])
     return ls.Recording(rec.trials, rec.units, rec.spikes, {"shapes": shapes})
-
-
-@given(seed=st.integers(0, 1000), width=st.integers(1, 4))
-def test_the_regression_maximises_the_likelihood(seed, width):
-    rng = np.random.default_rng(seed)
-    design = np.column_stack([rng.normal(size=(300, width)), np.ones(300)])
-    choice = 1.0 * (design @ rng.uniform(-1, 1, width + 1) > rng.logistic(size=300))
-    best = minimize(lambda b: np.logaddexp(0, (1 - 2 * choice) * (design @ b)).sum(), np.zeros(width + 1))
-    np.testing.assert_allclose(fit_log_odds(choice, design[:, :-1], design[:, -1]).values, best.x, atol=1e-4)
-
-
-def test_the_regression_marks_empty_redundant_and_separating_columns():
-    choice, once = np.array([1.0] * 30 + [0] * 10 + [1] * 5), np.repeat([0, 1], [40, 5])
-    twin = np.append(np.tile([1, -1], 20), np.zeros(5))
-    fit = fit_log_odds(choice, np.column_stack([np.zeros(45), twin, 2 * twin, once]), np.ones(45))
-    np.testing.assert_allclose(fit.values, [np.nan, np.nan, np.nan, np.inf, np.log(3)], 1e-6)
-    np.testing.assert_allclose(fit.errors, [*[np.nan] * 4, np.sqrt(1 / 30 + 1 / 10)], 1e-5)
 
 
 @given(
@@ -112,7 +93,7 @@ def test_slope_errors_allow_for_units_that_share_their_noise():
     model = ls.preset("shapes").replace({"neurons.units": 16, "neurons.offset_sd": 6})
     rec = ls.simulate(model, 4000, seed=3, dt=0.02)
     rec.trials["part"] = np.arange(4000) % 50
-    slopes = log_lr_rates(rec, "part", epochs=2).slopes
+    slopes = log_lr_rates(rec, by="part", epochs=2).slopes
     assert abs(((slopes.slope - 6) / slopes.se).std() - 1) < 4 / np.sqrt(2 * len(slopes))
 
 

@@ -27,7 +27,7 @@ def test_four_choices_are_slower_and_less_accurate_and_start_lower_but_end_alike
 def test_errors_match_the_scatter_between_sessions():
     rec = mixed(4000, {"neurons.offset_sd": 8}, coherences=[0.256])
     rec.trials["part"] = np.arange(4000) // 80
-    rates = target_number(rec, "part").rates.query("n_targets == 4")
+    rates = target_number(rec, by="part").rates.query("n_targets == 4")
     for name in ("start", "end", "excursion"):
         ratio = rates[f"{name}_change"].std() / np.sqrt((rates[f"{name}_change_se"] ** 2).mean())
         assert abs(ratio - 1) < 4 / np.sqrt(2 * len(rates))
