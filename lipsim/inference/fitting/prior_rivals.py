@@ -26,12 +26,12 @@ class PriorComparison(Fits):
         return str(min(self, key=lambda name: self[name].bic))
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each mechanism, best first: its `weight` ± `error` for each nat of prior, and its scores."""
+        """A row for each mechanism, best first: its `weight` ± `se` for each nat of prior, and its scores."""
         rows = [
             {
                 "mechanism": name,
                 "weight": each.params.get(f"decision.prior_{name}", 0.0),
-                "error": each.errors.get(f"decision.prior_{name}"),
+                "se": each.errors.get(f"decision.prior_{name}"),
                 "log_likelihood": each.log_likelihood,
                 "aic": each.aic,
                 "bic": each.bic,

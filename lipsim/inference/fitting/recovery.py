@@ -32,7 +32,7 @@ class Recovery(Result):
         """A row for each size and parameter.
 
         bias, sd, rmse: the mean, spread and root mean square of estimate − truth.
-        error: the median standard error that the fits reported.
+        se: the median standard error that the fits reported.
         coverage: the share of 95% intervals that hold the truth. A missing interval counts as a miss.
         flagged: the share of fits with a problem.
         """
@@ -43,7 +43,7 @@ class Recovery(Result):
             bias=("miss", "mean"),
             sd=("miss", "std"),
             rmse=("miss", lambda miss: np.sqrt(np.mean(miss**2))),
-            error=("error", "median"),
+            se=("se", "median"),
             coverage=("covered", "mean"),
             flagged=("flagged", "mean"),
         )
@@ -58,7 +58,7 @@ class Recovery(Result):
             raise ValueError(f"precision is a fraction of the true value, such as 0.1, not {precision!r}")
         table = self.to_frame().query("trials == trials.max()")
         needed = np.ceil(table["trials"] * (1.96 * table["rmse"] / (precision * table["true"])) ** 2)
-        needed = needed.mask(np.isinf(table["error"]) | (table["true"] == 0), np.inf)
+        needed = needed.mask(np.isinf(table["se"]) | (table["true"] == 0), np.inf)
         return dict(zip(table["parameter"], needed.tolist(), strict=True))
 
     def headline(self) -> str:

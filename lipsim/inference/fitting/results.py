@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim._numerics.curvature import uncertainty
+from lipsim._numerics.estimates import estimate_table
 from lipsim._support.files import PathLike
 from lipsim._support.messages import plural
 from lipsim._support.tables import Result
@@ -227,10 +228,8 @@ class Fit(Result):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each free parameter, with its 95% interval."""
-        rows = [
-            (name, self.params[name], self.errors[name], *ends) for name, ends in self.intervals().items()
-        ]
-        return pd.DataFrame(rows, columns=["parameter", "estimate", "error", "low", "high"])
+        intervals = pd.DataFrame(self.intervals().values(), columns=["low", "high"])
+        return estimate_table(self.params, self.errors).join(intervals)
 
     def summary(self) -> dict[str, object]:
         """The figures of the fit as a whole."""

@@ -218,8 +218,8 @@ def test_recovery_covers_the_truth_and_says_how_many_trials():
     result = ls.recover(MODEL, [250, 1000], repeats=60, seed=1)
     table = result.to_frame().set_index(["trials", "parameter"])
     assert (table["coverage"] >= binom.ppf(0.001, 60, 0.95) / 60).all()
-    np.testing.assert_allclose(table["error"], table["sd"], rtol=3.5 / np.sqrt(2 * 60))
-    expected = 1000 * (1.96 * table["error"][1000, "evidence.k"] / (0.05 * 12)) ** 2
+    np.testing.assert_allclose(table["se"], table["sd"], rtol=3.5 / np.sqrt(2 * 60))
+    expected = 1000 * (1.96 * table["se"][1000, "evidence.k"] / (0.05 * 12)) ** 2
     assert result.trials_needed(0.05)["evidence.k"] == pytest.approx(expected, rel=3.5 * np.sqrt(2 / 60))
     with ThreadPoolExecutor(3) as pool:
         part = ls.recover(MODEL, 1000, repeats=3, seed=1, executor=pool).estimates
