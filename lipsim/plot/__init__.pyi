@@ -1,6 +1,5 @@
 from . import style as style
 from .behaviour.curves import chronometric as chronometric
-from .behaviour.curves import coherence_axis as coherence_axis
 from .behaviour.curves import psychometric as psychometric
 from .behaviour.curves import rt_distribution as rt_distribution
 from .behaviour.curves import rt_quantiles as rt_quantiles
@@ -8,13 +7,13 @@ from .behaviour.curves import wald as wald
 from .behaviour.kernels import kernel as kernel
 from .behaviour.priors import prior_effects as prior_effects
 from .behaviour.ratings import confidence as confidence
-from .behaviour.wagers import log_odds as log_odds
 from .behaviour.wagers import sure_rates as sure_rates
 from .behaviour.wagers import wagering as wagering
 from .core.panels import mosaic as mosaic
 from .core.panels import save as save
 from .core.panels import tag as tag
 from .core.panels import theory_line as theory_line
+from .core.points import coherence_axis as coherence_axis
 from .experiments.reward_coding import utility_coding as utility_coding
 from .experiments.shapes import log_lr_rates as log_lr_rates
 from .experiments.shapes import shape_choices as shape_choices
@@ -38,6 +37,7 @@ from .models.fits import recovery as recovery
 from .models.schematics import shape_weights as shape_weights
 from .models.schematics import task as task
 from .models.walks import density as density
+from .models.walks import log_odds as log_odds
 from .models.walks import martingale as martingale
 from .models.walks import mgf as mgf
 from .models.walks import paths as paths

@@ -6,6 +6,7 @@ import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart.
@@ -14,13 +15,14 @@ INK, GREY = "#222222", "#888888"
 PALETTE = (BLUE, ORANGE, GREEN, PINK, SKY, AMBER, INK, GREY)
 
 
-def group_colour(index: int, groups: int) -> Any:
+def group_colour(index: int, groups: int) -> ColorType:
     """The colour of one of several groups."""
     return PALETTE[index] if groups <= len(PALETTE) else matplotlib.colormaps["cividis"](index / (groups - 1))
 
 
-def coherence_colour(coherence: float) -> Any:
+def coherence_colour(coherence: float) -> ColorType:
     """The same colour for the same unsigned coherence in every plot: dark for weak, light for strong."""
+    # The scale is logarithmic above 3.2%, the usual weakest step, and stops short of a yellow too pale to see.
     return matplotlib.colormaps["plasma"](0.9 * np.log1p(abs(coherence) / 0.032) / np.log1p(1 / 0.032))
 
 
@@ -36,8 +38,8 @@ def figure(
     return fig, fig.subplots(rows, columns, **grid)
 
 
-def axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
-    """The Axes to draw on, new if None, labelled and styled."""
+def axes(ax: Axes | None, xlabel: str, ylabel: str, level: float | None = None) -> Axes:
+    """The Axes to draw on, new if None, labelled and styled, with any `level` marked by a grey line."""
     if ax is None:
         import matplotlib.pyplot as plt  # Only interactive use needs a back end.
 
@@ -45,18 +47,25 @@ def axes(ax: Axes | None, xlabel: str, ylabel: str) -> Axes:
     ax.set_xlabel(xlabel, parse_math=False)
     ax.set_ylabel(ylabel, parse_math=False)
     ax.spines[["top", "right"]].set_visible(False)
+    if level is not None:
+        ax.axhline(level, color=GREY, linewidth=0.8)
     return ax
 
 
-def band(ax: Axes, x: ArrayLike, y: ArrayLike, low: Any, high: Any, colour: Any, **line: Any) -> None:
+def band(
+    ax: Axes, x: ArrayLike, y: ArrayLike, low: ArrayLike, high: ArrayLike, colour: ColorType, **line: Any
+) -> None:
     """A line with its error band."""
     ax.fill_between(x, low, high, color=colour, alpha=0.18, linewidth=0)
     ax.plot(x, y, color=colour, **line)
 
 
-def legend(ax: Axes, **options: Any) -> None:
-    """A legend, if it has entries and they fit. Users' labels stay text, even with dollar signs."""
-    if 0 < len(ax.get_legend_handles_labels()[0]) <= 14:
+def legend(ax: Axes, beside: bool = False, **options: Any) -> Axes:
+    """The Axes with a legend, if that has entries and they fit. Labels stay text, even with dollar signs."""
+    if beside:
+        options |= {"loc": "upper left", "bbox_to_anchor": (1, 1)}
+    if 0 < len(ax.get_legend_handles_labels()[0]) <= 14:  # More would cover the data.
         drawn = ax.legend(**{"frameon": False, "fontsize": "small", "title_fontsize": "small"} | options)
         for text in (*drawn.get_texts(), drawn.get_title()):
             text.set_parse_math(False)
+    return ax

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
 from lipsim._support.files import PathLike
 from lipsim.inference import Comparison
@@ -10,7 +9,8 @@ from lipsim.plot import style
 from lipsim.plot.models import comparisons as plots
 from lipsim.recording import Recording
 
-from .page import Section, write_report
+from .page import write_report
+from .registry import Section
 
 TABLE_FILES = [f"{name}.csv" for name in ("ranking", "confusion", "statistics", "behaviour", "units")]
 """Known beforehand, so that a folder with such a file of the user's is refused before the long work."""
@@ -22,7 +22,7 @@ def write_compare_report(
     folder: PathLike,
     overwrite: bool = False,
     inputs: Sequence[Mapping[str, str]] = (),
-    options: Mapping[str, Any] | None = None,
+    options: Mapping[str, object] | None = None,
 ) -> Path:
     """Write report.html, results.json and CSV tables, and return the page's path."""
     (ranking, left), (confusion, right) = (style.figure(size=(5.6, 3.4)) for _ in range(2))

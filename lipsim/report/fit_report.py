@@ -1,20 +1,20 @@
 """A fit as a folder: the model as TOML, and a report of model against data."""
 
+import math
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from lipsim._support.files import PathLike
 from lipsim.inference import Fit, Fits, ModelAgainstData, PriorComparison, model_against_data
-from lipsim.plot import style
 from lipsim.plot.models import fits as plots
 from lipsim.recording import Recording
 
-from .page import Section, write_report
+from .page import write_report
+from .registry import Section
 
 _MOST_DRAWN = 24  # Fits with figures. The others are in the tables.
 
@@ -25,7 +25,7 @@ def write_fit_report(
     folder: PathLike,
     overwrite: bool = False,
     inputs: Sequence[Mapping[str, str]] = (),
-    options: Mapping[str, Any] | None = None,
+    options: Mapping[str, object] | None = None,
 ) -> Path:
     """Write report.html, results.json, CSV tables and model.toml, and return the page's path.
 
@@ -34,13 +34,12 @@ def write_fit_report(
     if isinstance(result, Fit):
         named = {"": ("", result)}
     else:
-        named = {
-            suffix: (f"{result.by} {level}: ", result[level])
-            for suffix, level in zip(_suffixes(list(result)), result, strict=True)
-        }
+        suffixes = zip(_suffixes(list(result)), result, strict=True)
+        named = {suffix: (f"{result.by} {level}: ", result[level]) for suffix, level in suffixes}
     sections, left_out = [], {}
     if isinstance(result, PriorComparison):
-        caption, tables = f"{result.headline().splitlines()[0]}.", {"mechanisms": result.to_frame()}
+        caption = f"{result.headline().splitlines()[0]}."
+        tables = {"mechanisms": result.to_frame()}
         sections.append(
             Section("mechanisms", "How the prior acts", caption, None, tables, {"best": result.best})
         )
@@ -69,13 +68,10 @@ def write_fit_report(
     )
 
 
-def _suffixes(levels: list[Any]) -> list[str]:
+def _suffixes(levels: list[Hashable]) -> list[str]:
     """Levels as parts of file names, numbered if they would otherwise collide."""
-    names = [
-        "-"
-        + re.sub(r"[^\w.-]", "_", "-".join(map(str, level)) if isinstance(level, tuple) else str(level))[:40]
-        for level in levels
-    ]
+    labels = ["-".join(map(str, level)) if isinstance(level, tuple) else str(level) for level in levels]
+    names = ["-" + re.sub(r"[^\w.-]", "_", label)[:40] for label in labels]
     distinct = len({name.casefold() for name in names}) == len(names)
     return names if distinct else [f"-{number}{name}" for number, name in enumerate(names, 1)]
 
@@ -99,7 +95,7 @@ def _parameters(fit: Fit, rec: Recording, suffix: str, prefix: str) -> Section:
 
 
 def _comparisons(both: ModelAgainstData, suffix: str, prefix: str) -> list[Section]:
-    panels: dict[str, Callable[..., Any]] = {
+    panels: dict[str, Callable[[ModelAgainstData, Axes], Axes]] = {
         "choices": plots.fit_choices,
         "durations": plots.fit_durations,
         "sure": partial(plots.fit_durations, show="sure"),
@@ -110,33 +106,27 @@ def _comparisons(both: ModelAgainstData, suffix: str, prefix: str) -> list[Secti
     present = [name for name in panels if len(getattr(both, name))]
     if not present:
         return []
-    rows = 2 if len(present) in (4, 6) else 1
-    figure, axes = style.figure(rows, len(present) // rows, (3.9, 3.4), squeeze=False)
-    for name, ax in zip(present, axes.flat, strict=True):
+    curves = Section(f"curves{suffix}", f"{prefix}Model against data")
+    axes = curves.panels(len(present), (3.9, 3.4), rows=2 if len(present) in (4, 6) else 1)
+    for name, ax in zip(present, axes, strict=True):
         panels[name](both, ax)
-    caption = "Points are data (± SE) without the outliers, and lines are the model."
+        curves.tables[name + suffix] = getattr(both, name)
+    curves.caption = "Points are data (± SE) without the outliers, and lines are the model."
     if "quantiles" in present:
-        caption += " The RT quantiles are 10, 30, 50, 70 and 90%."
-    tables = {name + suffix: getattr(both, name) for name in present}
-    sections = [Section(f"curves{suffix}", f"{prefix}Model against data", caption, figure, tables)]
-    if len(both.histograms):
-        caption = "Correct trials point up and errors down. At 0% coherence all trials count as correct."
-        tables = {f"histograms{suffix}": both.histograms}
-        sections.append(
-            Section(f"histograms{suffix}", f"{prefix}RT histograms", caption, _histograms(both), tables)
-        )
-    return sections
+        curves.caption += " The RT quantiles are 10, 30, 50, 70 and 90%."
+    return [curves, _histograms(both, suffix, prefix)] if len(both.histograms) else [curves]
 
 
-def _histograms(both: ModelAgainstData) -> Figure:
-    first = both.histograms["condition"] == both.histograms["condition"].iloc[0]
-    coherences = both.histograms["coherence"].unique()
+def _histograms(both: ModelAgainstData, suffix: str, prefix: str) -> Section:
+    table = both.histograms
+    caption = "Correct trials point up and errors down. At 0% coherence all trials count as correct."
+    out = Section(
+        f"histograms{suffix}", f"{prefix}RT histograms", caption, tables={f"histograms{suffix}": table}
+    )
+    coherences = table["coherence"].unique()
     if len(coherences) > 9:  # Each condition has its own bins of coherence.
-        coherences = both.histograms["coherence"][first].unique()
-    rows = -(-len(coherences) // 3)
-    figure, axes = style.figure(rows, min(len(coherences), 3), (3.9, 2.7), squeeze=False)
-    for coherence, ax in zip(sorted(coherences), axes.flat, strict=False):
+        coherences = table["coherence"][table["condition"] == table["condition"].iloc[0]].unique()
+    axes = out.panels(len(coherences), (3.9, 2.7), rows=math.ceil(len(coherences) / 3))
+    for coherence, ax in zip(sorted(coherences), axes, strict=True):
         plots.fit_histogram(both, coherence, ax)
-    for ax in axes.flat[len(coherences) :]:
-        ax.remove()
-    return figure
+    return out

@@ -6,9 +6,7 @@ import json
 import math
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import numpy as np
@@ -20,20 +18,9 @@ from lipsim._support.files import PathLike, sha256
 from lipsim._support.folders import Recogniser, ResultsFolder, untouched_since
 from lipsim._support.tables import write_csv
 
+from .registry import Section
+
 _ROWS_SHOWN = 40
-
-
-@dataclass
-class Section:
-    """One analysis. `key` names it in results.json, and each of `tables` becomes <name>.csv."""
-
-    key: str
-    title: str
-    caption: str
-    figure: Figure | None = None
-    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
-    values: dict[str, Any] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
 
 
 def earlier_report(folder: Path) -> dict[str, bool]:
@@ -72,7 +59,7 @@ def write_report(
     facts: Mapping[str, str],
     left_out: Mapping[str, str],
     inputs: Sequence[Mapping[str, str]],
-    options: Mapping[str, Any],
+    options: Mapping[str, object],
     seed: int | None,
     overwrite: bool,
     extras: Mapping[str, Callable[[Path], None]] | None = None,
@@ -120,7 +107,7 @@ def _html_table(table: pd.DataFrame) -> str:
     return table.head(_ROWS_SHOWN).to_html(index=False, border=0, na_rep="", float_format="{:.4g}".format)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> object:
     """Strict JSON has no NaN, arrays or tables."""
     if isinstance(value, pd.DataFrame):
         return _plain(value.to_dict("records"))

@@ -1,20 +1,21 @@
-"""What the report's sections on spikes share: the columns they can use, and their grids of panels."""
+"""What the report's sections share: the columns they can use, their notes, and their grids of panels."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
-from lipsim import plot
-from lipsim.analysis.core.grouping import CONDITIONS, group_rows
+from lipsim._support.messages import plural
+from lipsim.analysis.core.grouping import CONDITIONS, group_rows, known_columns, set_aside
 from lipsim.analysis.core.needs import NotApplicable
 from lipsim.plot.core.lines import describe
 from lipsim.recording import Recording
 
-from .page import Section
+from .registry import Fill, Section, section
 
-MOST_PANELS = 6
+_MOST_PANELS = 6
 PANEL = (4.2, 2.9)
 
 
@@ -29,6 +30,32 @@ def onset_event(rec: Recording) -> str:
     return next(event for event in ("stim_on", "targets_on", "start") if has(rec, event))
 
 
+def require_onset(rec: Recording) -> None:
+    if onset_event(rec) != "stim_on":
+        raise NotApplicable("This analysis needs the trial column 'stim_on'")
+
+
+def spike_section(key: str, title: str, steady: bool = False) -> Callable[[Fill], None]:
+    """As `section`, for spikes. Numbers of targets are not pooled, and `side` and the like mean our labels.
+
+    steady: the analysis takes the stimulus to be the same on every trial of a condition.
+    """
+
+    def register(fill: Fill) -> None:
+        @section(key, title)
+        def labelled(out: Section, rec: Recording, by: list[str], seed: int) -> None:
+            by = [f"by_{name}" if name in ("area", "unit") else name for name in known_columns(rec, by)]
+            if has(rec, "n_targets") and rec.trials["n_targets"].nunique() > 1 and "n_targets" not in by:
+                by.append("n_targets")
+            fill(out, set_aside(rec), by, seed)
+            for name in sorted({"clicks", "pulses", "evidence"}.intersection(rec.events if steady else ())):
+                out.notes.append(
+                    f"The stimulus ({name}) differs between trials of one condition, and its effect is included."
+                )
+
+    return register
+
+
 def conditions(rec: Recording, by: list[str]) -> list[str]:
     names = [name for name in CONDITIONS if name in rec.trials]
     if not names + by and "shapes" in rec.events:
@@ -41,21 +68,29 @@ def conditions(rec: Recording, by: list[str]) -> list[str]:
     return names
 
 
-def shown_groups(section: Section, groups: pd.DataFrame, columns: list[str]) -> list[dict[str, Any]]:
-    """The labels of the groups to draw separately."""
+def panels_by_group(
+    out: Section, groups: pd.DataFrame, columns: list[str], across: int = 1, share: bool | str = False
+) -> list[tuple[dict[str, Any], list[Axes]]]:
+    """The labels of each group that is drawn, and its row of titled Axes. Single plots stand side by side."""
     table = group_rows(groups, columns).table
-    if len(table) > MOST_PANELS:
-        section.notes.append(f"The figure shows {MOST_PANELS} of {len(table)} groups; the tables hold all.")
-    return table.head(MOST_PANELS).to_dict("records")
-
-
-def grid(panels: list[dict[str, Any]], across: int = 1, **options: Any) -> tuple[Figure, np.ndarray]:
-    """Axes [panel, across] with titles. Single plots stand side by side."""
-    shape = (len(panels), across) if across > 1 else (-(-len(panels) // 3), min(len(panels), 3))
-    figure, axes = plot.figure(*shape, size=PANEL, squeeze=False, **options)
-    for spare in axes.ravel()[len(panels) * across :]:
-        spare.remove()
-    axes = axes.reshape(-1, across)[: len(panels)]
-    for ax, labels in zip(axes[:, 0], panels, strict=True):
+    if len(table) > _MOST_PANELS:
+        out.notes.append(f"The figure shows {_MOST_PANELS} of {len(table)} groups; the tables hold all.")
+    shown = table.head(_MOST_PANELS).to_dict("records")
+    axes = out.panels(
+        len(shown) * across, PANEL, len(shown) if across > 1 else math.ceil(len(shown) / 3), share
+    )
+    for ax, labels in zip(axes[::across], shown, strict=True):
         ax.set_title(describe(labels), loc="left", fontsize="medium", parse_math=False)
-    return figure, axes
+    return [(labels, axes[row * across : (row + 1) * across]) for row, labels in enumerate(shown)]
+
+
+def unidentified(params: pd.DataFrame, name: str) -> list[str]:
+    failed = int((~params["identified"]).sum())
+    note = f"The data do not pin down {plural(failed, name)}, so do not use those parameters."
+    return [note] if failed else []
+
+
+def pooled_subjects(rec: Recording, by: list[str]) -> list[str]:
+    subjects = rec.trials["subject"].nunique() if "subject" in rec.trials and "subject" not in by else 1
+    note = f"This pools {subjects} subjects. Split it by subject (--by, or by= in Python) to see each alone."
+    return [note] if subjects > 1 else []

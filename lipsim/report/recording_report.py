@@ -6,20 +6,19 @@ from pathlib import Path
 
 from lipsim._support.files import PathLike
 from lipsim._support.seeds import resolve_seed
-from lipsim.analysis.core.needs import NotApplicable, column_list
+from lipsim.analysis.core.needs import Columns, NotApplicable, column_list
 from lipsim.recording import Recording
 
 from .inputs import read_inputs
 from .page import check_folder, write_report
-from .sections import behaviour, belief, experiments
-from .sections import firing as neural
+from .sections import SECTIONS
 
 
 def analyze(
     source: Recording | PathLike | Sequence[PathLike],
     out: PathLike,
     *,
-    by: str | Sequence[str] | None = None,
+    by: Columns = None,
     trials: str | None = None,
     units: str | None = None,
     seed: int | str | None = None,
@@ -37,13 +36,11 @@ def analyze(
     rec, inputs = read_inputs(source, trials, units)
     groups = column_list(by, list(rec.trials))
     sections, left_out = [], {}
-    for title, build in (
-        behaviour.SECTIONS | belief.SECTIONS | experiments.SECTIONS | neural.SECTIONS
-    ).items():
+    for title, build in SECTIONS.items():
         with warnings.catch_warnings(record=True) as raised:
             warnings.simplefilter("always", UserWarning)
             try:
-                section = build(rec, list(groups), seed)
+                section = build(rec, groups, seed)
             except NotApplicable as reason:
                 left_out[title] = str(reason)
                 continue

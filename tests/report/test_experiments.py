@@ -4,8 +4,8 @@ import pytest
 
 import lipsim as ls
 from lipsim.analysis import NotApplicable
+from lipsim.report import SECTIONS
 from lipsim.report.page import write_report
-from lipsim.report.sections.experiments import SECTIONS
 
 
 @pytest.mark.parametrize(("trials", "by"), [(300, []), (300, ["half"]), (3, [])])
@@ -28,7 +28,14 @@ def test_each_preset_gets_its_own_sections(name, task, expected, trials, by, tmp
     rec = ls.simulate(model, trials, seed=1, dt=0.005)
     rec.trials["half"] = ["$\\odd$" if row % 2 else "even" for row in range(trials)]
     sections = []
-    for build in SECTIONS.values():
+    titles = (
+        "Choices from shapes",
+        "Rate against logLR",
+        "Psychophysical kernel",
+        "Tuning",
+        "Number of targets",
+    )
+    for build in map(SECTIONS.get, titles):
         try:
             sections.append(build(rec, by, 1))
         except NotApplicable:

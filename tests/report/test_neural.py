@@ -7,7 +7,7 @@ import pytest
 
 import lipsim as ls
 from lipsim.analysis import NotApplicable
-from lipsim.report.sections.firing import SECTIONS
+from lipsim.report import SECTIONS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 NEED_CONDITIONS = {"fano", "varce", "termination", "phi_sweep", "pairs", "roc"}
@@ -21,7 +21,8 @@ def dots():
 
 def sections(rec, by=()):
     made = {}
-    for build in SECTIONS.values():
+    titles = list(SECTIONS)[list(SECTIONS).index("Spikes") :]
+    for build in map(SECTIONS.get, titles):
         try:
             section = build(rec, list(by), 1)
         except NotApplicable:

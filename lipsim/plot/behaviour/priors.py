@@ -6,8 +6,7 @@ from lipsim.analysis.behaviour.priors import PriorEffects
 from lipsim.analysis.core.grouping import each_group
 
 from .. import style
-from .curves import _groups, coherence_axis
-from .ratings import TIME_LABELS, check_show, points
+from ..core.points import TIME_LABELS, check_show, coherence_axis, each_colour, enough, points
 
 _TARGETS = {"likelier": style.BLUE, "even": style.GREY, "rarer": style.ORANGE}
 
@@ -27,13 +26,11 @@ def prior_effects(result: PriorEffects, ax: Axes | None = None, show: str = "cho
     if check_show(show, views(result)) == "choices":
         ax = style.axes(ax, "Signed coherence (%)", "P(choice 1)")
         priors = sorted(result.choices["prior"].unique())
-        for key, rows in each_group(result.choices, list(dict.fromkeys([*result.by, "prior"]))):
-            colour, label = (
-                style.group_colour(priors.index(key["prior"]), len(priors)),
-                f"prior {key['prior']:.2g}",
-            )
+        for key, rows in each_group(result.choices, [*result.by, "prior"]):
+            colour = style.group_colour(priors.index(key["prior"]), len(priors))
+            label = f"prior {key['prior']:.2g}"
             label *= label not in ax.get_legend_handles_labels()[1]
-            points(ax, 100 * rows["coherence"], rows, "p", colour, label, linestyle="")
+            points(ax, enough(rows), "coherence", "p", colour, label, linestyle="")
             ax.plot(100 * rows["coherence"], rows["fit"], color=colour, linewidth=1.2)
         coherence_axis(ax, result.choices["coherence"])
     elif show == "rt":
@@ -41,13 +38,11 @@ def prior_effects(result: PriorEffects, ax: Axes | None = None, show: str = "cho
         for key, rows in each_group(result.rts, [*result.by, "target"]):
             label = "even prior" if key["target"] == "even" else f"{key['target']} target"
             label *= label not in ax.get_legend_handles_labels()[1]
-            points(ax, 100 * rows["coherence"], rows, "rt", _TARGETS[key["target"]], label)
+            points(ax, enough(rows), "coherence", "rt", _TARGETS[key["target"]], label)
         coherence_axis(ax, result.rts["coherence"])
     else:
-        ax = style.axes(ax, TIME_LABELS[str(result.time)], "Worth of the prior (% coherence/nat)")
-        ax.axhline(0, color=style.GREY, linewidth=0.8)
-        for rows, colour, label in _groups(result.against_time.query("identified"), result.by):
+        ax = style.axes(ax, TIME_LABELS[str(result.time)], "Worth of the prior (% coherence/nat)", level=0)
+        for rows, colour, label in each_colour(result.against_time.query("identified"), result.by):
             percent = rows.assign(shift=100 * rows["shift"], se=100 * rows["shift_se"])
-            points(ax, rows["time"], percent, "shift", colour, label)
-    style.legend(ax)
-    return ax
+            points(ax, enough(percent), "time", "shift", colour, label)
+    return style.legend(ax)

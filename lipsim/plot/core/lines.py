@@ -1,16 +1,26 @@
 """A colour, a dash and a legend entry for each group of a spike analysis."""
 
-from typing import Any
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
+from matplotlib.typing import ColorType
 
 from lipsim.analysis.core.grouping import group_rows, half_remain
+from lipsim.analysis.core.results import Grouped
+from lipsim.analysis.firing.rates import PSTH
+from lipsim.analysis.variance.rate_variance import VarCE
+from lipsim.analysis.variance.variability import Fano
 
 from .. import style
 
-_EVENTS = {"stim_on": "stimulus onset", "stim_off": "stimulus offset", "response": "the response"}
+_EVENTS = {
+    "stim_on": "stimulus onset",
+    "stim_off": "stimulus offset",
+    "response": "the response",
+    "sure_on": "the sure target",
+}
 _DASHES = {"Tin": "-", "Tout": "--", 1: "-", 0: "--"}
 _COHERENCES = ("strength", "coherence", "evidence")
 
@@ -19,12 +29,12 @@ def time_label(align: str) -> str:
     return f"Time from {_EVENTS.get(align, align)} (s)"
 
 
-def describe(labels: pd.Series | dict[str, Any]) -> str:
+def describe(labels: pd.Series | Mapping[str, object]) -> str:
     """'LIP, Tin, 12.8%, subject N'."""
     parts = []
     for name, value in labels.items():
-        if name in _COHERENCES and not isinstance(value, str):
-            parts.append(style.coherence_label(value))
+        if name in _COHERENCES and isinstance(value, int | float | np.number):
+            parts.append(style.coherence_label(float(value)))
         elif name == "n_targets":
             parts.append(f"{value} targets")
         else:
@@ -36,7 +46,7 @@ def varying(groups: pd.DataFrame) -> list[str]:
     return [name for name in groups if groups[name].nunique(dropna=False) > 1]
 
 
-def line_styles(ax: Axes, groups: pd.DataFrame) -> list[dict[str, Any]]:
+def line_styles(ax: Axes, groups: pd.DataFrame) -> list[tuple[ColorType, str]]:
     """Each group's colour and line style. Choices differ by dash if anything else needs the colours."""
     columns = varying(groups)
     dashed = next((name for name in ("side", "choice") if name in columns and len(columns) > 1), None)
@@ -49,29 +59,40 @@ def line_styles(ax: Axes, groups: pd.DataFrame) -> list[dict[str, Any]]:
     if columns:
         for colour, (_, labels) in zip(colours, hues.table.astype(object).iterrows(), strict=True):
             ax.plot([], [], color=colour, label=describe(labels))
-    dashes = ["-"] * len(groups)
-    if dashed:
-        dashes = [_DASHES.get(value, ":") for value in groups[dashed]]
-        for value in groups[dashed].unique():
-            ax.plot(
-                [], [], color=style.INK, linestyle=_DASHES.get(value, ":"), label=describe({dashed: value})
-            )
-    return [{"colour": colours[hue], "linestyle": dash} for hue, dash in zip(hues.index, dashes, strict=True)]
+    if dashed is None:
+        return [(colours[hue], "-") for hue in hues.index]
+    for value in groups[dashed].unique():
+        ax.plot([], [], color=style.INK, linestyle=_DASHES.get(value, ":"), label=describe({dashed: value}))
+    return [
+        (colours[hue], _DASHES.get(value, ":")) for hue, value in zip(hues.index, groups[dashed], strict=True)
+    ]
 
 
-def _evidence_styles(ax: Axes, evidence: pd.Series) -> list[dict[str, Any]]:
+def _evidence_styles(ax: Axes, evidence: pd.Series) -> list[tuple[ColorType, str]]:
     """Each coherence keeps its own colour, dashed when it is against the unit's target."""
     for strength in np.unique(evidence.abs()):
         ax.plot([], [], color=style.coherence_colour(strength), label=style.coherence_label(strength))
     ax.plot([], [], "--", color=style.INK, label="away")
-    return [{"colour": style.coherence_colour(c), "linestyle": "--" if c < 0 else "-"} for c in evidence]
+    return [(style.coherence_colour(c), "--" if c < 0 else "-") for c in evidence]
 
 
-def time_courses(ax: Axes, result: Any, value: Any, low: Any, high: Any, **line: Any) -> None:
+def time_courses(
+    ax: Axes,
+    result: PSTH | Fano | VarCE,
+    value: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+    **line: str | float,
+) -> Axes:
     """A line and band for each group, wherever at least half of its trials remain."""
     n, value, low, high = np.atleast_2d(result.n, value, low, high)
     value, low, high = np.where(half_remain(n), [value, low, high], np.nan)
     shown = np.flatnonzero(n.any(1))
-    for row, look in zip(shown, line_styles(ax, result.groups.iloc[shown]), strict=True):
-        style.band(ax, result.time, value[row], low[row], high[row], **look, **line)
-    style.legend(ax)
+    for row, (colour, dash) in zip(shown, line_styles(ax, result.groups.iloc[shown]), strict=True):
+        style.band(ax, result.time, value[row], low[row], high[row], colour, linestyle=dash, **line)
+    return style.legend(ax)
+
+
+def check_one_group(result: Grouped) -> None:
+    if len(result.groups) > 1:
+        raise ValueError('This plot shows one group; pick it first, as in result.where(area="LIP")')

@@ -1,5 +1,6 @@
 """Figures of several panels, each lettered and tagged with where its numbers come from."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import ArrayLike
 from PIL import Image
 
@@ -27,8 +29,8 @@ def mosaic(
     >>> fig, ax = mosaic("AAB;CDE", "Two rows, with a wide first panel")
     """
     rows = layout.split(";")
-    fig = Figure(figsize=(size[0] * len(rows[0]), size[1] * len(rows) + 0.4), layout="constrained")
-    fig.get_layout_engine().set(w_pad=0.08, h_pad=0.08)  # type: ignore[union-attr, call-arg]
+    engine = ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.08)
+    fig = Figure(figsize=(size[0] * len(rows[0]), size[1] * len(rows) + 0.4), layout=engine)
     fig.suptitle(headline, x=0.008, ha="left", fontsize=14, fontweight="bold", color=style.INK)
     return fig, fig.subplot_mosaic(layout, **grid)
 
@@ -42,19 +44,11 @@ def tag(ax: Axes, source: str, title: str, note: str = "") -> None:
         raise ValueError(f"There is no source {source!r}; {suggest(source, _SOURCES)}")
     ax.set_title(f"{ax.get_label()}  {title}".strip(), loc="left", fontsize=11, pad=22, parse_math=False)
     box = {"boxstyle": "round,pad=0.25", "facecolor": _SOURCES[source], "linewidth": 0}
-    text: dict[str, Any] = {"textcoords": "offset points", "va": "bottom", "parse_math": False}
-    badge = ax.annotate(
-        source.upper(),
-        (0, 1),
-        (2, 6),
-        "axes fraction",
-        color="white",
-        size=7,
-        weight="bold",
-        bbox=box,
-        **text,
+    write = partial(ax.annotate, textcoords="offset points", va="bottom", parse_math=False)
+    badge = write(
+        source.upper(), (0, 1), (2, 6), "axes fraction", color="white", size=7, weight="bold", bbox=box
     )
-    ax.annotate(note, (1, 0), (7, -0.5), badge, color="#555555", size=8.5, **text)
+    write(note, (1, 0), (7, -0.5), badge, color="#555555", size=8.5)
 
 
 def theory_line(ax: Axes, x: ArrayLike, y: ArrayLike, **line: Any) -> None:

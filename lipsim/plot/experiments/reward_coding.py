@@ -11,12 +11,11 @@ from ..core.lines import line_styles
 def utility_coding(result: UtilityCoding, ax: Axes | None = None) -> Axes:
     """Rate against nats of prior and of reward, with the fitted slopes. Under a utility code they coincide."""
     ax = style.axes(ax, "Log prior odds or log reward ratio (nats)", "Change of rate (spikes/s)")
-    for group, look in enumerate(line_styles(ax, result.groups)):
-        for source, points in result.points[group].groupby("source"):
+    for group, (own, _) in enumerate(line_styles(ax, result.groups)):
+        for source, means in result.points[group].groupby("source"):
             slope, prior = getattr(result, f"{source}_slope")[group], source == "prior"
-            colour = look["colour"] if len(result.groups) > 1 or prior else style.ORANGE
+            colour = own if len(result.groups) > 1 or prior else style.ORANGE
             label = None if group else source
-            ax.plot(points["nats"], points["rate"], "o" if prior else "^", color=colour, ms=5, label=label)
-            ax.plot(points["nats"], slope * points["nats"], "-" if prior else "--", color=colour, lw=1)
-    style.legend(ax)
-    return ax
+            ax.plot(means["nats"], means["rate"], "o" if prior else "^", color=colour, ms=5, label=label)
+            ax.plot(means["nats"], slope * means["nats"], "-" if prior else "--", color=colour, lw=1)
+    return style.legend(ax)

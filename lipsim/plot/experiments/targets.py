@@ -1,13 +1,12 @@
 """Plots that compare numbers of targets."""
 
+import pandas as pd
 from matplotlib.axes import Axes
 
-from lipsim._support.messages import suggest
 from lipsim.analysis.experiments.targets import TargetNumber
 
 from .. import style
-from ..behaviour.curves import coherence_axis
-from ..core.points import POINT, each_line, wilson_bars
+from ..core.points import check_show, coherence_axis, each_line, points
 
 _LABELS = {"accuracy": "P(correct)", "rt": "Mean RT (s)", "rates": "rate (spikes/s)"}
 
@@ -19,31 +18,30 @@ def target_number(
 
     Rates are those of `area`: by default LIP, or else the first.
     """
-    if show not in _LABELS:
-        raise ValueError(f"There is no plot {show!r}; {suggest(show, _LABELS)}")
-    if show == "rates":
+    if check_show(show, _LABELS) == "rates":
         return _rates(result, ax, area)
     ax = style.axes(ax, "Coherence (%)", _LABELS[show])
-    for rows, look in each_line(ax, result.behaviour, [*result.by, "n_targets"]):
-        y, bars = (rows["rt"], rows["rt_se"]) if show == "rt" else (rows["p"], wilson_bars(rows))
-        ax.errorbar(100 * rows["coherence"], y, bars, **look, **POINT)
+    y, se = ("rt", "rt_se") if show == "rt" else ("p", "se")
+    for rows, colour, dash in each_line(ax, result.behaviour, [*result.by, "n_targets"]):
+        points(ax, rows, "coherence", y, colour, linestyle=dash, se=se)
     coherence_axis(ax, result.behaviour["coherence"])
-    style.legend(ax)
-    return ax
+    return style.legend(ax)
 
 
 def _rates(result: TargetNumber, ax: Axes | None, area: str | None) -> Axes:
     if result.rates.empty:
         raise ValueError("This result has no rates; they need units of known target, and trials with an RT")
     areas = list(result.rates["area"].unique())
-    area = area or ("LIP" if "LIP" in areas else areas[0])
-    if area not in areas:
-        raise ValueError(f"There is no area {area!r}; {suggest(area, areas)}")
+    area = check_show(area or ("LIP" if "LIP" in areas else areas[0]), areas, "area")
     ax = style.axes(ax, "", f"{area} {_LABELS['rates']}")
-    for rows, look in each_line(ax, result.rates[result.rates["area"] == area], [*result.by, "n_targets"]):
-        row = rows.iloc[0]
-        ax.errorbar([0, 1], row[["start", "end"]], row[["start_se", "end_se"]], **look, **POINT)
+    for rows, colour, dash in each_line(
+        ax, result.rates[result.rates["area"] == area], [*result.by, "n_targets"]
+    ):
+        ends = {
+            "rate": rows[["start", "end"]].to_numpy()[0],
+            "se": rows[["start_se", "end_se"]].to_numpy()[0],
+        }
+        points(ax, pd.DataFrame(ends).reset_index(), "index", "rate", colour, linestyle=dash)
     ax.set_xticks([0, 1], ["Start", "Before a Tin choice"])
     ax.margins(x=0.3)
-    style.legend(ax)
-    return ax
+    return style.legend(ax)

@@ -10,43 +10,40 @@ from lipsim.analysis.firing.rasters import Raster
 from lipsim.analysis.firing.rates import PSTH, Buildup
 
 from .. import style
-from ..behaviour.curves import coherence_axis
 from ..core.lines import describe, line_styles, time_courses, time_label
+from ..core.points import coherence_axis
 
 
 def raster(result: Raster, ax: Axes | None = None) -> Axes:
     """A tick for each spike, coloured by group, and a black dot for the trial's onset or response."""
     ax = style.axes(ax, time_label(result.align), "Trial")
     groups = group_rows(result.rows, result.by)
-    for group, look in enumerate(line_styles(ax, groups.table)):
+    for group, (colour, _) in enumerate(line_styles(ax, groups.table)):
         member = groups.index[result.row] == group
         # One broken line draws far faster than a line for each spike.
         x, y = np.repeat(result.time[member], 3), (result.row[member, None] + [0.55, 1.45, np.nan]).ravel()
-        ax.plot(x, y, color=look["colour"], linewidth=0.6, solid_capstyle="butt")
-    for event in result.rows.columns.intersection(["stim_on", "response"]).drop(
-        result.align, errors="ignore"
-    ):
+        ax.plot(x, y, color=colour, linewidth=0.6, solid_capstyle="butt")
+    for event in {"stim_on", "response"}.intersection(result.rows) - {result.align}:
         ax.plot(result.rows[event], result.rows.index + 1, ".", color=style.INK, markersize=3)
     ax.axvline(0, color=style.INK, linewidth=0.8)
     ax.yaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10]))
     ax.set(xlim=result.window, ylim=(len(result.rows) + 0.5, 0.5))
-    style.legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
-    return ax
+    return style.legend(ax, loc="lower right", bbox_to_anchor=(1, 1), ncols=3, borderaxespad=0)
 
 
 def psth(result: PSTH, ax: Axes | None = None) -> Axes:
     """Mean rates ± one standard error, for as long as half of each group's trials remain."""
     ax = style.axes(ax, time_label(result.align), "Rate (spikes/s)")
-    time_courses(ax, result, result.rate, result.rate - result.se, result.rate + result.se, linewidth=1.3)
-    return ax
+    return time_courses(
+        ax, result, result.rate, result.rate - result.se, result.rate + result.se, linewidth=1.3
+    )
 
 
 def buildup(result: Buildup, ax: Axes | None = None) -> Axes:
     """Buildup rates ± one standard error, against coherence if it splits them."""
-    ax = style.axes(ax, "", "Buildup (spikes/s²)")
+    ax = style.axes(ax, "", "Buildup (spikes/s²)", level=0)
     groups = result.groups
     along = next((name for name in ("strength", "evidence", "coherence") if name in groups), None)
-    ax.axhline(0, color=style.GREY, linewidth=0.8)
     if along is None:
         ax.errorbar(range(len(groups)), result.slope, result.se, fmt="o", color=style.BLUE)
         labels = [describe(row) for _, row in groups.astype(object).iterrows()]
@@ -55,18 +52,18 @@ def buildup(result: Buildup, ax: Axes | None = None) -> Axes:
         return ax
     ax.set_xlabel("Coherence toward the target (%)" if along == "evidence" else "Coherence (%)")
     lines = group_rows(groups, groups.columns.drop(along))
-    for line, look in enumerate(line_styles(ax, lines.table)):
+    for line, (colour, dash) in enumerate(line_styles(ax, lines.table)):
         rows = lines.index == line
-        x, colour = 100 * groups[along][rows], look.pop("colour")
-        ax.errorbar(x, result.slope[rows], result.se[rows], marker="o", markersize=4, color=colour, **look)
-    style.legend(ax)
-    return ax
+        x = 100 * groups[along][rows]
+        ax.errorbar(x, result.slope[rows], result.se[rows], marker="o", markersize=4, color=colour, ls=dash)
+    return style.legend(ax)
 
 
 def by_coherence(table: pd.DataFrame, column: str, ax: Axes | None = None) -> Axes:
     """A `column` ± `se` from the frame of an analysis by `strength` and `side`: filled for Tin, open for Tout.
 
-    >>> by_coherence(buildup(rec, by=["strength", "side"]).to_frame(), "slope")
+    >>> slopes = ls.analysis.buildup(rec, by=["strength", "side"]).where(area="LIP")
+    >>> ax = by_coherence(slopes.to_frame(), "slope", ls.plot.figure()[1])
     """
     ax = style.axes(ax, "Coherence (%)", column.capitalize())
     for side, rows in table.groupby("side"):

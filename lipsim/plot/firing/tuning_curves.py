@@ -9,7 +9,7 @@ from lipsim.analysis.firing.tuning_curves import Tuning
 
 from .. import style
 from ..core.lines import varying
-from ..core.points import POINT, each_line
+from ..core.points import each_line, points
 
 
 def tuning(result: Tuning, ax: Axes | None = None, unit: int | None = None) -> Axes:
@@ -17,28 +17,31 @@ def tuning(result: Tuning, ax: Axes | None = None, unit: int | None = None) -> A
 
     The map's rows are sorted by preferred angle, and each is scaled to its own peak. A lone unit gets its curve.
     """
-    points, params = result.points, result.params
+    params = result.params
     if unit is None and params["unit"].nunique() > 1:
         return _map(result, ax)
+    table = result.points
     if unit is not None:
-        points, params = points[points["unit"] == unit], params[params["unit"] == unit]
-        if points.empty:
+        table = table[table["unit"] == unit]
+        params = params[params["unit"] == unit]
+        if table.empty:
             raise ValueError(f"Unit {unit!r} has no tuning curve; result.params lists those that do")
-    ax, x = style.axes(ax, "Angle (°)", "Rate (spikes/s)"), np.linspace(-15, 360, 200)
-    for (rows, look), row in zip(each_line(ax, points, result.by), params.index, strict=True):
-        ax.errorbar(rows["angle"], rows["rate"], rows["se"], color=look["color"], linestyle="", **POINT)
-        ax.plot(x, result.curve(row, x), linewidth=1.2, **look)
+    ax = style.axes(ax, "Angle (°)", "Rate (spikes/s)")
+    x = np.linspace(-15, 360, 200)
+    for (rows, colour, dash), row in zip(each_line(ax, table, result.by), params.index, strict=True):
+        points(ax, rows, "angle", "rate", colour, linestyle="")
+        ax.plot(x, result.curve(row, x), color=colour, linestyle=dash, linewidth=1.2)
     ax.set_xticks(range(0, 361, 90))
     ax.set_ylim(bottom=0)
-    style.legend(ax)
-    return ax
+    return style.legend(ax)
 
 
 def _map(result: Tuning, ax: Axes | None) -> Axes:
-    points, params = result.points, result.params
+    params = result.params
     blocks = [name for name in varying(params[result.by]) if name not in ("unit", "target")]
     ax = style.axes(ax, "Angle (°)", f"Units, by {' and '.join([*blocks, 'preferred angle'])}")
-    rates = points.assign(row=group_rows(points, result.by).index).pivot(index="row", columns="angle")["rate"]
+    row = group_rows(result.points, result.by).index
+    rates = result.points.assign(row=row).pivot(index="row", columns="angle")["rate"]
     # A unit that prefers 359° belongs beside those that prefer 0°.
     around = params.assign(preferred=(params["preferred"] + 180 / rates.shape[1]) % 360)
     rates = rates.loc[around.sort_values([*blocks, "preferred"]).index].astype(float)

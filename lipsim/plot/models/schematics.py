@@ -5,14 +5,15 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.patches import Circle, FancyArrow, Rectangle
+from matplotlib.patches import Circle, Rectangle
 
 from lipsim.model import By, Distribution, Dots, MemorySaccade, Shapes
 
 from .. import style
 
 _MARKERS = ("o", "s", "^", "D", "p", "X", "v", "P", "h", "*")
-_PITCH, _REACH = 1.1, 0.35  # From screen to screen, and from fixation to a target, in screen widths.
+_PITCH = 1.1  # From screen to screen, in screen widths,
+_REACH = 0.35  # and from fixation to a target.
 
 
 def task(design: Dots | MemorySaccade | Shapes, ax: Axes | None = None, shapes: Sequence[int] = ()) -> Axes:
@@ -20,7 +21,7 @@ def task(design: Dots | MemorySaccade | Shapes, ax: Axes | None = None, shapes: 
 
     shapes: in the shapes task, the numbers of those shown.
 
-    >>> task(preset("wager").task)
+    >>> ax = task(ls.preset("wager").task, ls.plot.figure()[1])
     """
     if any(isinstance(value, By) for value in vars(design).values()):
         raise ValueError("The task depends on a trial column; pick a condition with model.at({…}).task")
@@ -56,10 +57,9 @@ def task(design: Dots | MemorySaccade | Shapes, ax: Axes | None = None, shapes: 
 
 def shape_weights(design: Shapes, ax: Axes | None = None) -> Axes:
     """Each shape at the height of its weight. Infinite weights stand beyond the rest."""
-    ax, weights = style.axes(ax, "", "Weight for choice 1 (bans)"), np.array(design.weights)
+    ax, weights = style.axes(ax, "", "Weight for choice 1 (bans)", level=0), np.array(design.weights)
     edge = 1.5 * np.abs(weights[np.isfinite(weights)]).max(initial=0.1)
     heights = weights.clip(-edge, edge)
-    ax.axhline(0, color=style.GREY, linewidth=0.8)
     ax.vlines(range(len(weights)), 0, heights, color=style.GREY, linewidth=0.8)
     for shape, height in enumerate(heights):
         ax.plot(shape, height, _MARKERS[shape % len(_MARKERS)], color=style.INK, markersize=11)
@@ -104,17 +104,22 @@ def _screen(
     dots: bool = False,
     sure: bool = False,
 ) -> None:
-    def disc(place: complex, radius: float, colour: str, **look: Any) -> None:
-        ax.add_patch(Circle((centre + place.real, place.imag), radius, color=colour, linewidth=0, **look))
+    def disc(place: complex, radius: float, colour: str, alpha: float | None = None) -> None:
+        ax.add_patch(
+            Circle((centre + place.real, place.imag), radius, color=colour, linewidth=0, alpha=alpha)
+        )
 
     def arrow(start: complex, step: complex, width: float, colour: str) -> None:
         ends = centre + start.real, start.imag, step.real, step.imag
-        head: dict[str, Any] = {
-            "head_width": 4 * width,
-            "head_length": 4 * width,
-            "length_includes_head": True,
-        }
-        ax.add_patch(FancyArrow(*ends, width=width, color=colour, linewidth=0, **head))
+        ax.arrow(
+            *ends,
+            width=width,
+            head_width=4 * width,
+            head_length=4 * width,
+            length_includes_head=True,
+            color=colour,
+            lw=0,
+        )
 
     ax.add_patch(Rectangle((centre - 0.5, -0.5), 1, 1, facecolor="white", edgecolor=style.GREY))
     disc(_REACH, 0.135, style.SKY, alpha=0.35)
@@ -122,12 +127,9 @@ def _screen(
         disc(_REACH * place, 0.045, style.ORANGE)
     if sure:
         disc(_REACH * 1j, 0.06, style.BLUE)
-    for place, shape in zip(
-        0.16 * np.array([-1 + 1.3j, 1 + 1.3j, -1 - 1.3j, 1 - 1.3j]), shapes, strict=False
-    ):
-        ax.plot(
-            centre + place.real, place.imag, _MARKERS[shape % len(_MARKERS)], color=style.INK, markersize=11
-        )
+    corners = 0.16 * np.array([-1 + 1.3j, 1 + 1.3j, -1 - 1.3j, 1 - 1.3j])
+    for place, shape in zip(corners, shapes, strict=False):
+        ax.plot(centre + place.real, place.imag, _MARKERS[shape % len(_MARKERS)], color=style.INK, ms=11)
     if dots:
         # A sunflower's seeds fill the aperture evenly. Every other dot moves with the signal.
         for n in range(1, 17):

@@ -1,4 +1,4 @@
-"""Plots of the decision variable: its paths, its density, and Wald's analysis of it."""
+"""Plots of the decision variable: its paths, its density, the confidence that it gives, and Wald's analysis of it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,8 +6,11 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from lipsim.model import Model
+from lipsim._numerics.estimates import Z95
+from lipsim.model import Diffusion, Dots, Model
 from lipsim.recording import Recording
+from lipsim.theory.belief.observer import Observer
+from lipsim.theory.belief.odds import prior_log_odds
 from lipsim.theory.prediction import predict
 from lipsim.theory.sequential.increments import Increments
 from lipsim.theory.sequential.stopped import StoppedMartingale
@@ -78,9 +81,39 @@ def martingale(result: StoppedMartingale, ax: Axes | None = None, trials: Sequen
     """The martingale's mean with its 95% interval, over its paths on these `trials`."""
     ax = style.axes(ax, "Decision time (s)", "Wald's martingale, Z")
     ax.plot(result.time, result.paths[list(trials)].T, color=style.coherence_colour(result.coherence), lw=0.8)
-    low, high = result.mean - 1.96 * result.se, result.mean + 1.96 * result.se
+    low, high = result.mean - Z95 * result.se, result.mean + Z95 * result.se
     style.band(
         ax, result.time, result.mean, low, high, style.BLUE, label=f"mean of {len(result.paths):,} trials"
     )
-    style.legend(ax)
+    return style.legend(ax)
+
+
+def log_odds(model: Model, ax: Axes | None = None, until: float | None = None) -> Axes:
+    """A Model's log odds of being correct, by decision variable and time, up to `until` seconds.
+
+    Solid lines are the bounds. Between the dashed ones a sure target is taken.
+    """
+    if not (
+        isinstance(model, Model) and isinstance(model.task, Dots) and isinstance(model.decision, Diffusion)
+    ):
+        raise ValueError(
+            "The map of log odds needs a Model with Dots and Diffusion; for a fit, pass fit.model"
+        )
+    if levels := model.levels():
+        raise ValueError(f"The model depends on {', '.join(levels)}; pick a condition with model.at({{…}})")
+    if until is None:
+        until = float(model.task.durations(1)) if model.task.duration else model.task.deadline or 2.0
+    if not 0 < until <= 100:
+        raise ValueError(f"until is a time from 0 to 100 s, not {until!r}")
+    observer, times = Observer(model, float(prior_log_odds(model.task.prior))), np.linspace(0, until, 200)
+    heights = model.decision.heights(times)
+    x = np.linspace(-1, 1, 200)[:, None] * heights
+    certainty = observer.certainty(np.copysign(1, x), np.abs(x), times)
+    ax = style.axes(ax, "Decision time (s)", "Decision variable")
+    mesh = ax.pcolormesh(np.broadcast_to(times, x.shape), x, certainty, shading="gouraud", rasterized=True)
+    ax.figure.colorbar(mesh, ax=ax, label="Log odds of being correct (nats)")
+    ax.plot(times, heights, times, -heights, color=style.INK)
+    if model.decision.criterion is not None:
+        ax.plot(times, observer.limits(times).T, "--", color="white", linewidth=1.2)
+    ax.set_ylim(-1.05 * heights.max(), 1.05 * heights.max())
     return ax

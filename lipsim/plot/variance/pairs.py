@@ -9,7 +9,7 @@ from lipsim.analysis.variance.rate_variance import VarCE
 
 from .. import style
 from ..core.lines import describe, varying
-from . import variability as variance
+from .variability import varce
 
 _MOST_LABELS, _MOST_NUMBERS = 16, 6
 
@@ -18,7 +18,8 @@ def noise_correlation(result: NoiseCorrelation, ax: Axes | None = None) -> Axes:
     """The mean correlation within and between the groups, as a matrix."""
     groups = result.groups[varying(result.groups) or ["area"]].astype(object)
     named = len(groups) <= _MOST_LABELS
-    ax = style.axes(ax, *["" if named else "Row of .groups"] * 2)
+    label = "" if named else "Row of .groups"
+    ax = style.axes(ax, label, label)
     limit = max(np.nanmax(np.abs(result.r)), 0.05)
     colours = matplotlib.colormaps["RdBu_r"].with_extremes(bad="#DDDDDD")
     image = ax.imshow(result.r, cmap=colours, vmin=-limit, vmax=limit, aspect="auto")
@@ -38,6 +39,6 @@ def noise_correlation(result: NoiseCorrelation, ax: Axes | None = None) -> Axes:
 
 def shared_varce(result: VarCE, ax: Axes | None = None) -> Axes:
     """The between-unit VarCE with its 95% interval. `plot.corce` draws the same result's CorCE."""
-    ax = variance.varce(result, ax)
+    ax = varce(result, ax)
     ax.set_ylabel("Shared VarCE (spikes²)")
     return ax

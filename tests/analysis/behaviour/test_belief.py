@@ -15,7 +15,7 @@ from scipy.stats import binom, spearmanr
 import lipsim as ls
 from lipsim.analysis import confidence, prior_effects, sure_rates, wagering
 from lipsim.analysis.core.needs import NotApplicable
-from lipsim.report.sections.belief import SECTIONS
+from lipsim.report import SECTIONS
 
 ROOT = Path(__file__).parents[3]
 checks = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "validate_belief.py"))
@@ -162,7 +162,8 @@ def test_start_and_drift_offsets_differ_against_rt():
 
 def sections(rec, by=()):
     made = {}
-    for build in SECTIONS.values():
+    titles = ("Wagering and duration", "Confidence", "Priors", "Rates before a sure choice")
+    for build in map(SECTIONS.get, titles):
         try:
             section = build(rec, list(by), 1)
         except NotApplicable:

@@ -7,8 +7,7 @@ import scipy.io
 
 import lipsim as ls
 from lipsim import analysis
-from lipsim.report.sections import behaviour, belief, experiments
-from lipsim.report.sections import firing as neural
+from lipsim.report import SECTIONS
 
 
 def gamma_units(trials, rates, phis, rng):
@@ -134,7 +133,7 @@ def test_stray_rts_move_no_summary_and_are_counted(choices, rt, rows):
         (analysis.target_number, "behaviour"),
     ):
         pd.testing.assert_frame_equal(getattr(analyse(rec), table), getattr(analyse(clean), table))
-    section = behaviour.outcomes(rec, [], 1)
+    section = SECTIONS["Outcomes"](rec, [], 1)
     assert section.tables["outcomes"].mean_rt.max() < 2
     assert f"{rows} RT" in section.notes[0]
 
@@ -170,7 +169,7 @@ def test_slow_subjects_and_long_tails_have_no_stray_rts():
 )
 def test_a_column_of_any_name_splits_an_analysis_alike(preset, title, name):
     rec = ls.simulate(ls.preset(preset).replace({"neurons.units": 2}), 500, seed=9, dt=0.01)
-    build = (behaviour.SECTIONS | belief.SECTIONS | experiments.SECTIONS | neural.SECTIONS)[title]
+    build = SECTIONS[title]
 
     def tables(column):
         trials = rec.trials.assign(**{column: ["a", "b"] * 250})
