@@ -36,7 +36,8 @@ def write_fit_report(
     else:
         suffixes = zip(_suffixes(list(result)), result, strict=True)
         named = {suffix: (f"{result.by} {level}: ", result[level]) for suffix, level in suffixes}
-    sections, left_out = [], {}
+    sections = []
+    left_out = {}
     if isinstance(result, PriorComparison):
         caption = f"{result.headline().splitlines()[0]}."
         tables = {"mechanisms": result.to_frame()}

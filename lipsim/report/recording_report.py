@@ -35,7 +35,8 @@ def analyze(
     seed = resolve_seed(seed)
     rec, inputs = read_inputs(source, trials, units)
     groups = column_list(by, list(rec.trials))
-    sections, left_out = [], {}
+    sections = []
+    left_out = {}
     for title, build in SECTIONS.items():
         with warnings.catch_warnings(record=True) as raised:
             warnings.simplefilter("always", UserWarning)

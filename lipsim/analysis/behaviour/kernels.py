@@ -16,7 +16,9 @@ from ..core.results import Tables, by_group
 from ..core.stimulus_events import binary_choices, check_non_decision, trial_times, valued_events
 
 MOST_BINS = 200
-_FEW_EVENTS, _USUAL_BINS, _FEWEST_TRIALS = 12, 8, 20
+_FEW_EVENTS = 12  # Up to this many in a trial are weighed one by one.
+_USUAL_BINS = 8
+_FEWEST_TRIALS = 20  # With fewer, a logistic weight and its error are both biased.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,8 +74,10 @@ def kernel(
         raise ValueError(
             f'align is "stim_on" or "stim_off", and per "time" or "event", not {align!r}, {per!r}'
         )
-    (name, table), (trials, groups) = valued_events(rec, events), binary_choices(rec, by)
-    times, sizes = trial_times(rec.trials), np.bincount(table["trial"], minlength=len(rec.trials))
+    name, table = valued_events(rec, events)
+    trials, groups = binary_choices(rec, by)
+    times = trial_times(rec.trials)
+    sizes = np.bincount(table["trial"], minlength=len(rec.trials))
     self_paced = bool(times["rt"].notna().any())
     if self_paced and align == "stim_off":
         raise ValueError("Evidence before a response shows the bound, not a weight; align to stim_on")
@@ -120,11 +124,13 @@ Binned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
 def _per_event(events: pd.DataFrame, times: pd.DataFrame, align: str, late: float) -> Binned:
-    trial, order = events["trial"].to_numpy(), events["order"].to_numpy()
+    trial = events["trial"].to_numpy()
+    order = events["order"].to_numpy()
     sizes = np.bincount(trial, minlength=len(times))
     bins = _checked(sizes.max())
     place = order if align == "stim_on" else order + bins - sizes[trial]
-    evidence, usable = np.zeros((len(times), bins + 1)), np.zeros((len(times), bins), bool)
+    evidence = np.zeros((len(times), bins + 1))
+    usable = np.zeros((len(times), bins), bool)
     evidence[trial, place] = events["value"]
     latest = (times["response"] - late).where(times["rt"].notna()).to_numpy()
     usable[trial, place] = ~(events["time"] > latest[trial])
@@ -144,7 +150,8 @@ def _per_time(
         raise NotApplicable("A kernel in time needs `stim_on`, and one of `stim_off`, `duration` and `rt`")
     length = (times["stim_off"] - times["stim_on"]).fillna(0).to_numpy().round(6)
     events = events[length[events["trial"]] > 0]
-    trial, value = events["trial"].to_numpy(), events["value"].to_numpy()
+    trial = events["trial"].to_numpy()
+    value = events["value"].to_numpy()
     shift = length * (align == "stim_off")
     begin = (events["time"].to_numpy() - times["stim_on"].to_numpy()[trial]).round(6)
     lasts = np.zeros(len(events))
@@ -157,7 +164,8 @@ def _per_time(
     deciding = np.where(times["rt"].notna(), np.minimum(length, times["rt"] - late), length)
     reach = np.quantile(deciding[length > 0], 0.9)
     edges = _edges(begin, end, reach, align, window, width)
-    bins, width = len(edges) - 1, edges[1] - edges[0]
+    bins = len(edges) - 1
+    width = edges[1] - edges[0]
 
     def add(slot: np.ndarray, amount: np.ndarray) -> np.ndarray:
         return np.bincount(trial * (bins + 2) + slot, amount, len(times) * (bins + 2)).reshape(-1, bins + 2)

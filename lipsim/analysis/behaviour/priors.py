@@ -22,7 +22,7 @@ from ..core.decisions import (
 from ..core.needs import Columns, NotApplicable
 from ..core.results import Tables, by_group
 
-_MOST_PRIORS = 7
+_MOST_PRIORS = 7  # A plot has no more colours.
 
 
 @dataclass(frozen=True, repr=False, eq=False)

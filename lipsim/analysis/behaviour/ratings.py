@@ -13,7 +13,7 @@ from ..core.decisions import check_bins, decision_times, decisions, equal_bins, 
 from ..core.needs import Columns, NotApplicable
 from ..core.results import Tables, by_group
 
-_MOST_ROC_POINTS = 200
+_MOST_ROC_POINTS = 200  # Enough to draw a smooth curve.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -85,7 +85,8 @@ def confidence(rec: Recording, probability: bool = False, bins: int = 6, *, by: 
 
 def _tables(trials: pd.DataFrame, probability: bool, bins: int) -> list[pd.DataFrame]:
     trials = trials.assign(coherence=trials["strength"])
-    rating, correct = trials["confidence"], trials["correct"]
+    rating = trials["confidence"]
+    correct = trials["correct"]
     strata = trials.groupby(["subject", "coherence"], observed=True, dropna=False).ngroup()
     summary = {"n": len(trials), "accuracy": correct.mean(), "mean_confidence": rating.mean()}
     summary["auc"], summary["auc_se"] = _area(rating, correct, 0 * strata)
@@ -118,7 +119,8 @@ def _roc(rating: pd.Series, correct: pd.Series) -> pd.DataFrame:
 
 def _area(rating: pd.Series, correct: pd.Series, strata: pd.Series) -> tuple[float, float]:
     """The mean of the strata's areas, with van Elteren's weights n₁n₀/(n₁ + n₀), and its standard error."""
-    alike, together = rating.groupby([strata, correct]), rating.groupby(strata)
+    alike = rating.groupby([strata, correct])
+    together = rating.groupby(strata)
     size, total = alike.transform("size"), together.transform("size")
     used = total > size
     if not used.any():

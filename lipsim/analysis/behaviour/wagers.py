@@ -111,12 +111,15 @@ def _benefit(trials: pd.DataFrame) -> pd.DataFrame:
     trials = trials[(trials["coherence"] > 0) & trials["correct"].notna()]
     binned = trials.assign(duration=equal_bins(trials["duration"], _STRATA))
     strata = group_rows(binned, binned.columns.intersection(["subject", "coherence", "duration"])).index
-    slot, size = 2 * strata + trials["offered"].to_numpy(), 2 * strata.max(initial=0) + 2
+    slot = 2 * strata + trials["offered"].to_numpy()
+    size = 2 * strata.max(initial=0) + 2
     n, hits = (np.bincount(slot, w, size).reshape(-1, 2) for w in (None, trials["correct"].to_numpy()))
     n, hits = n[n.all(axis=1)], hits[n.all(axis=1)]
     if not len(n):
         return pd.DataFrame(columns=["n", "forced", "waived", "difference", "se", "p_value"], dtype=float)
-    p, total, weight = hits / n, n.sum(axis=1), n.prod(axis=1) / n.sum(axis=1)
+    p = hits / n
+    total = n.sum(axis=1)
+    weight = n.prod(axis=1) / n.sum(axis=1)
     forced, waived = weight @ p / weight.sum()
     se = math.sqrt(weight**2 @ (p * (1 - p) / np.maximum(n - 1, 1)).sum(axis=1)) / weight.sum()
     pooled = hits.sum(axis=1) / total

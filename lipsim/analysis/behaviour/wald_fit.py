@@ -16,7 +16,7 @@ from ..core.needs import Columns, NotApplicable
 from ..core.results import Tables, by_group
 
 _NAMES = ["k", "bound", "non_decision"]
-_FEWEST_RTS = 5
+_FEWEST_RTS = 5  # Each mean is weighted by its standard error, which fewer RTs give too roughly.
 
 
 def wald_curves(

@@ -27,7 +27,9 @@ WIDTH = 0.06
 _BEFORE_RESPONSE = (-0.6, 0.0)
 MOST_BINS = 100_000
 _KEPT = 1 << 25  # Up to this many counts are made at once and kept; more are streamed when needed.
-_MOST_VALUES = 1 << 31
+_LATENCY = 100_000  # In µs: how long firing outlasts a stimulus, and how long it prepares a saccade.
+_ONSET = 200_000  # In µs: the dip and recovery that follow a stimulus's onset.
+_MOST_VALUES = 1 << 31  # 8 GB of counts.
 
 
 class CountBlock(NamedTuple):
@@ -288,16 +290,16 @@ def alignment(rec: Recording, align: str, since: Limit, until: Limit) -> tuple[n
     if since == "default":
         if align == "response":
             onset = _event(trials, "stim_on") if "stim_on" in trials else zero - rt
-            earliest = np.where(np.isnan(rt), earliest, np.maximum(earliest, onset + 200_000))
+            earliest = np.where(np.isnan(rt), earliest, np.maximum(earliest, onset + _ONSET))
     elif since is not None:
         earliest = np.maximum(earliest, _limit(trials, since, "since"))
     if isinstance(until, str) and until in ("default", "stimulus"):
         if until == "stimulus":  # The response to a stimulus outlasts it by its latency.
             ended = _event(trial_times(trials), "stim_off")
-            latest = np.where(np.isnan(rt), np.fmin(latest, ended + 100_000), latest)
+            latest = np.where(np.isnan(rt), np.fmin(latest, ended + _LATENCY), latest)
         if align == "stim_on":
             response = _event(trials, "response") if "response" in trials else zero + rt
-            latest = np.where(np.isnan(rt), latest, np.fmin(latest, response - 100_000))
+            latest = np.where(np.isnan(rt), latest, np.fmin(latest, response - _LATENCY))
     elif until is not None:
         latest = np.fmin(latest, _limit(trials, until, "until"))
     allowed = np.array([earliest, latest]) - zero
@@ -313,7 +315,7 @@ def _event(trials: pd.DataFrame, name: str) -> np.ndarray:
     times = trials[name].to_numpy(np.float64, na_value=np.nan)
     if name not in (*TIME_COLUMNS, "rt"):  # Only those are converted and shifted without being asked.
         beyond = np.maximum(trials["start"] - times, times - trials["stop"]).dropna()
-        if len(beyond) and beyond.median() > 10:
+        if len(beyond) and beyond.median() > 10:  # No event of a trial lies 10 s outside it.
             raise ValueError(
                 f"{name!r} typically lies {beyond.median():g} s outside its trial; give it in seconds on the trial's "
                 f"clock, by subtracting `clock_zero`, or by importing with --time-unit {name}=s or {name}=ms"
@@ -336,7 +338,9 @@ def _bin_spikes(
     # Slot 0 takes the spikes before the window, and the last slot those after it.
     slots = np.empty(1 << 12, np.uint32)
     tally = np.empty(bins + 2, np.int32)
-    scale, top, begin = 1 / width, bins + 1.0, 0
+    scale = 1 / width
+    top = bins + 1.0
+    begin = 0
     for train in range(len(sizes)):
         # Half a microsecond keeps every whole time clear of an edge, whatever the rounding.
         shift = width + 0.5 - origin[train]

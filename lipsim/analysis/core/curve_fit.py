@@ -10,7 +10,7 @@ from lipsim._numerics.estimates import Coefficients
 from lipsim._numerics.glm import binomial_deviance
 
 _NONE = np.empty(0)
-_MOST_STEPS = 200
+_MOST_STEPS = 200  # Only a curve that steepens without end takes this many.
 _Curve: TypeAlias = Callable[[np.ndarray], np.ndarray]
 
 
@@ -64,11 +64,14 @@ def fit_curves(
     Points with no trials are padding. The search is Fisher scoring on the parameters' logs, damped as needed.
     SciPy takes one fit at a time, which for 200 units is some 60 times slower.
     """
-    hits, trials, values = observed.hits, observed.trials, starts.clip(*limits)
+    hits = observed.hits
+    trials = observed.trials
+    values = starts.clip(*limits)
     deviance = binomial_deviance(hits, trials, p := _inside(curve(values))).sum(-1)
     damping = np.ones(deviance.shape)
     for _ in range(_MOST_STEPS):
-        slopes, weight = _slopes(curve, values) * values[..., None], 1 / (p * (1 - p))
+        slopes = _slopes(curve, values) * values[..., None]
+        weight = 1 / (p * (1 - p))
         score = (slopes * (weight * (hits - trials * p))[..., None, :]).sum(-1)
         free = np.where(score > 0, values < limits[1], values > limits[0])
         slopes *= free[..., None]
@@ -81,9 +84,11 @@ def fit_curves(
         fall = deviance - binomial_deviance(hits, trials, _inside(curve(tried))).sum(-1)
         as_promised = fall > (np.log(tried / values) * score).sum(-1) / 2
         values = np.where(fall[..., None] > 0, tried, values)
+        # Levenberg and Marquardt's rule: trust the quadratic more after a good step, and less after a bad one.
         damping = np.where(as_promised & (fall > 0), damping / 3, damping * 4).clip(1e-9, 1e12)
         deviance = binomial_deviance(hits, trials, p := _inside(curve(values))).sum(-1)
-    values, deviance = values[deviance.argmin(0), np.arange(len(hits))], deviance.min(0)
+    values = values[deviance.argmin(0), np.arange(len(hits))]
+    deviance = deviance.min(0)
     covariance = _covariance(curve, observed, values, deviance, limits[0], limits[1])
     return list(map(Coefficients, values, covariance, deviance.tolist()))
 
@@ -109,7 +114,8 @@ def _covariance(
 ) -> np.ndarray:
     """The covariance of `values` [..., parameter], or NaN for a fit that is not identified."""
     hits, trials, means, errors = observed
-    size, p = values.shape[-1], _inside(curve(values)[..., : hits.shape[-1]])
+    size = values.shape[-1]
+    p = _inside(curve(values)[..., : hits.shape[-1]])
     precision = np.sqrt(trials / (p * (1 - p)))
     if len(means):
         precision = np.append(precision, 1 / errors)

@@ -11,9 +11,9 @@ from lipsim.recording.trials import RESULT_COLUMNS
 from .grouping import CONDITIONS
 from .needs import Columns, NotApplicable, column_list, require, require_recording
 
-MOST_LEVELS = 30
+MOST_LEVELS = 30  # A variable with more values than this is taken to be continuous.
 _STRAY = 10  # An RT over this many times the median is a code, or a trial that was left running.
-_FEWEST_FOR_MEDIAN = 10
+_FEWEST_FOR_MEDIAN = 10  # The median of fewer RTs may be a stray itself.
 # These mean the same in a recording and in a result.
 _STANDARD = (*RESULT_COLUMNS, *CONDITIONS, "duration", "subject", "session")
 

@@ -19,9 +19,9 @@ Detrend: TypeAlias = bool | int | None
 _SCALES = 6  # Drift is sought between the halves of a session, the halves of its halves, and so on.
 _FALSE_ALARMS = 0.01  # The chance that a steady recording is called drifting, by units and again by areas.
 _USUAL_STRETCHES = 20
-_TRIALS_IN_A_STRETCH = 3
+_TRIALS_IN_A_STRETCH = 3  # Each stretch's mean costs a degree of freedom, so this leaves two thirds.
 _NEIGHBOURS = 2  # On each side of a trial.
-_MOST_VALUES = 10_000_000
+_MOST_VALUES = 10_000_000  # It bounds the memory that the stretches' sums take.
 
 
 class DriftWarning(UserWarning):

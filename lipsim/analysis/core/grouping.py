@@ -18,7 +18,7 @@ _DERIVED = {
     "side": ["choice", "outcome"],
 }
 OWN_LABELS = (*_DERIVED, "target")  # A trial column of such a name is labelled by_<name>.
-_MOST_CELLS = 50_000_000
+_MOST_CELLS = 50_000_000  # 400 MB of sums.
 _CHUNK = 1 << 20
 
 
@@ -96,22 +96,26 @@ def each_group(table: pd.DataFrame, columns: Iterable[str]) -> list[tuple[dict[s
 
 def known_columns(rec: Recording, columns: Columns) -> list[str]:
     """A user's `by` or `within` as labels. Their own column comes before a derived one of the same name."""
-    aliased = set_aside(rec)
-    known = [*rec.trials, *aliased.trials, *rec.units, *aliased.units, "unit", *_DERIVED]
+    trials, units = _aliased(rec)
+    known = [*rec.trials, *trials, *rec.units, *units, "unit", *_DERIVED]
     names = column_list(columns, list(dict.fromkeys(known)))
-    own = {*rec.trials.columns.intersection(OWN_LABELS), *rec.units.columns.intersection(list(_DERIVED))}
+    own = set(OWN_LABELS).intersection(rec.trials) | set(_DERIVED).intersection(rec.units)
     return [f"by_{name}" if name in own else name for name in names]
 
 
 def set_aside(rec: Recording) -> Recording:
     """The recording with the prefix by_ on any column that is named like a label of ours, such as `side`."""
-    trials = prefixed(rec.trials, [*OWN_LABELS, "area", "unit"])
-    return Recording.assemble(trials, prefixed(rec.units, _DERIVED), rec.spikes, rec.events)
+    trials, units = _aliased(rec)
+    return Recording.assemble(trials, units, rec.spikes, rec.events)
+
+
+def _aliased(rec: Recording) -> tuple[pd.DataFrame, pd.DataFrame]:
+    return prefixed(rec.trials, [*OWN_LABELS, "area", "unit"]), prefixed(rec.units, _DERIVED)
 
 
 def prefixed(table: pd.DataFrame, taken: Iterable[str]) -> pd.DataFrame:
     """The table with the prefix by_ on any column whose name is taken, and again if that name is in use too."""
-    for name in table.columns.intersection(list(taken)):
+    for name in sorted(set(taken).intersection(table)):
         table = prefixed(table, [f"by_{name}"]).rename(columns={name: f"by_{name}"})
     return table
 
@@ -137,9 +141,8 @@ def condition_columns(rec: Recording, within: Columns) -> list[str]:
 
 def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
     """Group the trains by trial columns, unit columns, `unit`, `strength`, `evidence` and `side`."""
-    rec = set_aside(rec)
-    trials = rec.trials
-    units = rec.units.assign(unit=np.arange(len(rec.units)))
+    trials, units = _aliased(rec)
+    units = units.assign(unit=np.arange(len(units)))
     of_units = [name for name in columns if name in units and name not in trials]
     of_trials = [name for name in columns if name in trials]
     derived = [name for name in columns if name not in of_units + of_trials]

@@ -40,7 +40,8 @@ def interval(samples: np.ndarray) -> np.ndarray:
     """The central 95% of [sample, …], as [low, high]; NaN without samples."""
     if not len(samples):
         return np.full((2, *samples.shape[1:]), np.nan)
-    ordered, tail = np.sort(samples, axis=0), int(0.025 * (len(samples) + 1))
+    ordered = np.sort(samples, axis=0)
+    tail = int(0.025 * (len(samples) + 1))
     return np.where(np.isnan(ordered[-1]), np.nan, ordered[[max(tail - 1, 0), -max(tail, 1)]])
 
 
@@ -68,7 +69,8 @@ def shuffled_products(
     order = np.argsort(stratum, kind="stable")
     members = [order[valid[order]] for valid in counts.valid_on(trials).T]
     columns = np.ascontiguousarray(residuals.T, np.float32)
-    shuffled, position = columns.copy(), np.arange(len(rows))
+    shuffled = columns.copy()
+    position = np.arange(len(rows))
     products = np.empty((shuffles, counts.bins, counts.bins))
     for product in products:
         for i, member in enumerate(members):

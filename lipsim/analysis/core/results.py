@@ -47,7 +47,8 @@ class Grouped(Result):
         """The groups with these labels, as in `result.where(area="LIP")`."""
         keep = np.ones(len(self.groups), bool)
         for name in column_list(list(labels), list(self.groups)):
-            column, label = self.groups[name], labels[name]
+            column = self.groups[name]
+            label = labels[name]
             keep &= (column.isna() if pd.isna(label) else column == label).to_numpy(bool, na_value=False)
             if not keep.any():
                 raise ValueError(f"No group has {name} = {label!r}; {suggest(label, column.unique())}")

@@ -72,7 +72,8 @@ def utility_coding(
     counts = as_counts(data, align, window, width, since, until, ((0.0, 0.15), None))
     if counts.bins > 1:
         raise ValueError("The regression needs one count for each train; count with width=None")
-    trials, target = counts.trials, counts.units["target"].to_numpy()[counts.unit]
+    trials = counts.trials
+    target = counts.units["target"].to_numpy()[counts.unit]
     if (trials["reward_ratio"] <= 0).any():
         raise ValueError("reward_ratio must be above 0: the reward for choice 1 over that for choice 0")
     factors = np.broadcast_arrays(
@@ -81,7 +82,8 @@ def utility_coding(
     design = np.column_stack(factors)[counts.trial] * (2 * target - 1)[:, None] + 0.0
     usable = counts.valid[:, 0] & np.isin(target, (0, 1)) & np.isfinite(design).all(1)
     groups = group_trains(counts.rec, output_columns(counts.rec, by))
-    rate, found = counts.values[:, 0] / counts.width, {}
+    rate = counts.values[:, 0] / counts.width
+    found = {}
     for group, rows in pd.Series(groups.index).groupby(groups.index).indices.items():
         rows = rows[usable[rows]]
         if len(rows) and (fit := _regress(rate[rows], design[rows], counts.unit[rows], counts.trial[rows])):
@@ -100,19 +102,23 @@ def utility_coding(
 def _regress(
     rate: np.ndarray, design: np.ndarray, unit: np.ndarray, trial: np.ndarray
 ) -> dict[str, object] | None:
-    (unit, units), (trial, trials) = pd.factorize(unit), pd.factorize(trial)
+    unit, units = pd.factorize(unit)
+    trial, trials = pd.factorize(trial)
     both = np.column_stack([rate, design])
     both -= (sum_by(unit, both, len(units)) / np.bincount(unit)[:, None])[unit]
     varies = np.abs(both[:, 1:]).max(0) > 1e-9
     x = both[:, 1:][:, varies]
     if not varies[0] or len(trials) < 20 or np.linalg.matrix_rank(x.T @ x, rtol=1e-9) < x.shape[1]:
         return None
-    inverse, slopes, cov = np.linalg.inv(x.T @ x), np.full(3, np.nan), np.full((3, 3), np.nan)
+    inverse = np.linalg.inv(x.T @ x)
+    slopes = np.full(3, np.nan)
+    cov = np.full((3, 3), np.nan)
     slopes[varies] = inverse @ x.T @ both[:, 0]
     residual = both[:, 0] - x @ slopes[varies]
     pulls = sum_by(trial, x * residual[:, None], len(trials)) @ inverse
     cov[np.ix_(varies, varies)] = pulls.T @ pulls * len(trials) / (len(trials) - x.shape[1] - 1)
-    (reward, prior, _), (reward_se, prior_se, _) = slopes, np.sqrt(np.diag(cov))
+    reward, prior, _ = slopes
+    reward_se, prior_se, _ = np.sqrt(np.diag(cov))
 
     def error_of_excess(index: float) -> float:
         return np.sqrt([1, -index] @ cov[:2, :2] @ [1, -index])

@@ -65,7 +65,8 @@ def log_lr_rates(
     >>> log_lr_rates(shapes).slopes["epoch"].tolist()
     [1, 2, 3, 4]
     """
-    shapes, times = valued_events(rec, events)[1], trial_times(rec.trials)
+    shapes = valued_events(rec, events)[1]
+    times = trial_times(rec.trials)
     if not len(rec.spikes) or not rec.units["target"].isin([0, 1]).any():
         raise NotApplicable("Rates against logLR need spikes from units whose `target` is 0 or 1")
     if epochs < 1:
@@ -85,7 +86,8 @@ def log_lr_rates(
     labels = prefixed(groups.table, ["epoch", "slope", "se", "intercept", "n", "log_lr", "rate"])
     trial, unit = rec.spikes.trial, rec.spikes.unit
     toward = rec.units["target"].map({0: -1, 1: 1}).to_numpy(float)[unit]
-    slopes, points = [], []
+    slopes = []
+    points = []
     for order, rows in shapes[shapes["order"] < epochs].groupby("order"):
         shape = rows.set_index("trial").reindex(rec.trials.index)
         trials = rec.trials.assign(shape_on=shape["time"], response=times["response"])

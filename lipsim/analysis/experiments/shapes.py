@@ -25,7 +25,7 @@ from ..core.stimulus_events import (
 )
 
 BAN = math.log(10)
-_CUTOFFS = np.arange(101) / 100
+_CUTOFFS = np.arange(101) / 100  # Non-decision times up to 1 s.
 
 
 @dataclass(frozen=True, repr=False, eq=False)

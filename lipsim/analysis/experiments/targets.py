@@ -111,7 +111,9 @@ def _rates(trains: pd.DataFrame) -> pd.DataFrame:
     shared = trains.groupby("unit")["n_targets"].transform("nunique") == trains["n_targets"].nunique()
     rows = []
     for targets, own in (trains[shared] if shared.any() else trains).groupby("n_targets"):
-        units, size, late = own["unit"].nunique(), own["size"], own["late"].astype(float)
+        units = own["unit"].nunique()
+        size = own["size"]
+        late = own["late"].astype(float)
         residual = own["rate"] - own.groupby(["unit", "late"])["rate"].transform("mean")
         row = {"n_targets": targets, "units": units, "trials": own["trial"].nunique()}
         for name, sign in (("start", 1 - late), ("end", late), ("excursion", 2 * late - 1)):

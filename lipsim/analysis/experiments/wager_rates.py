@@ -26,7 +26,7 @@ from ..core.results import Tables, beside
 from ..firing.rates import PSTH, psth
 
 _FEWEST = 5  # Trials of each kind that a unit needs.
-_BUNDLES = 100
+_BUNDLES = 100  # The jackknife leaves out one at a time; more would barely steady its errors.
 _FIGURES = (
     "rate_tin",
     "rate_sure",

@@ -152,25 +152,27 @@ def _roc_areas(
     """
     if (counts.units["target"] < 0).all():
         raise NotApplicable("This analysis needs the unit column 'target', which is unknown for every unit")
-    stratum, groups = cells.merged(strata), cells.merged(columns)
+    stratum = cells.merged(strata)
+    groups = cells.merged(columns)
     tally = np.zeros((len(cells), 1), np.int64)
     for block in counts.blocks():
         used = block.last > block.first
-        value, cell = block.values[used, 0], cells.index[block.rows][used].astype(np.int64)
+        value = block.values[used, 0]
+        cell = cells.index[block.rows][used].astype(np.int64)
         tally = np.pad(tally, [(0, 0), (0, max(value.max(initial=0) + 1 - tally.shape[1], 0))])
         tally += np.bincount(cell * tally.shape[1] + value, minlength=tally.size).reshape(tally.shape)
     low, high = (stratum.total(tally * (kind == label)[:, None])[stratum.index] for label in (0, 1))
     # For a count in each cell: the pairs that it forms with the other class, and those in the right order.
-    rivals = np.select([kind == 1, kind == 0], [low.sum(1), high.sum(1)], 0)
-    beaten = np.where(
-        (kind == 1)[:, None], low.cumsum(1) - low / 2, rivals[:, None] - high.cumsum(1) + high / 2
+    pairings = np.select([kind == 1, kind == 0], [low.sum(1), high.sum(1)], 0)
+    ordered = np.where(
+        (kind == 1)[:, None], low.cumsum(1) - low / 2, pairings[:, None] - high.cumsum(1) + high / 2
     )
-    beaten[rivals == 0] = 0
-    pairs = groups.total(rivals * tally.sum(1)) / 2
+    ordered[pairings == 0] = 0
+    pairs = groups.total(pairings * tally.sum(1)) / 2
     if not pairs.any():
         raise NotApplicable(f"No unit of known target has {needed} on trials that last through the window")
-    area = ratio(groups.total((beaten * tally).sum(1)) / 2, pairs)
-    errors = beaten - (np.nan_to_num(area)[groups.index] * rivals)[:, None]
+    area = ratio(groups.total((ordered * tally).sum(1)) / 2, pairs)
+    errors = ordered - (np.nan_to_num(area)[groups.index] * pairings)[:, None]
     scatter = np.zeros(len(groups))
     for block in counts.blocks():
         used = block.last > block.first
@@ -179,7 +181,7 @@ def _roc_areas(
         scatter += np.bincount(
             group, np.bincount(cluster, errors[cell, block.values[used, 0]]) ** 2, len(groups)
         )
-    n = groups.total(tally.sum(1) * (rivals > 0))
+    n = groups.total(tally.sum(1) * (pairings > 0))
     # Each pair's own scatter has been counted twice, once for each of its trials.
     ties = groups.total((kind == 1) * (low * tally).sum(1))
     own = np.maximum(pairs * area * (1 - area) - ties / 4, 0)

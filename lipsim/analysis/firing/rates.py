@@ -111,16 +111,19 @@ def buildup(
     counts = as_counts(data, align, window, width, since, until, ((0.2, 0.5), _WIDTH))
     groups = group_trains(counts.rec, output_columns(counts.rec, by))
     sums = _mean_sums(counts, groups, np.ones(1))
-    n, mean = sums[:, 1], ratio(sums[:, 0], sums[:, 1], 0)
+    n = sums[:, 1]
+    mean = ratio(sums[:, 0], sums[:, 1], 0)
     used = half_remain(n)
     centred = (counts.time - ratio(used @ counts.time, used.sum(1), 0)[:, None]) * used
     weights = ratio(centred, (centred**2).sum(1, keepdims=True) * (used.sum(1, keepdims=True) > 1))
     weights /= counts.width
-    scatter, per_train = np.zeros(len(groups)), ratio(weights, n, 0)
+    scatter = np.zeros(len(groups))
+    per_train = ratio(weights, n, 0)
     for trial, group, trains, spikes in _trial_sums(counts, groups):
         errors = (spikes - trains[:, None] * mean[group]) * per_train[group] * counts.valid_on(trial)
         scatter += np.bincount(group, errors.sum(1) ** 2, len(groups))
-    slope, trials = (weights * mean).sum(1), sums[:, 5].max(1)
+    slope = (weights * mean).sum(1)
+    trials = sums[:, 5].max(1)
     se = np.where(np.isnan(slope), np.nan, np.sqrt(ratio(scatter * trials, trials - 1)))
     return Buildup(
         groups.table, (counts.start, float(counts.edges[-1])), slope, se, n.max(1).astype(np.int64)
@@ -178,7 +181,8 @@ def _add_rows(values: np.ndarray, index: np.ndarray, out: np.ndarray) -> None:
 
 @jit.kernel
 def _smoothed(values: np.ndarray, first: np.ndarray, last: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    out, reach = np.empty(values.shape), len(weights) // 2
+    out = np.empty(values.shape)
+    reach = len(weights) // 2
     for row in range(len(values)):
         for i in range(first[row], last[row]):
             total, weight = 0.0, 0.0
@@ -195,7 +199,8 @@ def _add_ratio_sums(
     y: np.ndarray, w: np.ndarray, group: np.ndarray, first: np.ndarray, last: np.ndarray, sums: np.ndarray
 ) -> None:
     for row in range(len(y)):
-        g, weight = np.uint64(group[row]), w[row]
+        g = np.uint64(group[row])
+        weight = w[row]
         for i in range(np.uint64(first[row]), np.uint64(last[row])):
             value = y[row, i]
             sums[g, 0, i] += value

@@ -18,7 +18,8 @@ from ..core.results import Tables, beside, tidy
 from .rates import psth
 
 EPOCHS = ("stimulus", "delay", "saccade")
-_MOST_ANGLES, _SECTORS = 36, 16
+_MOST_ANGLES = 36  # Steps of 10°. Finer ones leave too few trials at each, and are put in sectors.
+_SECTORS = 16
 _PARAMS = ("preferred", "width", "baseline", "amplitude")
 _BLANK = estimate_row(_PARAMS, *np.full((2, 4), np.nan)) | {"sharpness": np.nan, "p": np.nan}
 
@@ -110,7 +111,7 @@ def trial_angles(rec: Recording) -> pd.Series:
     found = np.unique(angle.dropna())
     if len(found) < 3:
         raise NotApplicable(f"Tuning needs at least three angles, and {name!r} has {len(found)}")
-    if name == "direction" and (found % 1 == 0).all() and found[0] >= 0 and found[-1] < 64:
+    if name == "direction" and np.isin(found, range(64)).all():  # Real directions would go further round.
         places = rec.units.reindex(columns=["target", "angle"]).dropna().drop_duplicates()
         places = places[places["target"].isin(found)]
         if sorted(places["target"]) != list(found):
@@ -159,7 +160,8 @@ def _fit(
     angle: np.ndarray, rate: np.ndarray, se: np.ndarray, n: np.ndarray
 ) -> tuple[dict[str, float], np.ndarray]:
     """One unit's parameters, and its curve at these angles."""
-    angles, spare = len(angle), n.sum() - len(angle)
+    angles = len(angle)
+    spare = n.sum() - len(angle)
     row = _BLANK | {"n": int(n.sum())}
     if angles < 3 or not np.ptp(rate):
         return row, np.full(angles, np.nan)
@@ -179,11 +181,15 @@ def _fit(
     best = least_squares(
         lambda values: np.sqrt(n) * (_bell(angle, *complete(values)) - rate), start[free], bounds=(low, high)
     )
-    values, errors = complete(best.x), np.sqrt(n) * np.where(n > 1, se, np.sqrt(within))
+    values = complete(best.x)
+    errors = np.sqrt(n) * np.where(n > 1, se, np.sqrt(within))
     spread = complete(np.linalg.norm(np.linalg.pinv(best.jac) * errors, axis=1))
-    curve, resolved = _bell(angle, *values), free[1] and -2.99 < values[1] < 0.99 * sharpest
+    curve = _bell(angle, *values)
+    resolved = free[1] and -2.99 < values[1] < 0.99 * sharpest
     spread[1] *= abs(approx_fprime(values[1:2], lambda k: _width(k[0]), 1e-4)[0])
-    row["sharpness"], values[0], values[1] = values[1], values[0] % 360, _width(values[1])
+    row["sharpness"] = values[1]
+    values[0] = values[0] % 360
+    values[1] = _width(values[1])
     if not resolved:
         values[1] = spread[1] = np.nan
     return row | estimate_row(_PARAMS, values, spread), curve

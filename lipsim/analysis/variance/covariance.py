@@ -20,8 +20,8 @@ from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap, shuffled_products
 from .spiking_noise import slope
 
-MOST_PAIRS = 10_000_000
-_LEAST_VISIBLE = 0.1
+MOST_PAIRS = 10_000_000  # Cells × bins²; about ten arrays of that size are held at once.
+_LEAST_VISIBLE = 0.1  # Restoring a smaller share of VarCE would multiply its noise over tenfold.
 _MOST_SHUFFLED = 50_000_000
 
 
@@ -35,7 +35,9 @@ class CountCovariance:
 
     def __init__(self, counts: Counts, cells: Groups, groups: Groups, drift: Remainder | None = None) -> None:
         cells.check_size(counts.bins**2, MOST_PAIRS)
-        self.counts, self.cells, self.groups = counts, cells, groups
+        self.counts = counts
+        self.cells = cells
+        self.groups = groups
         self.unit = cells.table["unit"].to_numpy()
         sums = np.zeros((3, len(cells), counts.bins, counts.bins))
         for block in counts.blocks():
@@ -47,8 +49,10 @@ class CountCovariance:
         self.cell_mean = ratio(
             total, self.cell_n, 0
         )  # Of bin i, over the trains that are also valid in bin j.
-        self._bin_mean, bin_n = _diagonal(self.cell_mean), _diagonal(self.cell_n)
-        self.n, self.freedom = groups.total(self.cell_n), groups.total(np.maximum(self.cell_n - 1, 0))
+        self._bin_mean = _diagonal(self.cell_mean)
+        bin_n = _diagonal(self.cell_n)
+        self.n = groups.total(self.cell_n)
+        self.freedom = groups.total(np.maximum(self.cell_n - 1, 0))
         self.covariance = ratio(groups.total(products - total * self.cell_mean.swapaxes(1, 2)), self.freedom)
         self.drift = drift
         if drift:
@@ -67,7 +71,8 @@ class CountCovariance:
 
     def typical_rates(self, pooled: bool) -> np.ndarray:
         """Each unit's rate in spikes/s or, if `pooled`, that of its area's units averaged over their spikes."""
-        units, area = len(self.counts.units), group_rows(self.counts.units, ["area"])
+        units = len(self.counts.units)
+        area = group_rows(self.counts.units, ["area"])
         bins = _diagonal(self.cell_n)
         spikes, bins = (sum_by(self.unit, values.sum(1), units) for values in (bins * self._bin_mean, bins))
         mean = ratio(spikes, bins, 0)
@@ -82,7 +87,8 @@ class CountCovariance:
 
     def spiking(self, phi: np.ndarray, renewal: bool) -> np.ndarray:
         """The point-process covariance [cell, bin, bin], given each unit's φ."""
-        phi, eye = phi[self.unit], np.eye(self.counts.bins)
+        phi = phi[self.unit]
+        eye = np.eye(self.counts.bins)
         if not renewal:
             return (phi[:, None] * self._bin_mean)[..., None] * eye
         exact = renewal_covariance(self._steady_mean, phi.clip(0.95 * PHI_RANGE[0], 1.05 * PHI_RANGE[1]))
@@ -176,7 +182,8 @@ class CountCovariance:
 def restored(excess: np.ndarray, visibility: np.ndarray) -> np.ndarray:
     """CovCE [..., group, bin, bin]: the excess covariance, plus what regular spiking hides of it."""
     hidden = 1 / np.maximum(visibility, _LEAST_VISIBLE) - 1
-    covce, lost = excess + from_runs(hidden * run_variances(np.nan_to_num(excess))), too_sparse(visibility)
+    covce = excess + from_runs(hidden * run_variances(np.nan_to_num(excess)))
+    lost = too_sparse(visibility)
     return np.where(lost[..., None] | lost[:, None], np.nan, covce)
 
 

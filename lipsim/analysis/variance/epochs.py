@@ -56,7 +56,8 @@ class Epoch(VarCE):
 
 def trend(time: np.ndarray, values: np.ndarray, used: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean and the least-squares slope of [..., group, bin], over the bins `used` [group, bin]."""
-    weight, values = ratio(used, used.sum(-1, keepdims=True)), np.where(used, values, 0)
+    weight = ratio(used, used.sum(-1, keepdims=True))
+    values = np.where(used, values, 0)
     centred = used * (time - (weight * time).sum(-1, keepdims=True))
     return (weight * values).sum(-1), ratio((centred * values).sum(-1), (centred**2).sum(-1))
 
@@ -125,7 +126,9 @@ def early_counts(rec: Recording, window: Window = WINDOW, width: float = WIDTH) 
     """Counts for weak motion that lasts through the window, and the trials' selection in words."""
     require_spikes(rec)
     require(trials := rec.trials, "stim_on")
-    keep, rules, selection = trials["stim_on"].notna(), {}, []
+    keep = trials["stim_on"].notna()
+    rules = {}
+    selection = []
     if "coherence" in trials:
         rules[f"Coherence is under {_WEAK:.0%}."] = trials["coherence"].abs() < _WEAK
     if "rt" in trials and trials["rt"].notna().any():

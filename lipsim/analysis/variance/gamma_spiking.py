@@ -77,10 +77,13 @@ def _shifts_to_diffusion(
     pairs: CountCovariance, excess: np.ndarray, phi: np.ndarray, renewal: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best change of each area's φ, as [sample, group], and the fall in `excess` for each unit of it."""
-    per_phi, areas = pairs.pooled(pairs.per_phi(phi, renewal)), pairs.groups.merged(["area"])
+    per_phi = pairs.pooled(pairs.per_phi(phi, renewal))
+    areas = pairs.groups.merged(["area"])
     visibility = pairs.visibility(phi, renewal)
-    covce, fall = restored(excess, visibility), restored(per_phi, visibility)
-    wanted, shifts = diffusion_corce(pairs.counts.bins, integrated=renewal), np.empty(covce.shape[:2])
+    covce = restored(excess, visibility)
+    fall = restored(per_phi, visibility)
+    wanted = diffusion_corce(pairs.counts.bins, integrated=renewal)
+    shifts = np.empty(covce.shape[:2])
     for area in range(len(areas)):
         member = areas.index == area
         current = phi[pairs.unit[member[pairs.groups.index]][0]]

@@ -18,8 +18,8 @@ from .covariance import CountCovariance
 from .duplicates import describe_shared, shared_spikes
 from .rate_variance import BETWEEN_UNITS, VarCE, estimate_varce
 
-_MOST_KINDS = 2000
-_DENSE = 1 << 20  # Trials × kinds that are held at once.
+_MOST_POOLS = 2000  # The sums for each two groups then take 200 MB.
+_DENSE = 1 << 20  # Trials × pools that are held at once.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -78,11 +78,11 @@ def noise_correlation(
     columns = list(dict.fromkeys(["area", *known_columns(rec, by), "target"]))
     cells = group_trains(rec, [*columns, "unit", *condition_columns(rec, within)])
     cells, drift = detrended(counts, cells, detrend, 1)
-    kinds = cells.merged(columns)
+    pools = cells.merged(columns)
     units = cells.merged([*columns, "unit"])
-    if len(kinds) > _MOST_KINDS:
+    if len(pools) > _MOST_POOLS:
         raise NotApplicable(
-            f"That makes {len(kinds):,} groups, and the limit is {_MOST_KINDS:,}; select fewer"
+            f"That makes {len(pools):,} groups, and the limit is {_MOST_POOLS:,}; select fewer"
         )
     moments = CountCovariance(counts, cells, units, drift.remainder)
     size = moments.cell_n.ravel()
@@ -90,9 +90,9 @@ def noise_correlation(
     shared = shared_spikes(rec)
     if "unit" not in columns:
         scale[np.isin(moments.unit, shared["unit"])] = 0
-    sums = _pair_sums(moments, scale, kinds)
+    sums = _pair_sums(moments, scale, pools)
     if "unit" in columns:
-        unit = kinds.table["unit"].to_numpy()
+        unit = pools.table["unit"].to_numpy()
         copied = np.zeros(sums.shape[1:], bool)
         for one, other in shared[["unit", "other"]].to_numpy():
             copied[np.ix_(unit == one, unit == other)] = True
@@ -104,19 +104,19 @@ def noise_correlation(
     r = ratio(sums[0], sums[1])
     se = ratio(np.sqrt(np.maximum(sums[2] - 2 * r * sums[3] + r**2 * sums[4], 0)), sums[1])
     r -= ratio(sums[5] + sums[5].T, 2 * sums[1])
-    n = (sums[1] / (1 + np.eye(len(kinds)))).astype(np.int64)
-    return NoiseCorrelation(kinds.table, r, se, n, drift.notes + notes)
+    n = (sums[1] / (1 + np.eye(len(pools)))).astype(np.int64)
+    return NoiseCorrelation(pools.table, r, se, n, drift.notes + notes)
 
 
-def _pair_sums(moments: CountCovariance, scale: np.ndarray, kinds: Groups) -> np.ndarray:
-    """Sums over trials [6, kind, kind], for residuals that are multiplied by their cell's `scale`.
+def _pair_sums(moments: CountCovariance, scale: np.ndarray, pools: Groups) -> np.ndarray:
+    """Sums over trials [6, pool, pool], for residuals that are multiplied by their cell's `scale`.
 
     They are the products p; the pairs n; p², p·n and n², for the standard error; and drift's part in p.
     """
     counts = moments.counts
     mean = moments.cell_mean.ravel()
-    sums = np.zeros((6, len(kinds), len(kinds)))
-    step = max(_DENSE // len(kinds), 1)
+    sums = np.zeros((6, len(pools), len(pools)))
+    step = max(_DENSE // len(pools), 1)
     for block in counts.blocks():
         cell = moments.cells.index[block.rows]
         used = np.flatnonzero((block.last > block.first) & (scale[cell] > 0))
@@ -127,10 +127,10 @@ def _pair_sums(moments: CountCovariance, scale: np.ndarray, kinds: Groups) -> np
         if moments.drift:
             slow = moments.drift.gain[block.rows][used] * mean[cell] * scale[cell]
             terms += [slow, z * slow]
-        slot = trial % step * len(kinds) + kinds.index[cell]
+        slot = trial % step * len(pools) + pools.index[cell]
         for rows in np.split(np.arange(len(z)), np.flatnonzero(np.diff(trial // step)) + 1):
-            length = (slot[rows].max(initial=0) // len(kinds) + 1) * len(kinds)
-            totals = [np.bincount(slot[rows], term[rows], length).reshape(-1, len(kinds)) for term in terms]
+            length = (slot[rows].max(initial=0) // len(pools) + 1) * len(pools)
+            totals = [np.bincount(slot[rows], term[rows], length).reshape(-1, len(pools)) for term in terms]
             n, total, squares = totals[:3]
             between = _with_squares(total, n)
             within = _with_squares(total**2 - squares, n * (n - 1))
@@ -142,7 +142,7 @@ def _pair_sums(moments: CountCovariance, scale: np.ndarray, kinds: Groups) -> np
 
 
 def _products(left: np.ndarray, right: np.ndarray, alone: np.ndarray) -> np.ndarray:
-    """Σ left·right over trials, from [trial, kind]. Within a kind it is Σ `alone`, as no unit pairs with itself."""
+    """Σ left·right over trials, from [trial, pool]. Within a pool it is Σ `alone`, as no unit pairs with itself."""
     products = left.T @ right
     np.fill_diagonal(products, alone.sum(0))
     return products

@@ -130,6 +130,7 @@ def phi_sweep(
     if phi is None:
         fano = ratio(pairs.covariance.diagonal(0, 1, 2), pairs.mean)
         highest = np.fmax.reduce(np.fmin.reduce(fano, axis=1), initial=0)
+        # Twentieths from 0.1 to 1.5, or to a tenth above the Fano factor.
         phi = np.arange(2, np.clip(np.ceil(22 * highest), 30, 20 * PHI_RANGE[1]) + 1) / 20
     phis = np.unique(phi)
     if not 2 <= len(phis) <= _MOST_PHIS:
@@ -166,12 +167,14 @@ def _judge(
 
     `nearby` is the data's CovCE at slightly different φ.
     """
-    varce, corce = covce.diagonal(0, 2, 3), correlation(covce)
+    varce = covce.diagonal(0, 2, 3)
+    corce = correlation(covce)
     low, high = interval(varce[1:])
     positive = ((low > 0) | ~used).all(1) & used[:, 0]
     # The few resamples with no CorCE count as its most extreme, through a tiny VarCE.
     bounded = correlation(covce, np.maximum(varce, 1e-6 * np.abs(varce[0])))
-    later, adjacent = used[:, 1:], used[:, 1:] & used[:, :-1]
+    later = used[:, 1:]
+    adjacent = used[:, 1:] & used[:, :-1]
     fall = trend(time[1:], bounded[..., 0, 1:], later)[1]
     level, rise = trend(time[1:], bounded.diagonal(1, 2, 3), adjacent)
     possible = ~((high < 0) & used).any(1) & ~(positive & (interval(level[1:])[0] > 1))

@@ -14,9 +14,11 @@ from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
 from .variability import PooledFano
 
-_WIDTH, _WIDEST = 0.06, 5  # Bins for φ are 60 ms, or up to five times that for slow units.
+_WIDTH = 0.06  # Bins for φ are 60 ms, or up to five times that for slow units.
+_WIDEST = 5
 # With fewer spikes a bin than this, regular spiking looks the same at any φ below about a half.
-_FEWEST_SPIKES, _LEAST_SPARSE_PHI = 0.7, 0.5
+_FEWEST_SPIKES = 0.7
+_LEAST_SPARSE_PHI = 0.5
 _CV_PRIOR = 100  # A unit's squared CV is shrunk toward its area's, from which it may differ by about 0.1.
 _LAG_WEIGHTS = np.array([5 / 3, -2 / 3])  # This mix of lags 1 and 2 cancels a diffusing rate.
 
@@ -54,7 +56,8 @@ def renewal_phi(
     times = np.clip(np.ceil(ratio(np.ones(1), rate * _WIDTH, 1)), 1, widest).astype(int)
     unsure = rate * _WIDTH * times < _FEWEST_SPIKES
     least = np.where(unsure, _LEAST_SPARSE_PHI, PHI_RANGE[0])
-    phi, changes = np.empty(len(rate)), np.empty((boot.resamples, len(rate)))
+    phi = np.empty(len(rate))
+    changes = np.empty((boot.resamples, len(rate)))
     for each in np.unique(times):
         solved = _solve_for_phi(choices[each - 1], cells, boot, least, pooled)
         phi[times == each], changes[:, times == each] = (values[..., times == each] for values in solved)
@@ -70,23 +73,26 @@ def _solve_for_phi(
     between units. The area's equation still holds afterwards, so shrinking does not bias VarCE.
     """
     cells.check_size(10 * counts.bins)
-    unit, units = cells.table["unit"].to_numpy(), len(counts.units)
+    unit = cells.table["unit"].to_numpy()
+    units = len(counts.units)
     area = group_rows(counts.units, ["area"])
     sums = np.zeros((5, len(cells), 2, counts.bins))
     for block in counts.blocks():
         _add_differences(block.values, cells.index[block.rows], block.first, block.last, sums)
     n, total, squares, level, products = sums * (sums[0] > 1)
     freedom = np.maximum(n - 1, 0)
-    difference, level = ratio(total, n, 0), ratio(level, n, 0)
+    difference = ratio(total, n, 0)
+    level = ratio(level, n, 0)
     mean = ratio((freedom * level).sum(2), freedom.sum(2), 0)  # From here on, arrays are [cell, lag].
-    scatter, cell_freedom = (squares - total * difference).sum(2), freedom.sum(2)
+    scatter = (squares - total * difference).sum(2)
+    cell_freedom = freedom.sum(2)
     unit_freedom = sum_by(unit, cell_freedom, units)
     # Spiking variance is curved in the rate, so it depends on the rate's CV, which the covariance at lag 2 gives.
     far = (products - n * (level**2 - difference**2 / 4))[:, 1].sum(1)
     covariance, level_squared = sum_by(unit, np.column_stack([far, (cell_freedom * mean**2)[:, 1]]), units).T
     typical = ratio(area.total(covariance), area.total(level_squared), 0)[area.index]
     own = typical if pooled else (covariance + _CV_PRIOR * typical) / (level_squared + _CV_PRIOR)
-    cv = np.sqrt(own.clip(0, 0.8))[unit, None]
+    cv = np.sqrt(own.clip(0, 0.8))[unit, None]  # The rate mean·(1 − cv) must stay above zero.
     if not unit_freedom[:, 1].any():
         raise NotApplicable(
             "Measuring the spiking noise needs two trials of one condition with 0.18 s of valid time; "
@@ -109,13 +115,17 @@ def _solve_for_phi(
         own = trust * (ratio(weighted, information, 0) - shared(weighted, information))
         return own + shared(weighted - own * information, information)
 
-    observed, phi, trust = mixed(scatter), np.ones(units), np.zeros(units)
+    observed = mixed(scatter)
+    phi = np.ones(units)
+    trust = np.zeros(units)
     for step in range(16):  # Newton's method: first with one φ an area, and then with one a unit.
-        predicted, information = expected(phi), np.maximum(slope(expected, phi), 0)
+        predicted = expected(phi)
+        information = np.maximum(slope(expected, phi), 0)
         if step == 8 and not pooled:
             # The sampling variance of `observed`, from the fourth moments of nearly independent counts.
             noise = 5.2 * ratio(predicted**2, unit_freedom[:, 1], 0) + 2 * predicted * phi**2
-            precision, misfit = ratio(information**2, noise, 0), ratio((observed - predicted) ** 2, noise, 0)
+            precision = ratio(information**2, noise, 0)
+            misfit = ratio((observed - predicted) ** 2, noise, 0)
             spread = np.maximum(shared(misfit - (precision > 0), precision), 0)
             trust = spread * precision / (1 + spread * precision)
         solution = shrunk(phi * information + observed - predicted, information, trust)
@@ -135,6 +145,7 @@ def _solve_for_phi(
     # In nearly empty bins very regular spiking solves the equation near φ = 1 too, but then varies too little.
     variance = (squares / 2 + products - n * (level**2 + difference**2 / 4))[:, 0].sum(1)
     spiking = cell_freedom[:, 0] * renewal_variance(mean[:, 0], phi[unit])
+    # Spiking alone cannot explain more than all of the variance; a tenth allows for sampling noise.
     too_regular = sum_by(unit, variance, units) < 0.9 * sum_by(unit, spiking, units)
     outvoted = shared(information * (phi > least), information) < 0.5
     phi = np.where((least > PHI_RANGE[0]) & (too_regular | outvoted), least, phi)
@@ -180,7 +191,8 @@ def shift_toward(corce: np.ndarray, covce: np.ndarray, per_phi: np.ndarray, phi:
     NaN if no φ makes every VarCE positive and every CorCE less than 1.
     """
     i, j = np.triu_indices(len(corce), 1)
-    wanted, measured = np.arctanh(corce[i, j]), ~np.isnan(covce[..., i, j])
+    wanted = np.arctanh(corce[i, j])
+    measured = ~np.isnan(covce[..., i, j])
 
     def distance(shift: np.ndarray) -> np.ndarray:
         moved = covce - shift[:, None, None, None] * per_phi
@@ -227,7 +239,8 @@ def _add_errors(
 ) -> None:
     """Add each train's part in (observed − expected) to out[slot]."""
     for row in range(len(values)):
-        c, total = cell[row], 0.0
+        c = cell[row]
+        total = 0.0
         for lag in range(2):
             for i in range(first[row], last[row] - lag - 1):
                 early, late = np.float64(values[row, i]), values[row, i + lag + 1]

@@ -51,13 +51,17 @@ class PooledFano:
     def __init__(self, counts: Counts, cells: Groups, pools: Groups, drift: Remainder | None = None) -> None:
         sums = bin_sums(counts, cells)
         n, total, squares = sums * (sums[0] > 1)
-        mean, freedom = ratio(total, n, 0), np.maximum(n - 1, 0)
-        self.n, self.freedom = pools.total(n), pools.total(freedom)
-        self.spikes, self.scatter = pools.total(freedom * mean), pools.total(squares - total * mean)
+        mean = ratio(total, n, 0)
+        freedom = np.maximum(n - 1, 0)
+        self.n = pools.total(n)
+        self.freedom = pools.total(freedom)
+        self.spikes = pools.total(freedom * mean)
+        self.scatter = pools.total(squares - total * mean)
         if drift:
             self.scatter -= pools.total(drift.own[:, None] * freedom * mean**2)
         self.fano = ratio(self.scatter, self.spikes)
-        fano, share = np.nan_to_num(self.fano)[pools.index], ratio(freedom, n, 0)
+        fano = np.nan_to_num(self.fano)[pools.index]
+        share = ratio(freedom, n, 0)
         self._cell = cells.index
         self._terms = np.array([mean, n > 0, fano * np.sqrt(share), fano * share * mean])
 

@@ -13,7 +13,8 @@ def utility_coding(result: UtilityCoding, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, "Log prior odds or log reward ratio (nats)", "Change of rate (spikes/s)")
     for group, (own, _) in enumerate(line_styles(ax, result.groups)):
         for source, means in result.points[group].groupby("source"):
-            slope, prior = getattr(result, f"{source}_slope")[group], source == "prior"
+            slope = getattr(result, f"{source}_slope")[group]
+            prior = source == "prior"
             colour = own if len(result.groups) > 1 or prior else style.ORANGE
             label = None if group else source
             ax.plot(means["nats"], means["rate"], "o" if prior else "^", color=colour, ms=5, label=label)

@@ -17,7 +17,8 @@ def neurometric(result: Neurometric, ax: Axes | None = None) -> Axes:
     """ROC areas ± one standard error, with their Weibull fits. Many curves are drawn as thin lines alone."""
     ax = style.axes(ax, "Coherence (%)", "ROC area", level=0.5)
     strength = result.groups["strength"].to_numpy()
-    fits, grid = group_rows(result.groups, result.groups.columns[:-1]), np.linspace(0, strength.max(), 100)
+    fits = group_rows(result.groups, result.groups.columns[:-1])
+    grid = np.linspace(0, strength.max(), 100)
     if len(fits) > _MOST_DETAILED:
         for fit in range(len(fits)):
             rows = fits.index == fit

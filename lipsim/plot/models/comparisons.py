@@ -24,7 +24,8 @@ def comparison(result: Comparison, ax: Axes | None = None) -> Axes:
 def confusion(result: Comparison, ax: Axes | None = None) -> Axes:
     """How often each mechanism's twins were taken for each, with this design and size."""
     ax = style.axes(ax, "Picked", "True")
-    shares, names = result.confusion.to_numpy(), list(result.confusion)
+    shares = result.confusion.to_numpy()
+    names = list(result.confusion)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), share in np.ndenumerate(shares):
         ax.text(

@@ -83,11 +83,13 @@ def fit_quantiles(result: ModelAgainstData, ax: Axes | None = None) -> Axes:
 
 def fit_histogram(result: ModelAgainstData, coherence: float, ax: Axes | None = None) -> Axes:
     """RT histograms under the model's densities, with errors drawn downward, at the nearest coherence."""
-    ax, table = style.axes(ax, "RT (s)", "Density (1/s); errors below"), _table(result, "histograms")
+    ax = style.axes(ax, "RT (s)", "Density (1/s); errors below")
+    table = _table(result, "histograms")
     for label, rows, colour in _conditions(table):
         nearest = rows["coherence"].iloc[np.argmin(np.abs(rows["coherence"] - abs(coherence)))]
         for correct, part in rows[rows["coherence"] == nearest].groupby("correct"):
-            sign, tint = (1 if correct else -1), (colour if correct or label else style.ORANGE)
+            sign = 1 if correct else -1
+            tint = colour if correct or label else style.ORANGE
             edges = np.append(part["left"], part["right"].iloc[-1])
             ax.stairs(sign * part["data"], edges, fill=True, color=tint, alpha=0.3)
             ax.plot((edges[1:] + edges[:-1]) / 2, sign * part["model"], color=tint, label=label * correct)

@@ -57,7 +57,8 @@ def task(design: Dots | MemorySaccade | Shapes, ax: Axes | None = None, shapes: 
 
 def shape_weights(design: Shapes, ax: Axes | None = None) -> Axes:
     """Each shape at the height of its weight. Infinite weights stand beyond the rest."""
-    ax, weights = style.axes(ax, "", "Weight for choice 1 (bans)", level=0), np.array(design.weights)
+    ax = style.axes(ax, "", "Weight for choice 1 (bans)", level=0)
+    weights = np.array(design.weights)
     edge = 1.5 * np.abs(weights[np.isfinite(weights)]).max(initial=0.1)
     heights = weights.clip(-edge, edge)
     ax.vlines(range(len(weights)), 0, heights, color=style.GREY, linewidth=0.8)
@@ -133,7 +134,8 @@ def _screen(
     if dots:
         # A sunflower's seeds fill the aperture evenly. Every other dot moves with the signal.
         for n in range(1, 17):
-            place, heading = 0.044 * np.sqrt(n) * np.exp(2.4j * n), 1 if n % 2 else np.exp(1.7j * n)
+            place = 0.044 * np.sqrt(n) * np.exp(2.4j * n)
+            heading = 1 if n % 2 else np.exp(1.7j * n)
             disc(place - 0.03, 0.011, style.INK)
             arrow(place - 0.03, 0.075 * heading, 0.007, style.INK if n % 2 else style.GREY)
     elif saccade:

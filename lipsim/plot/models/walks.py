@@ -25,7 +25,8 @@ def paths(rec: Recording, trials: Sequence[int], ax: Axes | None = None) -> Axes
     """
     if "x" not in rec.truth:
         raise ValueError("Paths are kept only by simulate(…, truth=True)")
-    ax, x = style.axes(ax, "Decision time (s)", "Accumulated evidence"), rec.truth["x"]
+    ax = style.axes(ax, "Decision time (s)", "Accumulated evidence")
+    x = rec.truth["x"]
     decision = Model.from_toml(rec.attrs["model"]).decision
     race = x[0].ndim > 1
     for trial in trials:
@@ -34,7 +35,8 @@ def paths(rec: Recording, trials: Sequence[int], ax: Axes | None = None) -> Axes
             if "coherence" in rec.trials
             else style.BLUE
         )
-        time, path = x.times(trial), x[trial]
+        time = x.times(trial)
+        path = x[trial]
         if race:
             ax.plot(time, path, color=style.GREY, linewidth=0.7)
             path = path[:, path[-1].argmax()]
@@ -105,7 +107,8 @@ def log_odds(model: Model, ax: Axes | None = None, until: float | None = None) -
         until = float(model.task.durations(1)) if model.task.duration else model.task.deadline or 2.0
     if not 0 < until <= 100:
         raise ValueError(f"until is a time from 0 to 100 s, not {until!r}")
-    observer, times = Observer(model, float(prior_log_odds(model.task.prior))), np.linspace(0, until, 200)
+    observer = Observer(model, float(prior_log_odds(model.task.prior)))
+    times = np.linspace(0, until, 200)
     heights = model.decision.heights(times)
     x = np.linspace(-1, 1, 200)[:, None] * heights
     certainty = observer.certainty(np.copysign(1, x), np.abs(x), times)

@@ -40,7 +40,8 @@ def phi_sweep(result: PhiSweep, ax: Axes | None = None, show: str = "verdicts") 
     check_one_group(result)
     if check_show(show, ["verdicts", "varce", "corce"]) == "verdicts":
         return _verdicts(result, ax)
-    time, first = result.time, int(show == "corce")
+    time = result.time
+    first = int(show == "corce")
     label = f"CorCE with the bin at {time[0]:g} s" if first else "VarCE (spikes²)"
     ax = style.axes(ax, time_label(result.align), label, level=0)
     curves = (result.corce[..., 0, :] if first else result.varce).reshape(len(result.phi), -1)

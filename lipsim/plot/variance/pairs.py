@@ -11,7 +11,8 @@ from .. import style
 from ..core.lines import describe, varying
 from .variability import varce
 
-_MOST_LABELS, _MOST_NUMBERS = 16, 6
+_MOST_LABELS = 16
+_MOST_NUMBERS = 6
 
 
 def noise_correlation(result: NoiseCorrelation, ax: Axes | None = None) -> Axes:

@@ -66,7 +66,8 @@ def corce_slices(result: VarCE, ax: Axes | None = None, predicted: np.ndarray | 
     predicted: a CorCE [bin, bin] to draw dotted; by default the nearest diffusion's.
     """
     check_one_group(result)
-    ax, later = style.axes(ax, time_label(result.align), "CorCE"), np.arange(1, len(result.time))
+    ax = style.axes(ax, time_label(result.align), "CorCE")
+    later = np.arange(1, len(result.time))
     theory = result.predicted if predicted is None else predicted
     arrays = (result.corce, result.corce_low, result.corce_high)
     slices = {"with the bin before": (later - 1, style.ORANGE), "with the first bin": (0 * later, style.BLUE)}

@@ -55,7 +55,8 @@ def _likely_evidence(trials: pd.DataFrame) -> str:
 
 @section("psychometric", "Choices")
 def choices(out: Section, rec: Recording, by: list[str], seed: int) -> None:
-    fits, against = {}, _likely_evidence(rec.trials)
+    fits = {}
+    against = _likely_evidence(rec.trials)
     if two_targets(rec.trials):
         with suppress(NotApplicable):  # If the Weibull cannot be fitted either, it gives the reason.
             fits["psychometric"] = analysis.psychometric(rec, "logistic", by=by, against=against)

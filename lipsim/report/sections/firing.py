@@ -45,7 +45,9 @@ def _by_strength(rec: Recording) -> list[str]:
 
 def _averaged(rec: Recording) -> tuple[Recording, list[str], str]:
     """The trials and columns that mean rates use, and a sentence that says so."""
-    trials, choice, strength = rec.trials, _by_choice(rec), _by_strength(rec)
+    trials = rec.trials
+    choice = _by_choice(rec)
+    strength = _by_strength(rec)
     text = {
         "side": " Tin is a choice of the unit's own target, and Tout any other.",
         "choice": " The units' targets are unknown, so opposite preferences may cancel.",
