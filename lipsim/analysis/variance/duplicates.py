@@ -36,17 +36,24 @@ def shared_spikes(rec: Recording) -> pd.DataFrame:
     """
     require_spikes(rec)
     pairs = _coincidences(rec)
-    pool = group_rows(rec.units, ["area", "target"]).index
-    ends = np.sort(pool[pairs[["unit", "other"]].to_numpy()], axis=1)
-    alike = pairs["share"].groupby([ends[:, 0], ends[:, 1]])
-    # Above the median, in case two opposed pools of unknown target count as one.
-    usual = alike.transform("quantile", 2 / 3, interpolation="lower").clip(lower=0)
-    usual = usual.where(alike.transform("size") >= _FEWEST_PAIRS, _ASSUMED_SYNCHRONY)
-    limit = np.minimum(2 * usual + _LEAST_SHARE, _CERTAIN_SHARE)
-    # The square root of a count has a standard error of ½, and the limit is passed by four of them.
-    most = np.maximum(pairs["chance"] + limit * pairs["spikes"], 2 * pairs["chance"])
-    listed = np.sqrt(pairs["together"]) > np.sqrt(most) + 2
+    # Among many units few pairs pass even the lowest limit, and then the pools' usual shares are not needed.
+    listed = _beyond(pairs, _LEAST_SHARE)
+    if listed.any():
+        pool = group_rows(rec.units, ["area", "target"]).index
+        ends = np.sort(pool[pairs[["unit", "other"]].to_numpy()], axis=1)
+        alike = pairs["share"].groupby([ends[:, 0], ends[:, 1]])
+        # Above the median, in case two opposed pools of unknown target count as one.
+        usual = alike.transform("quantile", 2 / 3, interpolation="lower").clip(lower=0)
+        usual = usual.where(alike.transform("size") >= _FEWEST_PAIRS, _ASSUMED_SYNCHRONY)
+        listed = _beyond(pairs, np.minimum(2 * usual + _LEAST_SHARE, _CERTAIN_SHARE))
     return pairs.loc[listed, ["unit", "other", "share"]].sort_values(["unit", "other"], ignore_index=True)
+
+
+def _beyond(pairs: pd.DataFrame, share: float | pd.Series) -> pd.Series:
+    """The pairs that clearly coincide on more than this share of spikes, and twice as often as by chance."""
+    most = np.maximum(pairs["chance"] + share * pairs["spikes"], 2 * pairs["chance"])
+    # The square root of a count has a standard error of ½, and the limit is passed by four of them.
+    return np.sqrt(pairs["together"]) > np.sqrt(most) + 2
 
 
 def describe_shared(shared: pd.DataFrame) -> list[str]:
@@ -77,7 +84,7 @@ def _coincidences(rec: Recording) -> pd.DataFrame:
     band = (spikes.unit[ends - 1] - spikes.unit[ends - trains[chosen]]).max(initial=0) + 1
     if units * int(band) > _MOST_PAIRS:
         raise NotApplicable(f"{units:,} units are too many to check for shared spikes; select fewer")
-    tally = np.zeros((units, band, 2), np.int32)
+    tally = np.zeros((2, units, band), np.int32)
     sample = spikes.take(chosen, np.ones(units, bool))
     for rows, times in sample.blocks():
         # Trials are laid end to end, far enough apart for no pair to span two.
@@ -89,27 +96,21 @@ def _coincidences(rec: Recording) -> pd.DataFrame:
         # On a coarse clock, chance is measured one tick away.
         shift = max(_SHIFT, gaps[gaps > _TOLERANCE].min(initial=1 << 32))
         _tally_pairs(clock, np.repeat(sample.unit[rows], sample.count[rows])[order], shift, tally)
-    low, apart = np.nonzero(tally[:, 1:].any(2))
-    high = low + apart + 1
-    together, shifted = tally[low, apart + 1].T
+    tally[:, :, 0] = 0  # A unit is no pair with itself.
+    found = np.flatnonzero(tally[0] | tally[1])
+    low, apart = np.divmod(found, band)
+    high = low + apart
+    together, shifted = tally.reshape(2, -1)[:, found]
     sparser = np.where(totals[low] < totals[high], low, high)
     fired = np.bincount(sample.unit, sample.count, units)[sparser]
     chance = shifted / 2  # Either unit may lead.
-    return pd.DataFrame(
-        {
-            "unit": sparser,
-            "other": low + high - sparser,
-            "together": together,
-            "chance": chance,
-            "spikes": fired,
-            "share": (together - chance) / fired,
-        }
-    )
+    columns = {"unit": sparser, "other": low + high - sparser, "together": together, "chance": chance}
+    return pd.DataFrame(columns | {"spikes": fired, "share": (together - chance) / fired}, copy=False)
 
 
 @kernel
 def _tally_pairs(clock: np.ndarray, unit: np.ndarray, shift: int, tally: np.ndarray) -> None:
-    """Count the pairs of sorted spikes that coincide, and that lie `shift` apart, in tally[low, high − low]."""
+    """Count the pairs of sorted spikes that coincide, and that lie `shift` apart, in tally[kind, low, apart]."""
     for kind, lag in enumerate((0, shift)):
         begin = 0
         for i in range(len(clock)):
@@ -118,5 +119,5 @@ def _tally_pairs(clock: np.ndarray, unit: np.ndarray, shift: int, tally: np.ndar
                 begin += 1
             j = begin
             while j < len(clock) and clock[j] <= clock[i] + lag + _TOLERANCE:
-                tally[min(unit[i], unit[j]), abs(unit[i] - unit[j]), kind] += 1
+                tally[kind, min(unit[i], unit[j]), abs(unit[i] - unit[j])] += 1
                 j += 1
