@@ -11,9 +11,18 @@ from lipsim.recording import Recording
 
 from ..core.counting import Window, check_window
 from ..core.curve_fit import Observed, fit_curve
+from ..core.decisions import levels
+from ..core.grouping import each_group
 from ..core.needs import Columns, NotApplicable
 from ..core.results import Tables, by_group
-from ..core.stimulus_events import binary_choices, check_non_decision, trial_times, valued_events
+from ..core.stimulus_events import (
+    best_cutoff,
+    binary_choices,
+    check_non_decision,
+    trial_times,
+    valued_events,
+    with_leads,
+)
 
 MOST_BINS = 200
 _FEW_EVENTS = 12  # Up to this many in a trial are weighed one by one.
@@ -27,6 +36,7 @@ class Kernel(Tables):
 
     `params` summarises each group's weights as level·exp(growth·t), with t from their middle. `growth` is per
     second or per event: 0 for perfect integration, the leak of a leaky one, and negative for primacy.
+    Its `non_decision` is the one that was used, or NaN without RTs.
     """
 
     events: str
@@ -48,7 +58,7 @@ def kernel(
     align: str = "stim_on",
     window: Window | None = None,
     width: float | None = None,
-    non_decision: float = 0.3,
+    non_decision: float | None = None,
 ) -> Kernel:
     """Logistic regression of the choice on the evidence in each bin, with `coherence` held constant.
 
@@ -58,7 +68,8 @@ def kernel(
     per: "time" for bins of `width` seconds in `window`, or "event" for the first, second, … event. The default
         is "event" if there is no coherence and no trial has over 12.
     align: "stim_on" or "stim_off".
-    non_decision: on trials with an RT, a bin counts only if it starts this long before the response.
+    non_decision: on trials with an RT, a bin counts only if it starts this long before the response. None
+        finds for each group the time, up to 1 s, beyond which the evidence tells no more about the choice.
 
     Where the experimenter ends the stimulus, all bins are fitted together. Noise and leak change a trial's
     whole sensitivity with its duration, which would tilt the kernel; so a smooth gain is fitted for that, and
@@ -89,10 +100,15 @@ def kernel(
     decisive = np.isinf(table["value"])
     keep = ~trials.index.isin(table["trial"][decisive])
     table = table.assign(value=table["value"].mask(decisive, 0))
+    late = pd.Series(non_decision if self_paced else np.nan, rec.trials.index, float)
+    if self_paced and non_decision is None:
+        table = with_leads(table, times)
+        for _, rows in each_group(trials[keep], groups):
+            late[rows.index] = _non_decision(table, rows)
     position, evidence, usable, length = (
-        _per_event(table, times, align, non_decision)
+        _per_event(table, times, align, late)
         if per == "event"
-        else _per_time(name, table, times, align, window, width, non_decision)
+        else _per_time(name, table, times, align, window, width, late)
     )
     keep &= length[trials.index] > 0
     if "coherence" in trials:
@@ -111,7 +127,10 @@ def kernel(
         weight, se = np.where(
             np.isfinite(fit.errors) & (n >= _FEWEST_TRIALS), [fit.values, fit.errors], np.nan
         )
-        trend = _trend(position, weight, fit.covariance) | {"n": len(rows)}
+        trend = _trend(position, weight, fit.covariance) | {
+            "non_decision": late[rows.index[0]],
+            "n": len(rows),
+        }
         return [pd.DataFrame({per: position, "weight": weight, "se": se, "n": n}), pd.DataFrame([trend])]
 
     names, tables = by_group(trials[keep], groups, analyse)
@@ -123,7 +142,7 @@ def kernel(
 Binned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-def _per_event(events: pd.DataFrame, times: pd.DataFrame, align: str, late: float) -> Binned:
+def _per_event(events: pd.DataFrame, times: pd.DataFrame, align: str, late: pd.Series | float) -> Binned:
     trial = events["trial"].to_numpy()
     order = events["order"].to_numpy()
     sizes = np.bincount(trial, minlength=len(times))
@@ -144,7 +163,7 @@ def _per_time(
     align: str,
     window: Window | None,
     width: float | None,
-    late: float,
+    late: pd.Series | float,
 ) -> Binned:
     if times["stim_on"].isna().all() or times["stim_off"].isna().all():
         raise NotApplicable("A kernel in time needs `stim_on`, and one of `stim_off`, `duration` and `rt`")
@@ -161,7 +180,7 @@ def _per_time(
         lasts = np.where(np.diff(trial, append=-1) == 0, np.diff(begin, append=0), np.inf)
     impulse = (lasts == 0) & (begin >= 0) & (begin <= length[trial])
     begin, end = (time.clip(0, length[trial]) - shift[trial] for time in (begin, begin + lasts))
-    deciding = np.where(times["rt"].notna(), np.minimum(length, times["rt"] - late), length)
+    deciding = np.fmin(length, (times["rt"] - late).to_numpy())
     reach = np.quantile(deciding[length > 0], 0.9)
     edges = _edges(begin, end, reach, align, window, width)
     bins = len(edges) - 1
@@ -213,6 +232,20 @@ def _checked(bins: int) -> int:
     if bins > MOST_BINS:
         raise ValueError(f"That makes {bins:,} bins, and the limit is {MOST_BINS}; use wider ones in time")
     return bins
+
+
+def _non_decision(events: pd.DataFrame, trials: pd.DataFrame) -> float:
+    """`best_cutoff` for the parts of the choice and the evidence that the stimulus's strength leaves unexplained."""
+    strength = pd.Series(_strength(trials, True), trials.index).dropna()
+    choice = trials["choice"][strength.index].astype(float)
+    cells = levels(strength)
+    events = events[events["trial"].isin(strength.index)]
+    value = events["value"] - events["value"].groupby(cells[events["trial"]].to_numpy()).transform("mean")
+    if "duration" in events and (events["duration"] > 0).all():
+        value *= events["duration"]
+    # Only the fastest guesses can be quicker than the non-decision time.
+    longest = trials["rt"].quantile(0.1)
+    return best_cutoff(events.assign(value=value), choice - choice.groupby(cells).transform("mean"), longest)
 
 
 def _strength(trials: pd.DataFrame, self_paced: bool) -> np.ndarray:

@@ -20,6 +20,7 @@ _SCALES = 6  # Drift is sought between the halves of a session, the halves of it
 _FALSE_ALARMS = 0.01  # The chance that a steady recording is called drifting, by units and again by areas.
 _USUAL_STRETCHES = 20
 _TRIALS_IN_A_STRETCH = 3  # Each stretch's mean costs a degree of freedom, so this leaves two thirds.
+_FINER = 8  # What a sudden step leaves behind falls in proportion to the stretch that holds it.
 _NEIGHBOURS = 2  # On each side of a trial.
 _MOST_VALUES = 10_000_000  # It bounds the memory that the stretches' sums take.
 
@@ -49,12 +50,15 @@ class Drift(NamedTuple):
     remainder: Remainder | None = None
 
 
-def detrended(counts: Counts, cells: Groups, detrend: Detrend, each: int) -> tuple[Groups, Drift]:
+def detrended(
+    counts: Counts, cells: Groups, detrend: Detrend, each: int, ranks: bool = False
+) -> tuple[Groups, Drift]:
     """Cut cells (a unit in a condition) into stretches of the session, so that each has its own mean removed.
 
     detrend: None makes as many stretches as the drift calls for, and none if the rates are steady. True
         makes 20, and False none.
     each: the values that the analysis keeps for a cell, which limits the stretches.
+    ranks: the analysis cannot subtract the `Remainder`, so it gets none, but far shorter stretches.
 
     Every unit gets the same number, because two units' residuals must be taken over the same trials.
     """
@@ -69,14 +73,15 @@ def detrended(counts: Counts, cells: Groups, detrend: Detrend, each: int) -> tup
     where = f"in {plural(drifting.sum(), 'unit')} of {len(drifting):,}" if drifting.any() else "a little"
     found = f"The rate drifts over the session {where}"
     if detrend is not None:
-        note = f"{found}, which counts as variance; leave out `detrend` to remove it."
+        note = f"{found}, which is left in the result; leave out `detrend` to remove it."
         if drifting.any():
             warnings.warn(note, DriftWarning, stacklevel=5)
         return cells, Drift(drifting, [note])
-    parts = _split(counts, cells, min(stretches, max(_MOST_VALUES // (each * len(cells)), 1)))
-    note = f"{found}, so each trial is compared with those near it in time."
+    room = max(_MOST_VALUES // (each * len(cells)), 1)
+    parts = _split(counts, cells, min(stretches * (_FINER if ranks else 1), room))
+    remainder = None if ranks else _remainder(counts, parts, _nearby(counts, cells, expected, residual))
     return parts, Drift(
-        drifting, [note], _remainder(counts, parts, _nearby(counts, cells, expected, residual))
+        drifting, [f"{found}, so each trial is compared with those near it in time."], remainder
     )
 
 

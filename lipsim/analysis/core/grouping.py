@@ -36,6 +36,11 @@ class Groups:
         """These groups as the members of coarser ones."""
         return group_rows(self.table, columns)
 
+    def pooled(self, columns: Sequence[str]) -> "Groups":
+        """The same members in coarser groups."""
+        coarser = self.merged(columns)
+        return Groups(coarser.index[self.index], coarser.table)
+
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum [member, …] to [group, …]."""
         return sum_by(self.index, values, len(self))

@@ -8,7 +8,10 @@ from lipsim.recording import Recording
 from lipsim.recording.ragged import run_positions
 
 from .decisions import decisions, two_targets
+from .grouping import ratio, sum_by
 from .needs import Columns, NotApplicable
+
+_CUTOFFS = np.arange(101) / 100  # The non-decision times that are tried, in seconds.
 
 
 def trial_times(trials: pd.DataFrame) -> pd.DataFrame:
@@ -51,8 +54,37 @@ def binary_choices(rec: Recording, by: Columns) -> tuple[pd.DataFrame, list[str]
     return trials, groups
 
 
-def check_non_decision(seconds: float) -> None:
-    if not 0 <= seconds < 5:
+def best_cutoff(events: pd.DataFrame, choice: pd.Series, longest: float = np.inf) -> float:
+    """How long before the response an event must begin, for the total `value` to go best with the choice.
+
+    Evidence that comes after the decision only adds noise, and cutting any earlier loses signal. `events` has
+    each one's `lead`, its time before the response; the result is NaN if none has one.
+    """
+    events = events[events["trial"].isin(choice.index)]
+    if events["lead"].isna().all():
+        return np.nan
+    value = events["value"].to_numpy()
+    most = 2 * np.abs(value[np.isfinite(value)]).max(initial=0.5)  # An infinite value outweighs any other.
+    value = value.clip(-most, most)
+    so_far = pd.Series(value).groupby(events["trial"].to_numpy()).cumsum().to_numpy()
+    chosen = (choice - choice.mean())[events["trial"]].to_numpy()
+    # What each event adds to the sums over trials of total × choice, total and total², at the cutoffs that it beats.
+    beaten = np.searchsorted(_CUTOFFS, events["lead"], "right")
+    terms = np.column_stack([value * chosen, value, value * (2 * so_far - value)])
+    product, total, squares = sum_by(beaten, terms, len(_CUTOFFS) + 1)[::-1].cumsum(0)[-2::-1].T
+    scores = ratio(product**2, (squares - total**2 / len(choice)).round(9), 0) * (longest >= _CUTOFFS)
+    best = _CUTOFFS[scores == scores.max()]
+    return float(best[len(best) // 2])  # Any cutoff between the same two events does equally well.
+
+
+def with_leads(events: pd.DataFrame, times: pd.DataFrame) -> pd.DataFrame:
+    """The events with each one's `lead`: its time before the response, or NaN on a trial without an RT."""
+    response = times["response"].where(times["rt"].notna()).to_numpy()
+    return events.assign(lead=response[events["trial"]] - events["time"])
+
+
+def check_non_decision(seconds: float | None) -> None:
+    if seconds is not None and not 0 <= seconds < 5:
         raise ValueError(f"non_decision is in seconds, from 0 to 5, not {seconds!r}")
 
 

@@ -17,15 +17,16 @@ from ..core.grouping import each_group
 from ..core.needs import Columns, NotApplicable
 from ..core.results import Tables, by_group
 from ..core.stimulus_events import (
+    best_cutoff,
     binary_choices,
     check_non_decision,
     running_total,
     trial_times,
     valued_events,
+    with_leads,
 )
 
 BAN = math.log(10)
-_CUTOFFS = np.arange(101) / 100  # Non-decision times up to 1 s.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -72,42 +73,19 @@ def _shown(
     rec: Recording, name: str, by: Columns, non_decision: float | None
 ) -> tuple[pd.DataFrame, pd.DataFrame, list[str], pd.Series]:
     """The shapes that count, the trials with a choice and any of them, `by` as a list, and each trial's cutoff."""
-    check_non_decision(non_decision or 0)
-    events = valued_events(rec, name)[1]
+    check_non_decision(non_decision)
+    events = with_leads(valued_events(rec, name)[1], trial_times(rec.trials))
     trials, groups = binary_choices(rec, by)
-    events = events[events["trial"].isin(trials.index)]
-    times = trial_times(rec.trials)
-    response = times["response"].where(times["rt"].notna()).to_numpy()
-    lead = response[events["trial"]] - events["time"]
     cutoff = pd.Series(non_decision, rec.trials.index, float)
     if non_decision is None:
         for _, rows in each_group(trials, groups):
-            own = events["trial"].isin(rows.index)
-            cutoff[rows.index] = _best_cutoff(events[own], lead[own].to_numpy(), rows["choice"])
-    events = events[~(lead < cutoff.to_numpy()[events["trial"]])]
+            cutoff[rows.index] = best_cutoff(events, rows["choice"])
+    events = events[
+        events["trial"].isin(trials.index) & ~(events["lead"] < cutoff.to_numpy()[events["trial"]])
+    ]
     if events.empty:
         raise NotApplicable(f"No trial with a choice has any of the events {name!r} in time to affect it")
     return events, trials.loc[events["trial"].unique()], groups, cutoff
-
-
-def _best_cutoff(events: pd.DataFrame, lead: np.ndarray, choice: pd.Series) -> float:
-    """How long before the response a shape must come, for the total weight to go best with the choice.
-
-    lead: the time from each shape to the response. The result is NaN if there is none.
-    """
-    if np.isnan(lead).all():
-        return np.nan
-    value = events["value"].to_numpy()
-    most = 2 * np.abs(value[np.isfinite(value)]).max(initial=0.5)
-    trial = choice.index.get_indexer(events["trial"])
-    chosen = (choice - choice.mean()).to_numpy()
-    scores = np.zeros(len(_CUTOFFS))
-    for place, cutoff in enumerate(_CUTOFFS):
-        total = np.bincount(trial, value.clip(-most, most) * ~(lead < cutoff), len(choice))
-        scores[place] = abs(total @ chosen) / (total.std() or np.inf)
-    # Any cutoff between the same two shapes does equally well.
-    best = _CUTOFFS[scores == scores.max()]
-    return float(best[len(best) // 2])
 
 
 def shape_choices(

@@ -1,5 +1,6 @@
 """ROC analyses: how well a unit's count tells the direction of motion, and the coming choice."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +11,7 @@ from lipsim.recording import Recording
 
 from ..behaviour.choices import fit_weibulls
 from ..core.counting import Counts, Limit, Window, single_bin
+from ..core.drift import Detrend, detrended
 from ..core.grouping import (
     Groups,
     condition_columns,
@@ -22,11 +24,17 @@ from ..core.grouping import (
 from ..core.needs import Columns, NotApplicable
 from ..core.results import Grouped, tidy
 
+_TALLIES = 100  # About how many values a stratum keeps: one for each count of each class.
+
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ChoiceProbability(Grouped):
-    """For each row of `groups`, the choice probability `cp` and its `se`, from `n` trains."""
+    """For each row of `groups`, the choice probability `cp` and its `se`, from `n` trains.
 
+    `notes` reports any drift.
+    """
+
+    notes: list[str]
     cp: np.ndarray
     se: np.ndarray
     n: np.ndarray
@@ -34,7 +42,7 @@ class ChoiceProbability(Grouped):
     _columns = ("cp", "se", "n")
 
     def headline(self) -> str:
-        return "Choice probability"
+        return "\n".join(["Choice probability", *self.notes])
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -70,6 +78,7 @@ def choice_probability(
     *,
     by: Columns = None,
     within: Columns = None,
+    detrend: Detrend = None,
     align: str = "stim_on",
     window: Window | None = None,
     width: float | None = None,
@@ -82,6 +91,9 @@ def choice_probability(
     are pooled. Unlike pooled z-scores, that is not drawn toward ½ when one choice is rare. Units of
     unknown target are left out, and a group with no pair is NaN.
 
+    A rate and a bias that both drift over the session would pass for a link between them. So where rates drift,
+    counts are compared only within short stretches of the session; `detrend` is as in `varce`.
+
     Counts are in one bin, by default from 0.1 to 0.4 s after stim_on; trials that end sooner are censored.
     `data`, `by` and the standard error are as in `psth`.
 
@@ -90,12 +102,13 @@ def choice_probability(
     """
     counts = single_bin(data, align, window, width, since, until)
     columns = output_columns(counts.rec, by)
-    strata = [*columns, "unit", *condition_columns(counts.rec, within)]
-    cells = group_trains(counts.rec, [*strata, "side"])
+    conditions = [*columns, "unit", *condition_columns(counts.rec, within)]
+    cells = group_trains(counts.rec, [*conditions, "side"])
     side = cells.table["side"].to_numpy()
     kind = np.select([side == "Tin", side == "Tout"], [1, 0], -1)
-    groups, cp, se, n = _roc_areas(counts, cells, kind, strata, columns, "both choices in one condition")
-    return ChoiceProbability(groups, cp, se, n)
+    strata, drift = detrended(counts, cells.pooled(conditions), detrend, _TALLIES, ranks=True)
+    found = _roc_areas(counts, strata, kind[cells.index], columns, "both choices in one condition")
+    return ChoiceProbability(found[0], drift.notes, *found[1:])
 
 
 def neurometric(
@@ -118,15 +131,16 @@ def neurometric(
     """
     counts = single_bin(data, align, window, width, since, until)
     columns = [name for name in output_columns(counts.rec, by) if name != "strength"]
-    strata = [*columns, "strength", "unit"]
-    cells = group_trains(counts.rec, [*strata, "evidence"])
+    columns.append("strength")
+    cells = group_trains(counts.rec, [*columns, "unit", "evidence"])
     evidence = cells.table["evidence"].to_numpy()
     kind = np.select([evidence > 0, evidence < 0], [1, 0], -1)
-    found = _roc_areas(counts, cells, kind, strata, strata[:-1], "both directions at one coherence")
+    strata = cells.pooled([*columns, "unit"])
+    found = _roc_areas(counts, strata, kind[cells.index], columns, "both directions at one coherence")
     moving = found[0]["strength"].to_numpy() > 0
     groups, roc, se, n = (values[moving] for values in found)
     groups = groups.reset_index(drop=True)
-    return Neurometric(groups, roc, se, n, _weibulls(groups, columns, roc, se, n))
+    return Neurometric(groups, roc, se, n, _weibulls(groups, columns[:-1], roc, se, n))
 
 
 def _weibulls(
@@ -144,46 +158,43 @@ def _weibulls(
 
 
 def _roc_areas(
-    counts: Counts, cells: Groups, kind: np.ndarray, strata: list[str], columns: list[str], needed: str
+    counts: Counts, strata: Groups, kind: np.ndarray, columns: list[str], needed: str
 ) -> tuple[pd.DataFrame, np.ndarray, np.ndarray, np.ndarray]:
-    """The groups' table, ROC areas, errors and trains. `kind` is 1 or 0 for each cell's class, or else −1.
+    """The groups' table, ROC areas, errors and trains. `kind` is 1 or 0 for each train's class, or else −1.
 
     The area is Mann and Whitney's U summed over strata. Its error is DeLong's, summed within trials.
     """
     if (counts.units["target"] < 0).all():
         raise NotApplicable("This analysis needs the unit column 'target', which is unknown for every unit")
-    stratum = cells.merged(strata)
-    groups = cells.merged(columns)
-    tally = np.zeros((len(cells), 1), np.int64)
-    for block in counts.blocks():
-        used = block.last > block.first
-        value = block.values[used, 0]
-        cell = cells.index[block.rows][used].astype(np.int64)
+    groups = strata.merged(columns)
+
+    def trains() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """The trial, the row of `tally` and the count of each train that is compared, a block at a time."""
+        for block in counts.blocks():
+            used = (block.last > block.first) & (kind[block.rows] >= 0)
+            row = kind[block.rows] * len(strata) + strata.index[block.rows]
+            yield counts.trial[block.rows][used], row[used], block.values[used, 0]
+
+    tally = np.zeros((2 * len(strata), 1), np.int64)
+    for _, row, value in trains():
         tally = np.pad(tally, [(0, 0), (0, max(value.max(initial=0) + 1 - tally.shape[1], 0))])
-        tally += np.bincount(cell * tally.shape[1] + value, minlength=tally.size).reshape(tally.shape)
-    low, high = (stratum.total(tally * (kind == label)[:, None])[stratum.index] for label in (0, 1))
-    # For a count in each cell: the pairs that it forms with the other class, and those in the right order.
-    pairings = np.select([kind == 1, kind == 0], [low.sum(1), high.sum(1)], 0)
-    ordered = np.where(
-        (kind == 1)[:, None], low.cumsum(1) - low / 2, pairings[:, None] - high.cumsum(1) + high / 2
-    )
-    ordered[pairings == 0] = 0
-    pairs = groups.total(pairings * tally.sum(1)) / 2
+        tally += np.bincount(row * tally.shape[1] + value, minlength=tally.size).reshape(tally.shape)
+    low, high = np.split(tally, 2)
+    n_low, n_high = low.sum(1), high.sum(1)
+    pairs = groups.total(n_low * n_high)
     if not pairs.any():
         raise NotApplicable(f"No unit of known target has {needed} on trials that last through the window")
-    area = ratio(groups.total((ordered * tally).sum(1)) / 2, pairs)
-    errors = ordered - (np.nan_to_num(area)[groups.index] * pairings)[:, None]
+    # For each count, how many of the other class it is in the right order with.
+    above = n_high[:, None] - high.cumsum(1) + high / 2
+    below = low.cumsum(1) - low / 2
+    area = ratio(groups.total((high * below).sum(1)), pairs)
+    expected = np.nan_to_num(area)[groups.index, None]
+    errors = np.concatenate([above - expected * n_high[:, None], below - expected * n_low[:, None]])
     scatter = np.zeros(len(groups))
-    for block in counts.blocks():
-        used = block.last > block.first
-        cell = cells.index[block.rows][used]
-        cluster, _, group = trial_clusters(counts.trial[block.rows][used], groups.index[cell], len(groups))
-        scatter += np.bincount(
-            group, np.bincount(cluster, errors[cell, block.values[used, 0]]) ** 2, len(groups)
-        )
-    n = groups.total(tally.sum(1) * (pairings > 0))
+    for trial, row, value in trains():
+        cluster, _, group = trial_clusters(trial, groups.index[row % len(strata)], len(groups))
+        scatter += np.bincount(group, np.bincount(cluster, errors[row, value]) ** 2, len(groups))
     # Each pair's own scatter has been counted twice, once for each of its trials.
-    ties = groups.total((kind == 1) * (low * tally).sum(1))
-    own = np.maximum(pairs * area * (1 - area) - ties / 4, 0)
+    own = np.maximum(pairs * area * (1 - area) - groups.total((low * high).sum(1)) / 4, 0)
     se = np.where(pairs > 1, ratio(np.sqrt(np.maximum(scatter - own, own)), pairs), np.nan)
-    return groups.table, area, se, n.astype(np.int64)
+    return groups.table, area, se, groups.total((n_low + n_high) * (n_low * n_high > 0)).astype(np.int64)

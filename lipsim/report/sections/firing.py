@@ -146,6 +146,7 @@ def discrimination(out: Section, rec: Recording, by: list[str], seed: int) -> No
         results["choice_probability"] = analysis.choice_probability(counts, by=["unit", *by], within=within)
         pooled = analysis.choice_probability(counts, by=by, within=within)
         out.values["choice_probability"] = out.tables["choice_probability_by_area"] = pooled.to_frame()
+        out.notes += pooled.notes
         out.caption += (
             " Choice probability is how often a unit fires more before a choice of its own target, given the "
             "same condition; bars are 95% intervals."

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 import lipsim as ls
 from lipsim.analysis import NotApplicable, kernel
 from lipsim.analysis.behaviour.kernels import _per_time
-from lipsim.analysis.core.stimulus_events import trial_times
+from lipsim.analysis.core.stimulus_events import best_cutoff, trial_times
 
 VARIED = ls.TruncatedExponential(0.15, 1, tau=0.5)
 
@@ -82,6 +82,38 @@ def test_with_rts_a_perfect_integrator_is_flat_once_late_evidence_is_left_out():
     assert growth(kernel(rec, width=0.05, window=(0, 1), non_decision=0))[0] < -4 * error
     with pytest.raises(ValueError, match="shows the bound"):
         kernel(rec, align="stim_off")
+
+
+def test_each_subjects_non_decision_time_is_found():
+    times = {"quick": 0.15, "slow": 0.6}
+    rec = observer(ls.Diffusion(1, non_decision=ls.By("subject", times)), None, trials=50_000)
+    found = kernel(rec, by="subject", width=0.05, window=(0, 1)).params
+    assert found.non_decision.tolist() == pytest.approx(list(times.values()), abs=0.02)
+    assert (found.growth.abs() < 4 * found.growth_se).all()
+    fixed = kernel(rec, by="subject", width=0.05, window=(0, 1), non_decision=0.3).params
+    assert (fixed.growth < -4 * fixed.growth_se).all()
+
+
+def test_a_trace_that_includes_the_coherence_gives_the_same_non_decision_time():
+    rec = observer(ls.Diffusion(1, non_decision=0.45), None, trials=4000)
+    pulses = rec.events["pulses"].drop(columns="duration")
+    trace = pulses.assign(value=pulses.value + rec.trials.coherence.to_numpy()[pulses.trial])
+    found = kernel(ls.Recording(rec.trials, events={"evidence": trace})).params
+    assert found.non_decision[0] == pytest.approx(0.45, abs=0.02)
+
+
+@given(seed=st.integers(0, 1000))
+def test_the_best_cutoff_is_that_of_trying_each(seed):
+    rng = np.random.default_rng(seed)
+    trial = np.sort(rng.integers(30, size=150))
+    events = pd.DataFrame({"trial": trial, "lead": rng.uniform(0, 1.5, 150), "value": rng.normal(size=150)})
+    events = events.sort_values(["trial", "lead"], ascending=[True, False])
+    choice = pd.Series(np.arange(30) % 2)
+
+    def score(cutoff):
+        return abs(np.corrcoef(np.bincount(trial, events.value * (events.lead >= cutoff), 30), choice)[0, 1])
+
+    assert score(best_cutoff(events, choice)) == pytest.approx(max(map(score, np.arange(101) / 100)))
 
 
 def test_moments_without_pulses_have_no_weight():

@@ -4,7 +4,7 @@ import scipy.io
 from scipy.stats import mannwhitneyu, skellam
 
 import lipsim as ls
-from lipsim.analysis import NotApplicable, choice_probability, count, neurometric
+from lipsim.analysis import DriftWarning, NotApplicable, choice_probability, count, neurometric
 
 
 def poisson_units(rates, units=1, target=1, **columns):
@@ -42,6 +42,23 @@ def test_the_stimulus_and_rare_choices_bias_neither_the_area_nor_its_error():
     wanted = (true_area(26, 20) + true_area(46, 40)) / 2
     assert abs(result.cp.mean() - wanted) < 4 * result.cp.std() / np.sqrt(repeats)
     assert abs(result.cp.std() / np.sqrt(np.mean(result.se**2)) - 1) < 4 / np.sqrt(2 * repeats)
+
+
+@pytest.mark.parametrize("effect", [0, 6])
+@pytest.mark.parametrize(
+    "course", [np.linspace(-1, 1, 6000), np.sin(np.linspace(0, 20, 6000))], ids=["ramp", "waves"]
+)
+def test_a_rate_and_a_bias_that_drift_together_are_no_choice_probability(course, effect):
+    rng = np.random.default_rng(3)
+    choice = 1 * (1.5 * course > rng.logistic(size=6000))
+    rates = 40 + 10 * course
+    rec = poisson_units(rates + effect * choice, choice=choice, coherence=rng.choice([0, 0.01], 6000))
+    wanted = true_area(rates + effect, rates).mean()
+    result = choice_probability(rec)
+    assert abs(result.cp[0] - wanted) < 4 * result.se[0]
+    assert "drifts" in result.notes[0]
+    with pytest.warns(DriftWarning):
+        assert choice_probability(rec, detrend=False).cp[0] > wanted + 6 * result.se[0]
 
 
 def test_neurometric_areas_and_threshold_match_poisson_theory():
