@@ -64,9 +64,7 @@ def _fit(
         starts = [[0, 2 / scale], [0, 10 / scale]]
         limits = [(-50.0, 50.0), (-1e4 / scale, 1e4 / scale)]  # Far beyond any curve that counts can show.
     else:
-        x, hits, n = np.array([x, hits, n])[
-            :, x > 0
-        ]  # At zero the curve is at chance whatever its parameters.
+        x, hits, n = np.array([x, hits, n])[:, x > 0]  # At zero every curve is at chance.
         starts = (_WEIBULL_STARTS * [scale, 1]).tolist()
         limits = (_WEIBULL_LIMITS * [scale, 1]).T.tolist()
     fixed = [] if lapse is True else [float(lapse)]
@@ -80,9 +78,8 @@ def _fit(
 def _curve(form: str, fit: Coefficients, fixed: list[float], chance: float) -> Curve:
     errors = np.append(fit.errors, [np.nan] * len(fixed)) if fit.identified else np.full(3, np.nan)
     params = dict(zip(_NAMES[form], [*fit.values.tolist(), *fixed], strict=True))
-    return Curve(
-        form, params, dict(zip(params, errors.tolist(), strict=True)), fit.deviance, fit.identified, chance
-    )
+    se = dict(zip(params, errors.tolist(), strict=True))
+    return Curve(form, params, se, fit.deviance, fit.identified, chance)
 
 
 def fit_weibulls(strength: np.ndarray, successes: np.ndarray, trials: np.ndarray) -> list[Curve]:

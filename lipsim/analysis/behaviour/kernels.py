@@ -105,11 +105,10 @@ def kernel(
         table = with_leads(table, times)
         for _, rows in each_group(trials[keep], groups):
             late[rows.index] = _non_decision(table, rows)
-    position, evidence, usable, length = (
-        _per_event(table, times, align, late)
-        if per == "event"
-        else _per_time(name, table, times, align, window, width, late)
-    )
+    if per == "event":
+        position, evidence, usable, length = _per_event(table, times, align, late)
+    else:
+        position, evidence, usable, length = _per_time(name, table, times, align, window, width, late)
     keep &= length[trials.index] > 0
     if "coherence" in trials:
         keep &= trials["coherence"].notna().to_numpy()
@@ -124,13 +123,10 @@ def kernel(
             fit = _fit_apart(choice, evidence[rows.index, :-1], usable[rows.index], strength)
         else:
             fit = _fit_together(choice, evidence[rows.index], length[rows.index], strength)
-        weight, se = np.where(
-            np.isfinite(fit.errors) & (n >= _FEWEST_TRIALS), [fit.values, fit.errors], np.nan
-        )
-        trend = _trend(position, weight, fit.covariance) | {
-            "non_decision": late[rows.index[0]],
-            "n": len(rows),
-        }
+        known = np.isfinite(fit.errors) & (n >= _FEWEST_TRIALS)
+        weight, se = np.where(known, [fit.values, fit.errors], np.nan)
+        trend = _trend(position, weight, fit.covariance)
+        trend |= {"non_decision": late[rows.index[0]], "n": len(rows)}
         return [pd.DataFrame({per: position, "weight": weight, "se": se, "n": n}), pd.DataFrame([trend])]
 
     names, tables = by_group(trials[keep], groups, analyse)
@@ -142,7 +138,7 @@ def kernel(
 Binned = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 
 
-def _per_event(events: pd.DataFrame, times: pd.DataFrame, align: str, late: pd.Series | float) -> Binned:
+def _per_event(events: pd.DataFrame, times: pd.DataFrame, align: str, late: pd.Series) -> Binned:
     trial = events["trial"].to_numpy()
     order = events["order"].to_numpy()
     sizes = np.bincount(trial, minlength=len(times))
@@ -274,14 +270,13 @@ def _fit_together(
 def _fit_apart(
     choice: np.ndarray, evidence: np.ndarray, usable: np.ndarray, strength: np.ndarray
 ) -> Coefficients:
-    fits = [
-        logistic_regression(
-            choice[rows], np.column_stack([column[rows], np.ones(rows.sum()), strength[rows]])
-        )
-        for column, rows in zip(evidence.T, usable.T, strict=True)
-    ]
-    variances = [fit.covariance[0, 0] for fit in fits]
-    return Coefficients(np.array([fit.values[0] for fit in fits]), np.diag(variances))
+    weights, variances = np.empty((2, evidence.shape[1]))
+    for place, rows in enumerate(usable.T):
+        design = np.column_stack([evidence[rows, place], np.ones(rows.sum()), strength[rows]])
+        fit = logistic_regression(choice[rows], design)
+        weights[place] = fit.values[0]
+        variances[place] = fit.covariance[0, 0]
+    return Coefficients(weights, np.diag(variances))
 
 
 def _trend(position: np.ndarray, weight: np.ndarray, covariance: np.ndarray) -> dict[str, float]:

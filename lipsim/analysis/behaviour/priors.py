@@ -75,12 +75,8 @@ def prior_effects(rec: Recording, bins: int = 4, *, by: Columns = None) -> Prior
         fit = _logistic(rows)
         moments = rows.groupby(equal_bins(times[rows.index].dropna(), bins))
         fits = [{"time": moment} | _logistic(part) for moment, part in moments]
-        return [
-            _choices(rows, fit),
-            pd.DataFrame([fit]),
-            pd.DataFrame(fits, columns=["time", *fit]),
-            _rts(rows),
-        ]
+        against_time = pd.DataFrame(fits, columns=["time", *fit])
+        return [_choices(rows, fit), pd.DataFrame([fit]), against_time, _rts(rows)]
 
     names, tables = by_group(trials, groups, analyse)
     return PriorEffects(names, time_column(rec.trials), *tables)
@@ -99,9 +95,7 @@ def _logistic(trials: pd.DataFrame) -> dict[str, float]:
     row |= {"bias": 0.0} | estimate_row(names, fit.values, fit.errors * (1 if fit.identified else np.nan))
     row["shift"] = row["weight"] / (row["slope"] or np.nan)
     if fit.identified:
-        change = np.array([-row["shift"], 1]) / (
-            row["slope"] or np.nan
-        )  # With the slope, and with the weight.
+        change = np.array([-row["shift"], 1]) / (row["slope"] or np.nan)  # With the slope and the weight.
         row["shift_se"] = np.sqrt(change @ fit.covariance[:2, :2] @ change)
     return row | {"n": len(trials), "identified": fit.identified}
 

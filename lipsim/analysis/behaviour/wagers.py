@@ -57,9 +57,8 @@ def wagering(rec: Recording, bins: int = 5, *, by: Columns = None) -> Wagering:
     """
     check_bins(bins)
     chosen, groups = decisions(rec, by, "coherence")
-    trials = labelled_trials(rec, by)[0].assign(
-        correct=chosen["correct"], duration=stimulus_durations(rec.trials)
-    )
+    trials, _ = labelled_trials(rec, by)
+    trials = trials.assign(correct=chosen["correct"], duration=stimulus_durations(trials))
     sure, offered = opted_out(trials)
     keep = (sure | trials.index.isin(chosen.index)) & trials[["coherence", "duration"]].notna().all(axis=1)
     if not keep.any():
@@ -85,11 +84,11 @@ def stimulus_durations(trials: pd.DataFrame) -> pd.Series:
 
 def opted_out(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:
     """Which trials ended on the sure target, and which offered it."""
-    columns = trials.reindex(columns=["outcome", "sure_offered", "sure_on"])
+    columns = trials.reindex(columns=["outcome", "sure_on"])
     sure = columns["outcome"] == "sure"
-    offered = (
-        columns["sure_offered"].astype(float) > 0 if "sure_offered" in trials else columns["sure_on"].notna()
-    )
+    offered = columns["sure_on"].notna()
+    if "sure_offered" in trials:
+        offered = trials["sure_offered"].astype(float) > 0
     if (sure & ~offered).any():
         raise NotApplicable(
             "Some trials have the outcome 'sure' but no offer; set `sure_offered` wherever it was shown"

@@ -21,6 +21,7 @@ from .stimulus_events import trial_times
 
 Limit: TypeAlias = tuple[str, float] | Literal["default", "stimulus"] | None
 Window: TypeAlias = tuple[float, float]
+CellCounts: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Values, cell, first and last.
 
 WINDOW = (0.19, 0.55)  # Six bins from when the evidence reaches LIP, as in Churchland and others (2011).
 WIDTH = 0.06
@@ -39,6 +40,10 @@ class CountBlock(NamedTuple):
     values: np.ndarray
     first: np.ndarray
     last: np.ndarray
+
+    def trains(self, label: np.ndarray) -> CellCounts:
+        """The block as kernels take it, given the label of every train in the recording."""
+        return self.values, label[self.rows], self.first, self.last
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -1,6 +1,7 @@
 """Maximum likelihood for a curve through binomial counts and Gaussian means."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -42,17 +43,10 @@ def fit_curve(
         deviance = binomial_deviance(hits, trials, p := _inside(p))
         return np.append(np.sign(hits - trials * p) * np.sqrt(np.abs(deviance)), (means - mean) / errors)
 
-    fits = [
-        least_squares(
-            residuals, np.clip(start, low, high), bounds=(low, high), x_scale="jac", ftol=1e-12, xtol=1e-10
-        )
-        for start in starts
-    ]
-    best = min(fits, key=lambda fit: fit.cost)
-    deviance = 2 * best.cost
-    return Coefficients(
-        best.x, _covariance(curve, observed, best.x, deviance, low, high, may_be_zero), deviance
-    )
+    search = partial(least_squares, residuals, bounds=(low, high), x_scale="jac", ftol=1e-12, xtol=1e-10)
+    best = min((search(np.clip(start, low, high)) for start in starts), key=lambda fit: fit.cost)
+    covariance = _covariance(curve, observed, best.x, 2 * best.cost, low, high, may_be_zero)
+    return Coefficients(best.x, covariance, 2 * best.cost)
 
 
 def fit_curves(

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 from lipsim._support.jit import kernel
 from lipsim._support.messages import plural
 
-from .counting import Counts
+from .counting import CellCounts, Counts
 from .grouping import Groups, group_rows, ratio, trial_clusters
 from .moments import bin_sums
 
@@ -80,9 +80,8 @@ def detrended(
     room = max(_MOST_VALUES // (each * len(cells)), 1)
     parts = _split(counts, cells, min(stretches * (_FINER if ranks else 1), room))
     remainder = None if ranks else _remainder(counts, parts, _nearby(counts, cells, expected, residual))
-    return parts, Drift(
-        drifting, [f"{found}, so each trial is compared with those near it in time."], remainder
-    )
+    note = f"{found}, so each trial is compared with those near it in time."
+    return parts, Drift(drifting, [note], remainder)
 
 
 def session_order(trials: pd.DataFrame) -> np.ndarray:
@@ -119,9 +118,7 @@ def _totals(counts: Counts, cells: Groups) -> tuple[np.ndarray, np.ndarray]:
     so_far = np.pad(ratio(total, n, 0).cumsum(1), [(0, 0), (1, 0)])
     totals = np.empty((len(counts.trial), 2))
     for block in counts.blocks():
-        _fill_totals(
-            block.values, cells.index[block.rows], block.first, block.last, so_far, totals[block.rows]
-        )
+        _fill_totals(block.trains(cells.index), so_far, totals[block.rows])
     return totals[:, 0], totals[:, 1]
 
 
@@ -177,14 +174,8 @@ def _significant(sums: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _fill_totals(
-    values: np.ndarray,
-    cell: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
-    so_far: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _fill_totals(trains: CellCounts, so_far: np.ndarray, out: np.ndarray) -> None:
+    values, cell, first, last = trains
     for row in range(len(values)):
         spikes = 0
         for i in range(np.uint64(first[row]), np.uint64(last[row])):

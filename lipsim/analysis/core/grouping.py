@@ -71,9 +71,8 @@ def chunks(trains: int) -> list[slice]:
 
 def ratio(top: np.ndarray, bottom: np.ndarray, empty: float = np.nan) -> np.ndarray:
     """top / bottom, and `empty` where bottom is not positive."""
-    return np.divide(
-        top, bottom, out=np.full(np.broadcast(top, bottom).shape, float(empty)), where=bottom > 0
-    )
+    out = np.full(np.broadcast(top, bottom).shape, float(empty))
+    return np.divide(top, bottom, out=out, where=bottom > 0)
 
 
 def half_remain(n: np.ndarray) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from lipsim._support.jit import kernel
 
-from .counting import Counts
+from .counting import CellCounts, Counts
 from .grouping import Groups, group_trains, ratio
 from .resampling import Bootstrap
 
@@ -16,7 +16,7 @@ def bin_sums(counts: Counts, cells: Groups) -> np.ndarray:
     cells.check_size(3 * counts.bins)
     sums = np.zeros((3, len(cells), counts.bins))
     for block in counts.blocks():
-        _add_powers(block.values, cells.index[block.rows], block.first, block.last, sums)
+        _add_powers(block.trains(cells.index), sums)
     return sums
 
 
@@ -68,7 +68,7 @@ def autocovariances(
         bundle = boot.bundle[counts.trial[block.rows]]
         begin = np.maximum(block.first, spans[pool, 0])
         end = np.minimum(block.last, spans[pool, 1])
-        _add_lags(block.values, cell, begin, end, terms, lags, pool, bundle, sums)
+        _add_lags((block.values, cell, begin, end), terms, lags, pool, bundle, sums)
     trains = pools.total(n)
     return [
         _resampled(sums[:, p, :, : lags[p] + 1], trains[p], weight[p], course[p], boot)
@@ -102,9 +102,8 @@ def _resampled(
 
 
 @kernel
-def _add_powers(
-    values: np.ndarray, cell: np.ndarray, first: np.ndarray, last: np.ndarray, sums: np.ndarray
-) -> None:
+def _add_powers(trains: CellCounts, sums: np.ndarray) -> None:
+    values, cell, first, last = trains
     for row in range(len(values)):
         c = np.uint64(cell[row])
         for i in range(np.uint64(first[row]), np.uint64(last[row])):
@@ -116,10 +115,7 @@ def _add_powers(
 
 @kernel
 def _add_lags(
-    values: np.ndarray,
-    cell: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
+    trains: CellCounts,
     terms: np.ndarray,
     lags: np.ndarray,
     pool: np.ndarray,
@@ -131,6 +127,7 @@ def _add_lags(
     Its spikes go in the fourth row, at lag 0. `terms` [3, cell, bin] are the cell's mean, a train's share of
     a degree of freedom, and the pool's centred mean.
     """
+    values, cell, first, last = trains
     residual = np.empty(values.shape[1])
     for row in range(len(values)):
         if last[row] <= first[row]:

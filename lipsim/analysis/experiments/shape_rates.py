@@ -97,9 +97,8 @@ def log_lr_rates(
         used = counts.valid[:, 0] & np.isfinite(bans)
         if used.any():
             rate = counts.values[used, 0] / counts.width
-            line, means = _regress(
-                bans[used], rate, trial[used], unit[used], Groups(groups.index[used], labels)
-            )
+            members = Groups(groups.index[used], labels)
+            line, means = _regress(bans[used], rate, trial[used], unit[used], members)
             slopes.append(line.assign(epoch=order + 1))
             points.append(means.assign(epoch=order + 1))
     if not slopes:

@@ -80,9 +80,8 @@ def _shown(
     if non_decision is None:
         for _, rows in each_group(trials, groups):
             cutoff[rows.index] = best_cutoff(events, rows["choice"])
-    events = events[
-        events["trial"].isin(trials.index) & ~(events["lead"] < cutoff.to_numpy()[events["trial"]])
-    ]
+    late = events["lead"] < cutoff.to_numpy()[events["trial"]]
+    events = events[events["trial"].isin(trials.index) & ~late]
     if events.empty:
         raise NotApplicable(f"No trial with a choice has any of the events {name!r} in time to affect it")
     return events, trials.loc[events["trial"].unique()], groups, cutoff
@@ -111,9 +110,8 @@ def shape_choices(
         weight = total[rows.index]
         finite = weight[np.isfinite(weight)]
         choice = rows["choice"].astype(float)
-        fit = logistic_regression(
-            choice[finite.index].to_numpy(), np.column_stack([np.ones(len(finite)), finite])
-        )
+        design = np.column_stack([np.ones(len(finite)), finite])
+        fit = logistic_regression(choice[finite.index].to_numpy(), design)
         row = estimate_row(["bias", "slope"], fit.limits / BAN, fit.errors / BAN)
         row["bias"] = row["bias"] if fit.identified else np.nan
         row |= {"non_decision": cutoff[rows.index[0]], "n": len(finite), "identified": fit.identified}

@@ -142,9 +142,8 @@ def _test(counts: Counts, units: Groups, columns: list[str]) -> pd.DataFrame:
     table = pd.DataFrame({"units": areas.total(1.0 * (trains > 0)).astype(int)})
     for index, name in enumerate(_FIGURES):
         table[name], table[f"{name}_se"] = means[:, index, 0], errors[:, index]
-    return beside(
-        areas.table, table.assign(p_value=stdtr(bundles - 1, -ratio(means[:, -1, 0], errors[:, -1])))
-    )
+    table["p_value"] = stdtr(bundles - 1, -ratio(means[:, -1, 0], errors[:, -1]))
+    return beside(areas.table, table)
 
 
 def _figures(weight: np.ndarray, squared: np.ndarray, first: np.ndarray, second: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ import pandas as pd
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
+from ..core.counting import CellCounts
 from ..core.grouping import group_rows, ratio
 from ..core.moments import preferred_choices
 from ..core.needs import NotApplicable
@@ -52,9 +53,7 @@ def between_unit_covce(
         slot = boot.bundle[trial] * len(groups) + groups.index[cell]
         rows = np.flatnonzero(block.last > block.first)
         rows = rows[np.argsort(cluster[rows], kind="stable")]
-        _add_shared(
-            block.values, rows, cluster, cell, block.first, block.last, terms, gain, paired, slot, sums
-        )
+        _add_shared(block.trains(cells.index), rows, cluster, terms, gain, paired, slot, sums)
     sums += np.triu(sums, 1).swapaxes(2, 3)
     products, trains = sums.reshape(2, boot.bundles, *pairs.n.shape)
     covce = ratio(products.sum(0), trains.sum(0))
@@ -67,12 +66,9 @@ def between_unit_covce(
 
 @kernel
 def _add_shared(
-    values: np.ndarray,
+    trains: CellCounts,
     rows: np.ndarray,
     cluster: np.ndarray,
-    cell: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
     terms: np.ndarray,
     gain: np.ndarray,
     paired: np.ndarray,
@@ -84,6 +80,7 @@ def _add_shared(
     Each train is paired with the running sums of those before it, so no pair is visited. One that is
     not `paired` only counts toward the pool's size.
     """
+    values, cell, first, last = trains
     bins = values.shape[1]
     running = np.zeros((bins, bins, 7))
     for place in range(len(rows)):

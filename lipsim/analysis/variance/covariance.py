@@ -13,7 +13,7 @@ from lipsim.theory.variance import (
     run_variances,
 )
 
-from ..core.counting import Counts
+from ..core.counting import CellCounts, Counts
 from ..core.drift import Remainder
 from ..core.grouping import Groups, group_rows, ratio, sum_by
 from ..core.needs import NotApplicable
@@ -41,14 +41,12 @@ class CountCovariance:
         self.unit = cells.table["unit"].to_numpy()
         sums = np.zeros((3, len(cells), counts.bins, counts.bins))
         for block in counts.blocks():
-            _add_pairs(block.values, cells.index[block.rows], block.first, block.last, sums)
+            _add_pairs(block.trains(cells.index), sums)
         sums *= sums[0] > 1
         self.cell_n, total, products = sums
         if not self.cell_n.any():
             raise NotApplicable("No unit has two valid trials of one condition in any bin of this window")
-        self.cell_mean = ratio(
-            total, self.cell_n, 0
-        )  # Of bin i, over the trains that are also valid in bin j.
+        self.cell_mean = ratio(total, self.cell_n, 0)  # Of bin i, over the trains also valid in bin j.
         self._bin_mean = _diagonal(self.cell_mean)
         bin_n = _diagonal(self.cell_n)
         self.n = groups.total(self.cell_n)
@@ -148,9 +146,9 @@ class CountCovariance:
         gain = np.ascontiguousarray(per_mean * np.sqrt(_diagonal(share)))
         sums = np.zeros((2, boot.bundles * len(groups), counts.bins, counts.bins))
         for block in counts.blocks():
-            cell = self.cells.index[block.rows]
-            slot = boot.bundle[counts.trial[block.rows]] * len(groups) + groups.index[cell]
-            _add_errors(block.values, cell, block.first, block.last, terms, gain, slot, sums)
+            group = groups.index[self.cells.index[block.rows]]
+            slot = boot.bundle[counts.trial[block.rows]] * len(groups) + group
+            _add_errors(block.trains(self.cells.index), terms, gain, slot, sums)
         sums += np.triu(sums, 1).swapaxes(2, 3)
         excess, freedom = sums.reshape(2, boot.bundles, *self.n.shape)
         changes = ratio(boot.totals(excess), boot.totals(freedom)) - ratio(excess.sum(0), freedom.sum(0))
@@ -197,9 +195,8 @@ def _diagonal(matrices: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _add_pairs(
-    values: np.ndarray, cell: np.ndarray, first: np.ndarray, last: np.ndarray, sums: np.ndarray
-) -> None:
+def _add_pairs(trains: CellCounts, sums: np.ndarray) -> None:
+    values, cell, first, last = trains
     for row in range(len(values)):
         c, begin, end = np.uint64(cell[row]), np.uint64(first[row]), np.uint64(last[row])
         for i in range(begin, end):
@@ -212,16 +209,10 @@ def _add_pairs(
 
 @kernel
 def _add_errors(
-    values: np.ndarray,
-    cell: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
-    terms: np.ndarray,
-    gain: np.ndarray,
-    slot: np.ndarray,
-    sums: np.ndarray,
+    trains: CellCounts, terms: np.ndarray, gain: np.ndarray, slot: np.ndarray, sums: np.ndarray
 ) -> None:
     """Add each train's residual products, less spiking, and its degrees of freedom to the upper triangles."""
+    values, cell, first, last = trains
     for row in range(len(values)):
         c, s, end = np.uint64(cell[row]), np.uint64(slot[row]), np.uint64(last[row])
         for i in range(np.uint64(first[row]), end):

@@ -1,7 +1,7 @@
 """VarCE and CorCE: the variance and correlation of the rate that underlies the spikes."""
 
 import numbers
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -24,7 +24,7 @@ from .diffusion_fit import nearest_diffusion
 from .duplicates import describe_shared, shared_spikes
 from .empirical_spiking import empirical_covce
 from .gamma_spiking import check_phi, gamma_covce
-from .spiking_noise import renewal_phi
+from .spiking_noise import Phi, renewal_phi
 
 BETWEEN_UNITS = "between-unit"
 METHODS = ("empirical", "renewal", "classic", BETWEEN_UNITS)
@@ -201,9 +201,8 @@ def estimate_varce(
     seed = resolve_seed(seed)
     pairs, drift, boot, rng = prepare(counts, within, by, detrend, seed, bootstrap, permutations)
     estimator = np.full(len(pairs.groups), method, object)
-    phis = np.full(len(counts.units), np.nan)
-    phi_changes = np.zeros((0, len(phis)))
-    unsure = np.zeros(len(phis), bool)
+    units = len(counts.units)
+    phis = Phi(np.full(units, np.nan), np.zeros((0, units)), np.zeros(units, bool))
     if method == BETWEEN_UNITS:
         require_pairs(counts.rec)
         estimate = _between_units(pairs, boot, shared_spikes(counts.rec))
@@ -211,21 +210,18 @@ def estimate_varce(
             problem = "No two units of one area and target fire on the same trials of one condition."
             raise NotApplicable(" ".join([problem, *estimate.notes]))
     elif method == "empirical":
-        phis, phi_changes, unsure = renewal_phi(counts, pairs.cells, boot, pairs.typical_rates(False)).known()
+        phis = renewal_phi(counts, pairs.cells, boot, pairs.typical_rates(False)).known()
         covce, sparse = empirical_covce(pairs, boot)
         lost = np.isnan(covce[0].diagonal(0, 1, 2)) & ~np.isnan(pairs.mean) & ~sparse
         estimate = _Estimate(covce, pairs.n, lost, sparse, estimator, [])
     else:
-        covce, sparse, (phis, phi_changes, unsure) = gamma_covce(pairs, boot, phi, method == "renewal")
-        doubtful = (pairs.spike_share(unsure) > 0.1)[:, None] & ~np.isnan(pairs.mean)
+        covce, sparse, phis = gamma_covce(pairs, boot, phi, method == "renewal")
+        doubtful = (pairs.spike_share(phis.unsure) > 0.1)[:, None] & ~np.isnan(pairs.mean)
         estimate = _Estimate(covce, pairs.n, doubtful, sparse, estimator, [])
     if automatic and recorded_together(counts.rec):
         estimate = _checked(estimate, pairs, boot)
     null = pairs.shuffled(0 if method == BETWEEN_UNITS else permutations, rng)
-    result = _summarise(pairs, method, seed, estimate, null, drift)
-    return replace(
-        result, phi=phis, phi_se=np.where(np.isnan(phis), np.nan, spread(phi_changes)), unsure=unsure
-    )
+    return _summarise(pairs, method, seed, estimate, null, drift, phis)
 
 
 def prepare(
@@ -293,9 +289,15 @@ def _merged(own: _Estimate, shared: _Estimate, pairs: CountCovariance) -> _Estim
 
 
 def _summarise(
-    pairs: CountCovariance, method: str, seed: int, estimate: _Estimate, null: np.ndarray, drift: Drift
+    pairs: CountCovariance,
+    method: str,
+    seed: int,
+    estimate: _Estimate,
+    null: np.ndarray,
+    drift: Drift,
+    phi: Phi,
 ) -> VarCE:
-    """The result, still without φ. `null` is the covariance after each shuffle."""
+    """The result. `null` is the covariance after each shuffle."""
     counts = pairs.counts
     groups = pairs.groups.table
     covce = estimate.covce[0].copy()
@@ -345,10 +347,9 @@ def _summarise(
         p=p,
     )
     notes = estimate.notes + drift.notes + _describe_flags(marks, corce)
-    blank = np.full(len(counts.units), np.nan)
-    return VarCE(
-        groups, counts.align, method, seed, counts.time, blank, blank, blank, drift.units, notes, **arrays
-    )
+    phi_se = np.where(np.isnan(phi.value), np.nan, spread(phi.changes))
+    of_units = (phi.value, phi_se, phi.unsure, drift.units)
+    return VarCE(groups, counts.align, method, seed, counts.time, *of_units, notes, **arrays)
 
 
 def _sampled_corce(samples: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from lipsim._support.jit import kernel
 from lipsim.theory.variance import PHI_RANGE, renewal_variance
 
-from ..core.counting import Counts
+from ..core.counting import CellCounts, Counts
 from ..core.grouping import Groups, group_rows, half_remain, ratio, sum_by
 from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
@@ -78,7 +78,7 @@ def _solve_for_phi(
     area = group_rows(counts.units, ["area"])
     sums = np.zeros((5, len(cells), 2, counts.bins))
     for block in counts.blocks():
-        _add_differences(block.values, cells.index[block.rows], block.first, block.last, sums)
+        _add_differences(block.trains(cells.index), sums)
     n, total, squares, level, products = sums * (sums[0] > 1)
     freedom = np.maximum(n - 1, 0)
     difference = ratio(total, n, 0)
@@ -139,9 +139,7 @@ def _solve_for_phi(
         terms = np.array([difference, level, gain * np.sqrt(share), offset, weight[..., None] * (n > 0)])
         for block in counts.blocks():
             slot = boot.bundle[counts.trial[block.rows]] * units + counts.unit[block.rows]
-            _add_errors(
-                block.values, cells.index[block.rows], block.first, block.last, terms, slot, errors.ravel()
-            )
+            _add_errors(block.trains(cells.index), terms, slot, errors.ravel())
     # In nearly empty bins very regular spiking solves the equation near φ = 1 too, but then varies too little.
     variance = (squares / 2 + products - n * (level**2 + difference**2 / 4))[:, 0].sum(1)
     spiking = cell_freedom[:, 0] * renewal_variance(mean[:, 0], phi[unit])
@@ -179,9 +177,8 @@ def smallest_fano(counts: Counts, cells: Groups, boot: Bootstrap) -> tuple[np.nd
         pooled.add_errors(block, slot, errors.reshape(-1, counts.bins))
     fano = np.where(half_remain(pooled.n), pooled.fano, np.nan)
     phi = np.fmin.reduce(fano, axis=-1)
-    return phi, np.nan_to_num(
-        np.fmin.reduce(fano + ratio(boot.changes(errors), pooled.spikes), axis=-1) - phi
-    )
+    resampled = np.fmin.reduce(fano + ratio(boot.changes(errors), pooled.spikes), axis=-1)
+    return phi, np.nan_to_num(resampled - phi)
 
 
 def shift_toward(corce: np.ndarray, covce: np.ndarray, per_phi: np.ndarray, phi: float) -> np.ndarray:
@@ -212,9 +209,8 @@ def shift_toward(corce: np.ndarray, covce: np.ndarray, per_phi: np.ndarray, phi:
 
 
 @kernel
-def _add_differences(
-    values: np.ndarray, cell: np.ndarray, first: np.ndarray, last: np.ndarray, sums: np.ndarray
-) -> None:
+def _add_differences(trains: CellCounts, sums: np.ndarray) -> None:
+    values, cell, first, last = trains
     for row in range(len(values)):
         c = cell[row]
         for lag in range(2):
@@ -228,16 +224,9 @@ def _add_differences(
 
 
 @kernel
-def _add_errors(
-    values: np.ndarray,
-    cell: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
-    terms: np.ndarray,
-    slot: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _add_errors(trains: CellCounts, terms: np.ndarray, slot: np.ndarray, out: np.ndarray) -> None:
     """Add each train's part in (observed − expected) to out[slot]."""
+    values, cell, first, last = trains
     for row in range(len(values)):
         c = cell[row]
         total = 0.0

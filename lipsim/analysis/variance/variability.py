@@ -7,7 +7,7 @@ import numpy as np
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
-from ..core.counting import WIDTH, CountBlock, Counts, Limit, Window, as_counts
+from ..core.counting import WIDTH, CellCounts, CountBlock, Counts, Limit, Window, as_counts
 from ..core.drift import Detrend, Remainder, detrended
 from ..core.grouping import (
     Groups,
@@ -67,7 +67,7 @@ class PooledFano:
 
     def add_errors(self, block: CountBlock, slot: np.ndarray, out: np.ndarray) -> None:
         """Add to out[slot, bin] each train's part in the error of `scatter` − fano·`spikes`."""
-        _add_errors(block.values, self._cell[block.rows], block.first, block.last, self._terms, slot, out)
+        _add_errors(block.trains(self._cell), self._terms, slot, out)
 
 
 def fano(
@@ -117,15 +117,8 @@ def fano(
 
 
 @kernel
-def _add_errors(
-    values: np.ndarray,
-    cell: np.ndarray,
-    first: np.ndarray,
-    last: np.ndarray,
-    terms: np.ndarray,
-    slot: np.ndarray,
-    out: np.ndarray,
-) -> None:
+def _add_errors(trains: CellCounts, terms: np.ndarray, slot: np.ndarray, out: np.ndarray) -> None:
+    values, cell, first, last = trains
     for row in range(len(values)):
         c, s = np.uint64(cell[row]), np.uint64(slot[row])
         for i in range(np.uint64(first[row]), np.uint64(last[row])):

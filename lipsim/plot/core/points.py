@@ -1,6 +1,7 @@
 """Points with error bars, in a colour for each group of a table."""
 
 from collections.abc import Collection, Iterator
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -39,24 +40,12 @@ def points(
     se: str = "se",
 ) -> None:
     """Column `y` against `x`, with the interval `low` to `high` or else ± `se`. Dashed lines get open symbols."""
-    bars = (
-        np.abs([rows[y] - rows["low"], rows["high"] - rows[y]]) if "low" in rows and se == "se" else rows[se]
-    )
-    place = rows[x] * (100 if x == "coherence" else 1)
+    bars = rows[se]
+    if se == "se" and "low" in rows:
+        bars = np.abs([rows[y] - rows["low"], rows["high"] - rows[y]])
     face = "white" if linestyle == "--" else colour
-    ax.errorbar(
-        place,
-        rows[y],
-        bars,
-        fmt="o",
-        color=colour,
-        mfc=face,
-        ms=4.5,
-        ls=linestyle,
-        lw=1.2,
-        elinewidth=1,
-        label=label,
-    )
+    draw = partial(ax.errorbar, fmt="o", markersize=4.5, linewidth=1.2, elinewidth=1, label=label)
+    draw(rows[x] * (100 if x == "coherence" else 1), rows[y], bars, color=colour, mfc=face, ls=linestyle)
 
 
 def each_line(ax: Axes, table: pd.DataFrame, by: list[str]) -> Iterator[tuple[pd.DataFrame, ColorType, str]]:

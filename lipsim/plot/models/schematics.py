@@ -1,6 +1,7 @@
 """What the subject sees, screen by screen, with the task's own times."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -112,15 +113,8 @@ def _screen(
 
     def arrow(start: complex, step: complex, width: float, colour: str) -> None:
         ends = centre + start.real, start.imag, step.real, step.imag
-        ax.arrow(
-            *ends,
-            width=width,
-            head_width=4 * width,
-            head_length=4 * width,
-            length_includes_head=True,
-            color=colour,
-            lw=0,
-        )
+        draw = partial(ax.arrow, head_width=4 * width, head_length=4 * width, length_includes_head=True)
+        draw(*ends, width=width, color=colour, linewidth=0)
 
     ax.add_patch(Rectangle((centre - 0.5, -0.5), 1, 1, facecolor="white", edgecolor=style.GREY))
     disc(_REACH, 0.135, style.SKY, alpha=0.35)

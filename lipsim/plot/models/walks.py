@@ -29,12 +29,9 @@ def paths(rec: Recording, trials: Sequence[int], ax: Axes | None = None) -> Axes
     x = rec.truth["x"]
     decision = Model.from_toml(rec.attrs["model"]).decision
     race = x[0].ndim > 1
+    coherence = rec.trials.get("coherence")
     for trial in trials:
-        colour = (
-            style.coherence_colour(rec.trials["coherence"][trial])
-            if "coherence" in rec.trials
-            else style.BLUE
-        )
+        colour = style.BLUE if coherence is None else style.coherence_colour(coherence[trial])
         time = x.times(trial)
         path = x[trial]
         if race:
