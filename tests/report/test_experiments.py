@@ -4,8 +4,8 @@ import pytest
 
 import lipsim as ls
 from lipsim.analysis import NotApplicable
-from lipsim.report import SECTIONS
 from lipsim.report.page import write_report
+from lipsim.report.sections import SECTIONS
 
 
 @pytest.mark.parametrize(("trials", "by"), [(300, []), (300, ["half"]), (3, [])])

@@ -7,7 +7,7 @@ import pytest
 
 import lipsim as ls
 from lipsim.analysis import NotApplicable
-from lipsim.report import SECTIONS
+from lipsim.report.sections import SECTIONS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 NEED_CONDITIONS = {"fano", "varce", "termination", "phi_sweep", "pairs", "roc"}

@@ -2,7 +2,7 @@ import json
 
 import lipsim as ls
 from lipsim.analysis import NotApplicable
-from lipsim.report import SECTIONS, section
+from lipsim.report.sections import SECTIONS, section
 
 
 def test_a_registered_section_is_in_the_report_or_listed_as_left_out(tmp_path):

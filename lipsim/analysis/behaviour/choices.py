@@ -15,7 +15,7 @@ from lipsim.recording.trials import looks_unsigned
 from ..core.curve_fit import Observed, fit_curve, fit_curves
 from ..core.decisions import decisions, levels, two_targets
 from ..core.needs import Columns, NotApplicable
-from ..core.results import Tables, by_group
+from ..core.results import GroupedTables, by_group
 
 # Rows of (alpha, beta), with alpha as a share of the greatest strength. A beta of 1.3 is usual for random dots.
 _WEIBULL_STARTS = np.array([[1 / 2, 1.3], [1 / 8, 1.3]])
@@ -96,7 +96,7 @@ def fit_weibulls(strength: np.ndarray, successes: np.ndarray, trials: np.ndarray
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Psychometric(Tables):
+class Psychometric(GroupedTables):
     """`points` has the observed and fitted proportions, and `curves` the fit of each group in `by`, in order."""
 
     form: str

@@ -14,7 +14,7 @@ from ..core.curve_fit import Observed, fit_curve
 from ..core.decisions import levels
 from ..core.grouping import each_group
 from ..core.needs import Columns, NotApplicable
-from ..core.results import Tables, by_group
+from ..core.results import GroupedTables, by_group
 from ..core.stimulus_events import (
     best_cutoff,
     binary_choices,
@@ -31,7 +31,7 @@ _FEWEST_TRIALS = 20  # With fewer, a logistic weight and its error are both bias
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Kernel(Tables):
+class Kernel(GroupedTables):
     """`table` has the `weight`, in nats per unit of evidence, and its `se` and trials `n`, along `per`.
 
     `params` summarises each group's weights as level·exp(growth·t), with t from their middle. `growth` is per

@@ -20,13 +20,13 @@ from ..core.decisions import (
     two_targets,
 )
 from ..core.needs import Columns, NotApplicable
-from ..core.results import Tables, by_group
+from ..core.results import GroupedTables, by_group
 
 _MOST_PRIORS = 7  # A plot has no more colours.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class PriorEffects(Tables):
+class PriorEffects(GroupedTables):
     """Tables for each group in `by`. One that does not apply is empty.
 
     params: the logistic fit. `shift` is the coherence that one nat of prior is worth, and `weight` its effect

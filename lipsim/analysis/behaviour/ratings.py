@@ -11,13 +11,13 @@ from lipsim.recording import Recording
 
 from ..core.decisions import check_bins, decision_times, decisions, equal_bins, levels, time_column
 from ..core.needs import Columns, NotApplicable
-from ..core.results import Tables, by_group
+from ..core.results import GroupedTables, by_group
 
 _MOST_ROC_POINTS = 200  # Enough to draw a smooth curve.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Confidence(Tables):
+class Confidence(GroupedTables):
     """Tables for each group in `by`. One that does not apply is empty.
 
     summary: `auc`, the area under the type-2 ROC, and `auc_within`, the same among trials of one subject and

@@ -13,13 +13,13 @@ from lipsim.recording import Recording, to_microseconds
 from ..core.decisions import decisions, describe_strays, levels, stray_rts
 from ..core.grouping import group_rows
 from ..core.needs import Columns
-from ..core.results import Tables, by_group, unprefixed
+from ..core.results import GroupedTables, by_group, unprefixed
 
 _MOST_BINS = 100_000
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class _RTTable(Tables):
+class _RTTable(GroupedTables):
     table: pd.DataFrame
     strays: int
 

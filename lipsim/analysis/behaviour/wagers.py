@@ -12,14 +12,14 @@ from lipsim.recording import Recording
 from ..core.decisions import check_bins, decisions, equal_bins, labelled_trials, levels
 from ..core.grouping import group_rows
 from ..core.needs import Columns, NotApplicable, require
-from ..core.results import Tables, by_group
+from ..core.results import GroupedTables, by_group
 from ..core.stimulus_events import trial_times
 
 _STRATA = 10  # Bins of duration within which waived and forced trials are compared.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Wagering(Tables):
+class Wagering(GroupedTables):
     """Proportions `p` of `n` trials, with Wilson's 95% intervals, for each `measure` and group in `by`.
 
     The measures are "sure", P(sure) among trials that offer it; "forced", accuracy when it is not offered; and

@@ -13,7 +13,7 @@ from lipsim.theory.passage.flat_bounds import choice_probability, mean_decision_
 from ..core.curve_fit import Observed, fit_curve
 from ..core.decisions import decisions, describe_strays, stray_rts, two_targets
 from ..core.needs import Columns, NotApplicable
-from ..core.results import Tables, by_group
+from ..core.results import GroupedTables, by_group
 
 _NAMES = ["k", "bound", "non_decision"]
 _FEWEST_RTS = 5  # Each mean is weighted by its standard error, which fewer RTs give too roughly.
@@ -28,7 +28,7 @@ def wald_curves(
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Wald(Tables):
+class Wald(GroupedTables):
     """`params` is the fit to choices and RTs, and `params_from_rt` the fit to RTs alone, a row for each group.
 
     `points` has the data, the first fit (`p_fit`, `rt_fit`), and the accuracy that RTs predict (`p_from_rt`).

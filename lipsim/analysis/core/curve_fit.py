@@ -121,6 +121,6 @@ def _covariance(
     # A perfect fit to all-or-none counts means that the curve would steepen without end.
     separated = (not len(means)) & (((hits > 0) & (hits < trials)).sum(-1) < 2) & (deviance < 2e-4)
     identified = ~separated & ~on_limit.any(-1) & (np.linalg.matrix_rank(slopes, 1e-5) == size)
-    identified = identified[..., None, None]
-    information = np.where(identified, slopes @ slopes.swapaxes(-1, -2), np.eye(size))
-    return np.where(identified, np.linalg.inv(information) / norm[..., None] / norm[..., None, :], np.nan)
+    norm[~identified] = np.nan
+    information = np.where(identified[..., None, None], slopes @ slopes.swapaxes(-1, -2), np.eye(size))
+    return np.linalg.inv(information) / norm[..., None] / norm[..., None, :]

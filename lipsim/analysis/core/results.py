@@ -18,7 +18,7 @@ from .needs import NotApplicable, column_list
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Tables(Result):
+class GroupedTables(Result):
     """A result whose tables start with the columns in `by`. The first table is its `to_frame()`."""
 
     by: list[str]
@@ -74,6 +74,8 @@ def by_group(
 
     `trials` and `by` are as `decisions` gives them.
     """
+    if not by:
+        return [], [table.reset_index(drop=True) for table in analyse(trials)]
     groups = group_rows(trials, by)
     found = []
     for number, rows in enumerate(groups.split(trials)):

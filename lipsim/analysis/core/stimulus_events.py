@@ -60,9 +60,10 @@ def best_cutoff(events: pd.DataFrame, choice: pd.Series, longest: float = np.inf
     Evidence that comes after the decision only adds noise, and cutting any earlier loses signal. `events` has
     each one's `lead`, its time before the response; the result is NaN if none has one.
     """
-    events = events[events["trial"].isin(choice.index)]
-    if events["lead"].isna().all():
+    counted = events["trial"].isin(choice.index)
+    if events["lead"][counted].isna().all():
         return np.nan
+    events = events[counted]
     value = events["value"].to_numpy()
     most = 2 * np.abs(value[np.isfinite(value)]).max(initial=0.5)  # An infinite value outweighs any other.
     value = value.clip(-most, most)

@@ -14,7 +14,7 @@ from ..core.counting import Window, count
 from ..core.decisions import MOST_LEVELS
 from ..core.grouping import Groups, group_trains, known_columns, prefixed, ratio, trial_clusters
 from ..core.needs import Columns, NotApplicable
-from ..core.results import Tables
+from ..core.results import GroupedTables
 from ..core.stimulus_events import running_total, trial_times, valued_events
 
 _LATENCY = 0.2  # Seconds from a shape's onset until LIP shows it.
@@ -22,7 +22,7 @@ _POINTS = 11  # Five ranges of each sign, and zero.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class LogLRRates(Tables):
+class LogLRRates(GroupedTables):
     """`slopes` has a row for each group and epoch, and `points` the mean rates in ranges of `log_lr`.
 
     `definition` says where the log likelihood ratio came from.

@@ -15,7 +15,7 @@ from lipsim.recording import Recording
 from ..core.decisions import MOST_LEVELS
 from ..core.grouping import each_group
 from ..core.needs import Columns, NotApplicable
-from ..core.results import Tables, by_group
+from ..core.results import GroupedTables, by_group
 from ..core.stimulus_events import (
     best_cutoff,
     binary_choices,
@@ -30,7 +30,7 @@ BAN = math.log(10)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class ShapeChoices(Tables):
+class ShapeChoices(GroupedTables):
     """`points` has the share of choice 1 at each total `weight`; `params` has `bias` in bans, and `slope`.
 
     Its `non_decision` is how long before the response a shape had to come to be counted.
@@ -44,7 +44,7 @@ class ShapeChoices(Tables):
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SubjectiveWeights(Tables):
+class SubjectiveWeights(GroupedTables):
     """`table` has each shape's `assigned` weight, and its fitted `weight` and `se` in bans from `n` showings.
 
     `non_decision` is how long before the response a shape had to come to be counted.

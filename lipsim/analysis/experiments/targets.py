@@ -11,12 +11,12 @@ from lipsim.recording import Recording
 from ..core.counting import Counts, Window, count
 from ..core.decisions import decisions, levels
 from ..core.needs import Columns, NotApplicable, require
-from ..core.results import Tables, by_group
+from ..core.results import GroupedTables, by_group
 from ..core.stimulus_events import trial_times
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class TargetNumber(Tables):
+class TargetNumber(GroupedTables):
     """Two tables, whose columns `…_change` give the difference from the fewest targets.
 
     behaviour: accuracy `p`, with Wilson's interval, and mean `rt`, for each `n_targets` and `coherence`.

@@ -22,7 +22,7 @@ from ..core.grouping import (
     sum_by,
 )
 from ..core.needs import Columns, NotApplicable, require, require_recording
-from ..core.results import Tables, beside
+from ..core.results import GroupedTables, beside
 from ..firing.rates import PSTH, psth
 
 _FEWEST = 5  # Trials of each kind that a unit needs.
@@ -39,7 +39,7 @@ _FIGURES = (
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class SureRates(Tables):
+class SureRates(GroupedTables):
     """`test` has a row for each area and group, with means over units, each with its standard error (`_se`).
 
     rate_tin, rate_sure, rate_tout: spikes/s in the window.

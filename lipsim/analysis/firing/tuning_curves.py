@@ -14,7 +14,7 @@ from lipsim.recording import Recording
 from ..core.counting import Limit, Window, alignment, count
 from ..core.grouping import group_rows, known_columns, prefixed
 from ..core.needs import Columns, NotApplicable, require
-from ..core.results import Tables, beside, tidy
+from ..core.results import GroupedTables, beside, tidy
 from .rates import psth
 
 EPOCHS = ("stimulus", "delay", "saccade")
@@ -25,7 +25,7 @@ _BLANK = estimate_row(_PARAMS, *np.full((2, 4), np.nan)) | {"sharpness": np.nan,
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Tuning(Tables):
+class Tuning(GroupedTables):
     """`points` has each unit's `rate` at each `angle`, and `params` its fitted curve. Angles are in degrees.
 
     preferred, width: the curve's peak, and its full width at half height.

@@ -15,7 +15,7 @@ from scipy.stats import binom, spearmanr
 import lipsim as ls
 from lipsim.analysis import confidence, prior_effects, sure_rates, wagering
 from lipsim.analysis.core.needs import NotApplicable
-from lipsim.report import SECTIONS
+from lipsim.report.sections import SECTIONS
 
 ROOT = Path(__file__).parents[3]
 checks = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "validate_belief.py"))

@@ -7,7 +7,7 @@ import scipy.io
 
 import lipsim as ls
 from lipsim import analysis
-from lipsim.report import SECTIONS
+from lipsim.report.sections import SECTIONS
 
 
 def gamma_units(trials, rates, phis, rng):

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 import lipsim as ls
 from lipsim import analysis
-from lipsim.report import SECTIONS
+from lipsim.report.sections import SECTIONS
 
 truth = SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[3] / "benchmarks" / "validate_varce.py")))
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::lipsim.analysis.DriftWarning")
