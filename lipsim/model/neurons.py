@@ -12,6 +12,10 @@ from .parts import Part, field_names, is_part
 
 Rate = TypeVar("Rate", float, np.ndarray)
 
+HISTORY_EDGES = np.array([0, 1.5, 2.5, 4.5, 7.5, 12.5, 20.5, 32.5, 50.5, 80.5, 130.5, 210.5, 350.5]) / 1000
+"""Where the windows of time since a unit's last spike begin. They avoid whole milliseconds, to which many
+recordings round their spikes."""
+
 
 def unit_rate(baseline: Rate, gain: Rate, signal: Rate, course: Rate) -> Rate:
     """A unit's rate before it is floored at zero. Simulations, twins and fits all use this equation.
