@@ -17,6 +17,7 @@ from .model import Model as Model
 from .model import TabulatedBound as TabulatedBound
 from .model import TruncatedExponential as TruncatedExponential
 from .model import Uniform as Uniform
+from .model import UnitTable as UnitTable
 from .model import preset as preset
 from .recording import FormatError as FormatError
 from .recording import Recording as Recording

@@ -30,3 +30,4 @@ from .tasks import Dots as Dots
 from .tasks import MemorySaccade as MemorySaccade
 from .tasks import Shapes as Shapes
 from .tasks import ShapeStream as ShapeStream
+from .unit_table import UnitTable as UnitTable

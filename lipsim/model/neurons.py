@@ -1,20 +1,18 @@
 """The neurons that show the decision."""
 
 from dataclasses import dataclass
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import numpy as np
 import pydantic
 
 from .mechanisms import Mechanism, built_in
 from .parameters import Fraction, NonNegative, Range, Real, Seconds, UnitCount
-from .parts import Part, field_names, is_part
+from .parts import Part, field_names, is_part, one_of
+from .unit_table import HISTORY_EDGES as HISTORY_EDGES
+from .unit_table import UnitTable
 
 Rate = TypeVar("Rate", float, np.ndarray)
-
-HISTORY_EDGES = np.array([0, 1.5, 2.5, 4.5, 7.5, 12.5, 20.5, 32.5, 50.5, 80.5, 130.5, 210.5, 350.5]) / 1000
-"""Where the windows of time since a unit's last spike begin. They avoid whole milliseconds, to which many
-recordings round their spikes."""
 
 
 def unit_rate(baseline: Rate, gain: Rate, signal: Rate, course: Rate) -> Rate:
@@ -60,6 +58,21 @@ class LIP(Part):
         It may also be a `Mechanism` of your own.
     encodes: "evidence" is x. In its place, and in nats, "posterior" is the log posterior odds, and "utility"
         the log ratio of the two choices' expected rewards.
+
+    The rest are off by default. None changes a pool's mean rate, apart from `untuned` and the floor at zero.
+
+    private_sd, shared_sd: the SD in spikes/s of a Gaussian fluctuation that each unit has to itself, and of
+        one that all units share. Both have the time constant `fluctuation_time`.
+    trial_gain_sd, private_gain_sd: the SD of a lognormal factor on the rate, drawn anew on each trial, that
+        all units share, and of one that each unit has to itself.
+    refractory: how long a unit is all but silent after a spike.
+    burst, burst_time: for `burst_time` after that, it is driven 1 + `burst` times as hard.
+    adaptation: a short interval tends to be followed by a long one; their correlation is about minus this.
+    rate_cv, phi_cv: the CV across units of a further lognormal factor on the rate, and of phi.
+    tuning_sd: the SD across units of a Gaussian factor of mean 1 on `gain`. Some units may change sign.
+    untuned: the share of units that ignore x.
+    table: a `UnitTable` or DataFrame that describes each unit. It sets `units`, and replaces `baseline`,
+        `gain`, and the fields that make units differ.
     """
 
     kind = "lip"
@@ -81,6 +94,36 @@ class LIP(Part):
     mechanism: Annotated[str | Mechanism, pydantic.PlainValidator(_checked_mechanism)] = "diffusion"
     noise_time: Annotated[float, Range(0.001, 1, seconds=True)] = 0.02
     encodes: Literal["evidence", "posterior", "utility"] = "evidence"
+    private_sd: NonNegative = 0.0
+    shared_sd: NonNegative = 0.0
+    fluctuation_time: Annotated[float, Range(0.005, 10, seconds=True)] = 0.1
+    trial_gain_sd: NonNegative = 0.0
+    private_gain_sd: NonNegative = 0.0
+    refractory: Annotated[float, Range(0, 0.1, seconds=True)] = 0.0
+    burst: Annotated[float, Range(0, 100)] = 0.0
+    burst_time: Annotated[float, Range(0.001, 0.1, seconds=True)] = 0.005
+    adaptation: Annotated[float, Range(0, 0.9)] = 0.0
+    rate_cv: Annotated[float, Range(0, 10)] = 0.0
+    phi_cv: Annotated[float, Range(0, 10)] = 0.0
+    tuning_sd: NonNegative = 0.0
+    untuned: Fraction = 0.0
+    table: Annotated[UnitTable | None, one_of(UnitTable, None)] = None
+
+    def __post_init__(self) -> None:
+        table: Any = self.table
+        if hasattr(table, "columns"):  # A DataFrame. Asking for its class would import pandas.
+            vars(self)["table"] = UnitTable.from_frame(table)
+        if isinstance(self.table, UnitTable):
+            vars(self)["units"] = len(self.table.baseline)
+        super().__post_init__()
+
+    @property
+    def plain(self) -> bool:
+        """Whether every unit is a gamma process at a multiple of its pool's rate."""
+        noise = (self.private_sd, self.shared_sd, self.trial_gain_sd, self.private_gain_sd)
+        history = (self.refractory, self.burst, self.adaptation)
+        differences = (self.rate_cv, self.phi_cv, self.tuning_sd, self.untuned, self.table)
+        return not any(noise + history + differences)
 
     @property
     def rival(self) -> Mechanism | None:

@@ -13,6 +13,8 @@ import pydantic
 LONGEST_DECISION = 100.0
 """Seconds. A model that leaves trials undecided for longer needs a deadline."""
 
+MOST_UNITS = 100_000
+
 if TYPE_CHECKING:  # A `By` stands wherever a number does.
     _Number = float
 else:
@@ -110,6 +112,6 @@ Fraction = Annotated[float, Range(0, 1)]
 Seconds = Annotated[float, Range(0, 10, seconds=True)]
 Duration = Annotated[float, Range(0, LONGEST_DECISION, open_low=True, seconds=True)]
 OptionalDuration = Annotated[float | None, Range(0, LONGEST_DECISION, True, (NoneType,), seconds=True)]
-UnitCount = Annotated[int, pydantic.Field(ge=0, le=100_000)]
+UnitCount = Annotated[int, pydantic.Field(ge=0, le=MOST_UNITS)]
 AsTuple = pydantic.BeforeValidator(lambda values: tuple(values) if np.ndim(values) == 1 else values)
 """Marks a sequence that is stored as a tuple, so that its part can be hashed."""

@@ -2,6 +2,8 @@
 
 import math
 
+import numpy as np
+
 from lipsim._support.files import PathLike
 from lipsim._support.resources import check_disk, check_memory
 from lipsim.model import MT, Model
@@ -12,15 +14,19 @@ HIGHEST_RATE = 1e5
 
 _LARGEST_VALUE = 1e12  # Kernels use float32, in which the product of three such values is still finite.
 _RATES = {
-    "neurons": ("baseline", "dip", "offset_sd", "rest", "transient", "state_gap"),
+    "neurons": ("baseline", "dip", "offset_sd", "rest", "transient", "state_gap", "private_sd", "shared_sd"),
     "evidence": ("baseline", "spontaneous", "preferred_gain", "null_gain"),
 }
 
 
 def check_values(model: Model) -> None:
     """Refuse parameters that would overflow, or fire without end."""
-    for name, value in model.parameters().items():
-        part, _, field = name.partition("[")[0].partition(".")
+    values = model.parameters()
+    if table := model.neurons and model.neurons.table:
+        for name in ("baseline", "gain", "private_sd", "shared_sd", "trial_gain_sd", "course"):
+            values[f"neurons.table.{name}"] = np.abs(getattr(table, name) or 0).max()
+    for name, value in values.items():
+        part, *_, field = name.partition("[")[0].split(".")
         is_rate = field in _RATES.get(part, ())
         most = HIGHEST_RATE if is_rate else _LARGEST_VALUE
         if abs(value) > most:
@@ -28,6 +34,14 @@ def check_values(model: Model) -> None:
             raise ValueError(
                 f"{name} is {value:g}, but a simulation takes at most {most:g}{unit}; check its unit"
             )
+
+
+def check_rates(rates: np.ndarray) -> None:
+    if not rates.max() <= HIGHEST_RATE:
+        raise ValueError(
+            f"LIP's rate reaches {rates.max():g} spikes/s, and the limit is {HIGHEST_RATE:g}; "
+            "make its gain, urgency or noise smaller"
+        )
 
 
 def stored_units(model: Model) -> int:
@@ -39,7 +53,15 @@ def spikes_per_second(model: Model) -> float:
     mt = model.evidence
     lip = model.neurons
     total = mt.units * mt.baseline if isinstance(mt, MT) else 0
-    return total + (lip.units * max(lip.baseline + 0.1 * abs(lip.gain), lip.rest) if lip else 0)
+    if not lip:
+        return total
+    units = lip.table or lip
+    # Under the floor at zero, a fluctuation adds up to 0.4 SD to the mean.
+    noise = np.hypot(units.private_sd or lip.private_sd, units.shared_sd or lip.shared_sd)
+    course = np.mean(lip.table.course, axis=1) if lip.table and lip.table.course else 0
+    level = np.add(units.baseline, course)
+    rates = np.maximum(level + 0.1 * np.abs(units.gain), np.maximum(0.4 * noise, lip.rest))
+    return total + lip.units * float(rates.mean())
 
 
 def check_least_size(model: Model, trials: int, truth: bool, dt: float, out: PathLike | None) -> None:
@@ -50,7 +72,7 @@ def check_least_size(model: Model, trials: int, truth: bool, dt: float, out: Pat
         span = task.before + min(
             variant.decision.shortest_non_decision + task.after, task.deadline or math.inf
         )
-        latent = task.n_targets / dt if truth and variant.neurons else 0
+        latent = task.n_targets / dt if truth and variant.neurons and not variant.neurons.table else 0
         least = min(least, span * (spikes_per_second(variant) + latent))
     check_size(trials * stored_units(model), trials * least, out)
 

@@ -90,3 +90,11 @@ def fill_bits(key: Key, trial: int, purpose: int, stream: int, first: int, out: 
     for i in range(len(out) // 4):
         words = random_bits(key, trial, purpose, stream, first // 4 + i)
         out[4 * i], out[4 * i + 1], out[4 * i + 2], out[4 * i + 3] = words
+
+
+@kernel
+def fill_normals(key: Key, trial: int, purpose: int, stream: int, first: int, out: np.ndarray) -> None:
+    """Standard normal deviates, numbered like the words of `fill_bits`."""
+    for i in range(len(out) // 4):
+        deviates = normals(key, trial, purpose, stream, first // 4 + i)
+        out[4 * i], out[4 * i + 1], out[4 * i + 2], out[4 * i + 3] = deviates

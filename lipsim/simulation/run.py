@@ -77,7 +77,7 @@ def simulate(
         tables = Recording.assemble(table, events=events, attrs=attrs)
         return gather(tables, None, None, threads, out, overwrite, progress)
     activity = Activity(conditions, table, decisions, draws, dt, truth)
-    size = Size(activity.expected, activity.rate_steps * activity.width, activity.truth_values)
+    size = Size(activity.expected, activity.work, activity.truth_values)
     tables = Recording.assemble(table, activity.unit_table(), events=events, attrs=attrs)
     return gather(tables, activity.block, size, threads, out, overwrite, progress)
 

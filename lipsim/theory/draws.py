@@ -28,6 +28,10 @@ class Purpose(IntEnum):
     RIVAL = 17
     PILOT = 18
     NON_DECISION_SD = 19
+    FLUCTUATION = 20
+    TRIAL_GAIN = 21
+    THRESHOLD = 22
+    FIRST_THRESHOLD = 23
 
 
 class Draws:

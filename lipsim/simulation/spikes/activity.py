@@ -5,31 +5,33 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from lipsim._support.resources import check_memory
 from lipsim.model import LIP, MT, Model
 from lipsim.recording import Trace, to_microseconds
 from lipsim.recording.trials import standard_units
 from lipsim.theory.draws import Draws, Purpose
 
 from ..decisions.trial_group import Decided, TrialGroup
-from ..limits import HIGHEST_RATE, spikes_per_second
+from ..limits import check_rates, spikes_per_second
 from ..output import TrialBlock, all_trains
 from . import lip
 from .mt_spikes import member_spikes
-from .populations import pool_sizes
+from .populations import Units, lip_units, pool_sizes
 from .renewal import Sources, path_steps, renewal_spikes
 from .signals import Signal
+from .spike_history import SpikingLaw, history_spikes, spiking_law
+from .unit_rates import frame_steps, unit_rates
 
 
 def check_latencies(model: Model) -> None:
-    """Neurons must show a decision before the saccade that reports it, and LIP cannot lead MT."""
+    """On average neurons must show a decision before the saccade that reports it, and LIP cannot lead MT."""
     areas = [area for area in (model.evidence, model.neurons) if isinstance(area, MT | LIP)]
     latencies = {type(area).__name__: area.latency for area in areas}
     for area, latency in latencies.items():
-        if latency > model.decision.shortest_non_decision + 1e-9:
+        if latency > model.decision.non_decision + 1e-9:
             raise ValueError(
-                f"The {area} latency of {latency:g} s does not fit inside the non-decision time, which can "
-                f"be as short as {model.decision.shortest_non_decision:g} s; raise non_decision or lower "
-                "the latency"
+                f"The {area} latency of {latency:g} s does not fit inside the non-decision time of "
+                f"{model.decision.non_decision:g} s; raise non_decision or lower the latency"
             )
     if latencies.get("LIP", np.inf) < latencies.get("MT", 0):
         raise ValueError("LIP integrates MT, so its latency includes MT's; make it at least as long")
@@ -41,6 +43,17 @@ class _Share(NamedTuple):
     condition: TrialGroup
     part: slice
     places: np.ndarray
+
+
+def _in_trial_order(
+    shares: list[_Share], fired: list[tuple[np.ndarray, np.ndarray]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Join each share's counts [trial, unit] and spikes."""
+    if len(shares) == 1:
+        return fired[0]
+    order = np.concatenate([share.places for share in shares]).argsort()
+    pieces = [piece for counts, times in fired for piece in np.split(times, counts.sum(axis=1).cumsum()[:-1])]
+    return np.vstack([counts for counts, _ in fired])[order], np.concatenate([pieces[i] for i in order])
 
 
 class Activity:
@@ -65,7 +78,10 @@ class Activity:
         self.mt_pools = min(len(each.pools.angles) if each.pools else 0 for each in conditions)
         self.mt_units = model.evidence.units
         self.lip_units = model.neurons.units if model.neurons else 0
-        self.has_rates = model.neurons is not None and (truth or self.lip_units > 0)
+        self.plain = all(each.model.neurons and each.model.neurons.plain for each in conditions)
+        self.has_lip = model.neurons is not None and (truth or self.lip_units > 0)
+        self.table = model.neurons.table if model.neurons else None
+        self.has_rates = self.has_lip and not self.table and (truth or self.plain)  # Those of the pools.
         self.times = to_microseconds([trials["start"], trials["stim_off"], trials["stop"]])
         self.saccade = to_microseconds(trials["response"].fillna(trials["stop"] + dt))
         self.rate_steps = path_steps(self.times[0], self.times[2], dt)
@@ -77,7 +93,10 @@ class Activity:
         self.expected = np.zeros(len(trials))  # Spikes on each trial, roughly.
         for condition in conditions:
             self.expected[condition.rows] = spikes_per_second(condition.model)
-        if self.has_rates:
+        self.units: dict[TrialGroup, Units] = {}
+        self.laws: dict[TrialGroup, SpikingLaw] = {}
+        self.work = self.rate_steps * self.width  # Values that each trial needs, beside its spikes.
+        if self.has_lip:
             self._prepare_lip(trials, draws)
         self.expected *= (self.times[2] - self.times[0]) / 1e6
 
@@ -87,7 +106,6 @@ class Activity:
         self.first_gain = np.zeros(len(trials), np.int64)
         self.offsets = draws.generator(Purpose.RATE_OFFSET).standard_normal(shape)
         states = draws.generator(Purpose.RATE_STATE).random(shape)
-        gains = []
         for number, condition in enumerate(self.conditions):
             neurons = condition.model.neurons
             rows = condition.rows
@@ -96,8 +114,14 @@ class Activity:
             self.offsets[rows] = neurons.offset_sd * self.offsets[rows] + neurons.state_gap * high
             self.phi[rows] = neurons.phi
             self.first_gain[rows] = number * neurons.units
-            gains.append(lip.unit_gains(neurons, self.lip_pools))
-        self.gains = np.concatenate(gains)
+            self.units[condition] = lip_units(neurons, self.lip_pools, signed=self.width == 1)
+            if not self.plain and self.lip_units:
+                self.laws[condition] = spiking_law(neurons, self.units[condition].phi)
+        self.gains = np.concatenate([units.scale for units in self.units.values()])
+        if self.laws:
+            frames = self.lip_units * self.rate_steps // frame_steps(self.dt)
+            check_memory(4 * frames.max(), "One trial's rates", "ask for fewer units or shorter trials")
+            self.work = self.work + frames // 4
         self.signals = {each: Signal(each, trials, draws) for each in self.conditions}
 
     def unit_table(self) -> pd.DataFrame:
@@ -109,11 +133,22 @@ class Activity:
             ]
             tables.append(each[0].assign(**pd.concat(each).filter(like="gain").groupby(level=0).mean()))
         if self.lip_units:
-            target = np.repeat(np.arange(self.lip_pools), pool_sizes(self.lip_units, self.lip_pools))
-            angle = self.conditions[0].model.task.angles[target]
-            gain = self.gains.reshape(-1, self.lip_units).mean(axis=0)
-            tables.append(pd.DataFrame({"area": "LIP", "target": target, "angle": angle, "gain": gain}))
+            tables.append(self._lip_table())
         return standard_units(pd.concat(tables, ignore_index=True) if tables else {})
+
+    def _lip_table(self) -> pd.DataFrame:
+        def mean(name: str) -> np.ndarray:
+            return np.mean([getattr(units, name) for units in self.units.values()], axis=0)
+
+        first = self.conditions[0]
+        target = self.units[first].target
+        angle = np.where(target < 0, np.nan, first.model.task.angles[target])
+        table = pd.DataFrame({"area": "LIP", "target": target, "angle": angle})
+        if not self.table:
+            table["gain"] = mean("scale")
+        elif self.table.area:
+            table["area"] = self.table.area
+        return table.assign(true_baseline=mean("baseline"), true_gain=mean("gain"))
 
     def block(self, trials: slice) -> TrialBlock:
         """Replay these trials' decisions, and fire their units."""
@@ -122,19 +157,26 @@ class Activity:
         areas = []
         truth = {}
         if self.mt_units:
-            areas.append(self._mt_spikes(shares, n))
-        if self.has_rates or self.truth:
+            areas.append(_in_trial_order(shares, [self._mt_spikes(share) for share in shares]))
+        if self.has_lip or self.truth:
             lengths = self.decisions.steps[trials] + 1
             paths = np.full((lengths.sum(), self.width), np.nan, np.float32)
             path_begin = lengths.cumsum() - lengths
             for condition, part, places in shares:
                 condition.run(part, paths, path_begin[places])
             truth["x"] = Trace(lengths, paths if self.width > 1 else paths[:, 0], self.dt, 0.0)
+        if self.has_lip:
+            signal = paths.copy() if self.truth else paths
+            marks = self._marks(trials, path_begin)
+            for condition, part, places in shares:
+                self.signals[condition].replace(part, signal, marks[0, places], marks[1, places])
         if self.has_rates:
-            rates = self._lip_rates(shares, trials, paths.copy() if self.truth else paths, path_begin)
+            rates = self._pool_rates(shares, marks, signal)
             truth["rates"] = Trace(self.rate_steps[trials], rates.T, self.dt, self.times[0, 0] / 1e6)
-            if self.lip_units:
-                areas.append(self._lip_spikes(trials, rates))
+        if self.laws:
+            areas.append(_in_trial_order(shares, [self._unit_spikes(each, marks, signal) for each in shares]))
+        elif self.lip_units:
+            areas.append(self._pool_spikes(trials, rates))
         return TrialBlock(n, all_trains(trials.start, areas), truth if self.truth else {})
 
     def _shares(self, trials: slice) -> list[_Share]:
@@ -145,43 +187,45 @@ class Activity:
             if part.stop > part.start
         ]
 
-    def _mt_spikes(self, shares: list[_Share], n: int) -> tuple[np.ndarray, np.ndarray]:
-        counts = np.empty((n, self.mt_units), np.int32)
-        pieces = [np.empty(0, np.int32)] * n
-        for condition, part, places in shares:
-            assert condition.pools is not None
-            rows = condition.rows[part]
-            stimulus = (condition.stretches(part), condition.heading[part])
-            counts[places], times = member_spikes(
-                condition.key, condition.pools, self.mt_pools, rows, *stimulus, self.times[:, rows]
-            )
-            if len(shares) == 1:
-                return counts, times
-            by_trial = np.split(times, counts[places].sum(axis=1).cumsum()[:-1])
-            for place, piece in zip(places, by_trial, strict=True):
-                pieces[place] = piece
-        return counts, np.concatenate(pieces)
+    def _mt_spikes(self, share: _Share) -> tuple[np.ndarray, np.ndarray]:
+        condition, part, _ = share
+        assert condition.pools is not None
+        rows = condition.rows[part]
+        stimulus = (condition.stretches(part), condition.heading[part])
+        return member_spikes(
+            condition.key, condition.pools, self.mt_pools, rows, *stimulus, self.times[:, rows]
+        )
 
-    def _lip_rates(
-        self, shares: list[_Share], trials: slice, paths: np.ndarray, path_begin: np.ndarray
-    ) -> np.ndarray:
+    def _marks(self, trials: slice, path_begin: np.ndarray) -> np.ndarray:
+        """Where each trial's path and rates begin and end, as `lip.fill_rates` takes them."""
         lengths = self.rate_steps[trials]
-        steps = self.decisions.steps[trials]
         saccade = path_steps(self.times[0, trials], self.saccade[trials], self.dt)
-        marks = np.stack([path_begin, steps, np.cumsum(lengths) - lengths, lengths, saccade])
-        rates = np.empty((self.lip_pools, lengths.sum()), np.float32)
+        steps = self.decisions.steps[trials]
+        return np.stack([path_begin, steps, np.cumsum(lengths) - lengths, lengths, saccade])
+
+    def _pool_rates(self, shares: list[_Share], marks: np.ndarray, signal: np.ndarray) -> np.ndarray:
+        rates = np.empty((self.lip_pools, marks[3].sum()), np.float32)
         for condition, part, places in shares:
-            self.signals[condition].replace(part, paths, path_begin[places], steps[places])
             offsets = self.offsets[condition.rows[part]]
-            lip.fill_rates(condition.model, self.dt, marks.take(places, axis=1), paths, offsets, rates)
-        if not rates.max() <= HIGHEST_RATE:
-            raise ValueError(
-                f"LIP's rate reaches {rates.max():g} spikes/s, and the limit is {HIGHEST_RATE:g}; "
-                "make its gain, urgency or offset_sd smaller"
-            )
+            lip.fill_rates(condition.model, self.dt, marks.take(places, axis=1), signal, offsets, rates)
+        check_rates(rates)
         return rates
 
-    def _lip_spikes(self, trials: slice, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _unit_spikes(
+        self, share: _Share, marks: np.ndarray, signal: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each unit fires at a rate of its own."""
+        condition, part, places = share
+        rows = condition.rows[part]
+        own = marks.take(places, axis=1)
+        rates, frames = unit_rates(condition, self.units[condition], rows, own, signal, self.offsets[rows])
+        check_rates(rates)
+        frame = frame_steps(self.dt) * self.dt
+        spans = (self.times[0, rows], self.times[2, rows])
+        return history_spikes(condition.key, self.laws[condition], rates, frame, rows, frames, *spans)
+
+    def _pool_spikes(self, trials: slice, rates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Plain units share their pool's rate, which is much quicker."""
         rows = np.repeat(np.arange(trials.start, trials.stop), self.lip_pools)
         pool = np.arange(len(rows)) % self.lip_pools
         sizes = np.array(pool_sizes(self.lip_units, self.lip_pools))

@@ -1,14 +1,13 @@
 """LIP pool rates from the decision variable."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
 from lipsim._support.jit import inlined, kernel
-from lipsim.model import LIP, Model
+from lipsim.model import Model
 from lipsim.model.neurons import unit_rate
-
-from .populations import pool_sizes, spread
 
 compiled_rate = inlined(unit_rate)
 
@@ -17,23 +16,28 @@ _VISUAL_LATENCY = 0.05
 _VISUAL_RISE = 0.03
 
 
-def unit_gains(lip: LIP, pools: int) -> np.ndarray:
-    """Each stored unit's rate as a multiple of its pool's, pool by pool."""
-    return np.concatenate([spread(size, lip.gain_spread) for size in pool_sizes(lip.units, pools)])
+class Course(NamedTuple):
+    """What the rate does on every trial, whatever the evidence."""
+
+    present: (
+        np.ndarray
+    )  # At each step before the decision shows: how far the targets have taken it from rest.
+    early: np.ndarray  # And what rest, the transient and the dip add there.
+    collapse: np.ndarray  # At each step of the decision: how far the bound has fallen.
+    urgency: np.ndarray
+    rest: float
+    kept: float  # The share of its distance from rest that it keeps in a step after the saccade.
 
 
-def fill_rates(
-    model: Model, dt: float, marks: np.ndarray, signal: np.ndarray, offsets: np.ndarray, rates: np.ndarray
-) -> None:
-    """Write some trials' rates [pool, step], from `signal` [step, accumulator]. `marks` is as `_fill` takes it."""
+def time_course(model: Model, dt: float, longest: int) -> Course:
+    """For decisions of up to `longest` steps."""
     lip = model.neurons
     assert lip is not None
-    times = dt * np.arange(marks[1].max() + 1)
+    times = dt * np.arange(longest + 1)
     heights = model.decision.heights(times)
-    collapse = lip.gain * (heights[0] - heights) if lip.encodes == "evidence" else 0
+    collapse = (heights[0] - heights) * float(lip.encodes == "evidence")
     latency = math.floor(lip.latency / dt + 1e-9)
     onset = round(model.task.before / dt)
-    # Before the decision shows: `present` is how far the targets have taken the rate from rest.
     clock = dt * (np.arange(onset + latency) - onset)
     since = (
         np.full(len(clock), 1e3)
@@ -47,18 +51,18 @@ def fill_rates(
     dip = lip.dip * np.sin(np.pi * (np.arange(dip_steps) + 0.5) / max(dip_steps, 1)) ** 2
     early[::-1][:dip_steps] -= dip[: len(early)]
     kept = math.exp(-dt / lip.fall) if lip.fall else 0.0
-    _fill(
-        marks,
-        signal,
-        lip.gain,
-        lip.baseline + offsets,
-        collapse + lip.urgency * times,
-        present,
-        early,
-        lip.rest,
-        kept,
-        rates,
-    )
+    return Course(present, early, collapse, lip.urgency * times, lip.rest, kept)
+
+
+def fill_rates(
+    model: Model, dt: float, marks: np.ndarray, signal: np.ndarray, offsets: np.ndarray, rates: np.ndarray
+) -> None:
+    """Write some trials' rates [pool, step], from `signal` [step, accumulator]. `marks` is as `_fill` takes it."""
+    lip = model.neurons
+    assert lip is not None
+    present, early, collapse, urgency, rest, kept = time_course(model, dt, marks[1].max())
+    rise = lip.gain * collapse + urgency
+    _fill(marks, signal, lip.gain, lip.baseline + offsets, rise, present, early, rest, kept, rates)
 
 
 @kernel

@@ -80,8 +80,8 @@ def test_mt_overshoot_tends_to_the_gaussian_and_leaves_no_bias():
 def test_an_unreachable_k_and_impossible_latencies_are_refused():
     with pytest.raises(ValueError, match=r"cannot reach k = 30.*limits k to 20\.9"):
         ls.simulate(DOTS.replace({"evidence.k": 30}), 100)
-    with pytest.raises(ValueError, match=r"LIP latency of 0\.25 s does not fit"):
-        ls.simulate(DOTS.replace({"neurons.latency": 0.25}), 10)
+    with pytest.raises(ValueError, match=r"LIP latency of 0\.35 s does not fit"):
+        ls.simulate(DOTS.replace({"neurons.latency": 0.35}), 10)
     with pytest.raises(ValueError, match="LIP integrates MT"):
         ls.simulate(DOTS.replace({"neurons.latency": 0.05}), 10)
 

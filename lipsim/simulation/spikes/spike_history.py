@@ -1,0 +1,227 @@
+"""Spikes that depend on the unit's own earlier spikes, at a mean rate that does not.
+
+After each spike a unit integrates drive × history[time since the spike] until that reaches a threshold, which is
+gamma distributed with mean 1 and variance φ. With φ = 1 the product is the unit's intensity, and with a flat
+history the unit is the gamma process of `renewal.py`. The drive is whatever gives the unit's rate as its mean.
+
+Each threshold is the gamma quantile of a normal deviate. Adaptation correlates successive deviates negatively
+(Farkhooi, Strube-Bloss & Nawrot 2009), which leaves the distribution of intervals as it is.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy import float32, uint64
+from scipy.special import gammainccinv, ndtr
+
+from lipsim._numerics.float32 import log32
+from lipsim._support.jit import inlined, kernel
+from lipsim.model import LIP
+from lipsim.model.neurons import HISTORY_EDGES
+from lipsim.theory.draws import Purpose
+from lipsim.theory.hazard import LOG_RATES, log_drives, scaled
+
+from ..noise import Key, fill_normals, normal_pair, random_bits, uniform
+
+_REACH = 7.0  # Thresholds are tabulated for deviates within ± this,
+_PER_SD = 32.0  # at so many points in each SD.
+_DEVIATES = np.linspace(-_REACH, _REACH, int(2 * _REACH * _PER_SD) + 1)
+_RARE = 4.0  # A deviate that so few exceed that a train's first interval may count them as equal to it.
+_LEAST_DRIVE = 1e-6
+_BATCH = 64
+
+
+class SpikingLaw(NamedTuple):
+    """How each unit turns its rate into spikes. Units of one kind share a row of each table."""
+
+    kind: np.ndarray  # [unit]
+    edges: np.ndarray  # Where the windows of time since the last spike begin.
+    history: np.ndarray  # [kind, window]
+    thresholds: np.ndarray  # [kind, deviate]
+    boost: np.ndarray  # [kind, rate]: the drive over the rate, at LOG_RATES.
+    adaptation: float
+
+
+def spiking_law(lip: LIP, phi: np.ndarray) -> SpikingLaw:
+    if lip.table and lip.table.history:
+        history = scaled(np.array(lip.table.history))
+        exponential = np.repeat(_gamma_quantiles(np.ones(1)), lip.units, axis=0)
+        boost = np.exp(log_drives(history) - LOG_RATES)
+        return SpikingLaw(np.arange(lip.units), HISTORY_EDGES, history, exponential, boost, 0.0)
+    distinct, kind = np.unique(phi, return_inverse=True)
+    thresholds = _gamma_quantiles(distinct)
+    widths = np.array([lip.refractory, lip.burst_time if lip.burst else 0, np.inf])
+    factors = scaled(np.array([[0, 1 + lip.burst, 1]]))[0, widths > 0]
+    edges = np.append(0, widths[widths > 0][:-1].cumsum())
+    boost = np.ones((len(distinct), len(LOG_RATES)))
+    if len(edges) > 1:
+        boost = np.array([_boost(row, edges, factors) for row in thresholds])
+    return SpikingLaw(kind, edges, np.tile(factors, (len(distinct), 1)), thresholds, boost, lip.adaptation)
+
+
+def _gamma_quantiles(phi: np.ndarray) -> np.ndarray:
+    return phi[:, None] * gammainccinv(1 / phi[:, None], ndtr(-_DEVIATES))
+
+
+def _boost(thresholds: np.ndarray, edges: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """The drive over the rate at LOG_RATES, from the mean interval that each of many drives gives."""
+    tried = np.linspace(LOG_RATES[0], LOG_RATES[-1] + 8, 226)
+    since = np.append(edges, 1e12)
+    integral = np.append(0, np.cumsum(factors * np.diff(since)))
+    intervals = np.interp(thresholds / np.exp(tried)[:, None], integral, since)
+    reached = -np.log(np.average(intervals, axis=1, weights=np.exp(-(_DEVIATES**2) / 2)))
+    return np.exp(np.interp(LOG_RATES, reached, tried) - LOG_RATES)
+
+
+def history_spikes(
+    key: Key,
+    law: SpikingLaw,
+    rates: np.ndarray,
+    frame: float,
+    trials: np.ndarray,
+    frames: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Counts [trial, unit], and all spikes in microseconds, from rates [trial, unit, frame] laid end to end.
+
+    Each rate holds for `frame` seconds. The last four have a value for each trial.
+    """
+    capacity = int(1.1 * frame * rates.sum()) + 10_000
+    counts = np.empty((len(trials), len(law.kind)), np.int32)
+    while True:
+        times = np.empty(capacity, np.int32)
+        total = _fire(key, law, rates, frame, trials, frames, start, stop, counts, times)
+        if total >= 0:
+            return counts, times[:total]
+        capacity *= 2
+
+
+@inlined
+def _lookup(table: np.ndarray, place: float) -> float:
+    """Linear interpolation at a fractional index that is not negative."""
+    below = min(np.int64(place), len(table) - 2)
+    low = table[uint64(below)]
+    return low + (place - below) * (table[uint64(below + 1)] - low)
+
+
+@inlined
+def _threshold(quantiles: np.ndarray, deviate: float) -> float:
+    return _lookup(quantiles, max((deviate + _REACH) * _PER_SD, 0.0))
+
+
+@kernel
+def _integrate(
+    rates: np.ndarray, frame: float, boost: np.ndarray, places: np.ndarray, out: np.ndarray
+) -> None:
+    """The drive's integral up to each edge of a frame. `places` is room to work in."""
+    lowest = float32(LOG_RATES[0])
+    per_log = float32(1 / (LOG_RATES[1] - LOG_RATES[0]))
+    highest = float32(len(LOG_RATES) - 1)
+    for j in range(len(rates)):
+        places[j] = min(max((log32(rates[j]) - lowest) * per_log, float32(0)), highest)
+    total = 0.0
+    out[0] = total
+    for j in range(len(rates)):
+        total += rates[j] * frame * _lookup(boost, places[j])
+        out[j + 1] = total
+
+
+@inlined
+def _steady_interval(needed: float, edges: np.ndarray, history: np.ndarray) -> float:
+    """How long the history's integral takes to reach `needed`."""
+    window = 0
+    while window + 1 < len(edges) and needed > history[window] * (edges[window + 1] - edges[window]):
+        needed -= history[window] * (edges[window + 1] - edges[window])
+        window += 1
+    return edges[window] + needed / history[window]
+
+
+@inlined
+def _opening(
+    key: Key,
+    trial: int,
+    unit: int,
+    drive: float,
+    edges: np.ndarray,
+    history: np.ndarray,
+    quantiles: np.ndarray,
+) -> tuple[float, float]:
+    """In equilibrium, time starts at a uniform point of a length-biased interval. Its deviate, and that point."""
+    longest = _steady_interval(_threshold(quantiles, _RARE) / drive, edges, history)
+    tries = 0
+    while True:
+        a, b, c, d = random_bits(key, trial, Purpose.FIRST_THRESHOLD.value, unit, tries)
+        deviate = normal_pair(a, b)[0]
+        interval = _steady_interval(_threshold(quantiles, deviate) / drive, edges, history)
+        if uniform(c) * longest < interval:
+            return float(deviate), uniform(d) * interval
+        tries += 1
+
+
+@kernel
+def _fire(
+    key: Key,
+    law: SpikingLaw,
+    rates: np.ndarray,
+    frame: float,
+    trials: np.ndarray,
+    frames: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+    counts: np.ndarray,
+    out: np.ndarray,
+) -> int:
+    """Write every train and return the number of spikes, or −1 if `out` is too short. Time is in frames."""
+    integral = np.empty(frames.max() + 1)
+    places = np.empty(frames.max(), float32)
+    deviates = np.empty(_BATCH, float32)
+    edges = law.edges / frame
+    fresh = math.sqrt(1 - law.adaptation**2)
+    at = 0
+    total = 0
+    for row, trial in enumerate(trials):
+        count = frames[row]
+        end = min((stop[row] - start[row]) / (frame * 1e6), count)
+        path = integral[: count + 1]
+        for unit, kind in enumerate(law.kind):
+            history = law.history[kind]
+            quantiles = law.thresholds[kind]
+            _integrate(rates[at : at + count], frame, law.boost[kind], places, path)
+            at += count
+            whole = _lookup(path, end)
+            earlier = max(path[1], _LEAST_DRIVE)  # The drive before the trial.
+            deviate, age = _opening(key, trial, unit, earlier, edges, history, quantiles)
+            last = -age
+            reached = last * earlier
+            fired = 0
+            j = uint64(0)
+            while True:
+                needed = _threshold(quantiles, deviate)
+                window = 0
+                while window + 1 < len(edges):
+                    edge = min(last + edges[window + 1], end)
+                    further = _lookup(path, edge) if edge >= 0 else edge * earlier
+                    available = history[window] * (further - reached)
+                    if needed < available:
+                        break
+                    needed -= available
+                    reached = further
+                    window += 1
+                reached = max(reached + needed / history[window], path[j])
+                if not reached < whole:
+                    break
+                while path[j + uint64(1)] <= reached:
+                    j += uint64(1)
+                last = np.int64(j) + (reached - path[j]) / (path[j + uint64(1)] - path[j])
+                if total == len(out):
+                    return -1
+                out[total] = start[row] + np.int64(last * frame * 1e6)
+                total += 1
+                if fired % _BATCH == 0:
+                    fill_normals(key, trial, Purpose.THRESHOLD.value, unit, fired, deviates)
+                deviate = fresh * deviates[fired % _BATCH] - law.adaptation * deviate
+                fired += 1
+            counts[row, unit] = fired
+    return total
