@@ -50,6 +50,8 @@ class MT(Evidence):
     preferred_gain, null_gain: the mean rise and fall in spikes/s at 100% coherence.
     sensitivity_spread: units' gains are spread evenly over (1 ± this) times the mean.
     latency: from the stimulus to the spikes.
+    transient, transient_time: the peak in spikes/s of a further response to the stimulus's onset, and how long
+        after the latency it comes. It is the same for any motion, and is no part of the evidence.
     """
 
     kind = "mt"
@@ -63,6 +65,8 @@ class MT(Evidence):
     null_gain: NonNegative = 20.0
     sensitivity_spread: Fraction = 0.5
     latency: Seconds = 0.1
+    transient: NonNegative = 0.0
+    transient_time: Annotated[float, Range(0.002, 1, seconds=True)] = 0.02
 
     def _check(self) -> None:
         if self.null_gain > self.baseline:

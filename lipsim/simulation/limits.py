@@ -15,7 +15,7 @@ HIGHEST_RATE = 1e5
 _LARGEST_VALUE = 1e12  # Kernels use float32, in which the product of three such values is still finite.
 _RATES = {
     "neurons": ("baseline", "dip", "offset_sd", "rest", "transient", "state_gap", "private_sd", "shared_sd"),
-    "evidence": ("baseline", "spontaneous", "preferred_gain", "null_gain"),
+    "evidence": ("baseline", "spontaneous", "preferred_gain", "null_gain", "transient"),
 }
 
 
@@ -52,7 +52,8 @@ def spikes_per_second(model: Model) -> float:
     """Of all stored units together, roughly. The model has no `By`."""
     mt = model.evidence
     lip = model.neurons
-    total = mt.units * mt.baseline if isinstance(mt, MT) else 0
+    # The transient's spikes are counted as if a trial lasted a second.
+    total = mt.units * (mt.baseline + math.e * mt.transient * mt.transient_time) if isinstance(mt, MT) else 0
     if not lip:
         return total
     units = lip.table or lip

@@ -6,14 +6,19 @@ from typing import NamedTuple
 import numpy as np
 
 from lipsim._support.jit import kernel
+from lipsim.model import MT
 from lipsim.theory.draws import Purpose
 
 from ..noise import Key, fill_bits, random_bits, uniform
 from ..trials.stimulus import Stretches
 from .mt import Pools
 from .pool_counts import count_law, invert, pool_stream
+from .renewal import Sources, renewal_spikes
 
 _STEPS = 64  # Of pool counts drawn at a time.
+_TRANSIENT_RISES = 12  # After so many times to its peak, the transient is 0.02% of that peak.
+_STEPS_PER_RISE = 20
+_TRANSIENT_STREAM = 1 << 16  # LIP's pools have the lowest streams.
 
 
 class _Epochs(NamedTuple):
@@ -75,8 +80,36 @@ def member_spikes(
         spikes = np.empty(capacity, np.int32)
         total = _deal(key, trial.astype(np.int32), epochs, dt, first_unit, counts, spikes)
         if total >= 0:
-            return counts, spikes[:total]
+            break
         capacity *= 2
+    if not mt.transient:
+        return counts, spikes[:total]
+    onset = _onset_spikes(key, mt, trial, np.minimum(stimulus_end + latency, stop))
+    return _merged((counts, spikes[:total]), onset)
+
+
+def _onset_spikes(key: Key, mt: MT, trial: np.ndarray, end: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Poisson spikes whose rate is an alpha function, from the latency until each trial's `end`."""
+    rises = (np.arange(_TRANSIENT_RISES * _STEPS_PER_RISE) + 0.5) / _STEPS_PER_RISE
+    rates = (mt.transient * rises * np.exp(1 - rises)).astype(np.float32)
+    step = mt.transient_time / _STEPS_PER_RISE
+    zeros = np.zeros(len(trial), np.int64)
+    start = zeros + round(mt.latency * 1e6)
+    stop = np.clip(end, start, start + int(len(rates) * step * 1e6))
+    sources = Sources(
+        trial, zeros + _TRANSIENT_STREAM, zeros, start, stop, zeros + 1.0, zeros, zeros + mt.units
+    )
+    expected = len(trial) * mt.units * step * float(rates.sum())
+    counts, times = renewal_spikes(key, rates, step, sources, np.ones(mt.units), expected)
+    return counts.reshape(-1, mt.units), times
+
+
+def _merged(*fired: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """Several sets of counts and spikes for the same trains, as one."""
+    train = np.concatenate([np.repeat(np.arange(counts.size), counts.ravel()) for counts, _ in fired])
+    times = np.concatenate([times for _, times in fired])
+    order = np.argsort((train << 32) + times, kind="stable")
+    return np.sum([counts for counts, _ in fired], axis=0, dtype=np.int32), times[order]
 
 
 @kernel

@@ -68,6 +68,19 @@ def test_mt_pairwise_correlation_holds_in_any_window(correlation, window):
     assert abs(matrix[:10, 10:].mean()) < tolerance
 
 
+@pytest.mark.parametrize("duration", [0.03, 0.4])
+def test_mts_onset_transient_adds_spikes_and_changes_nothing_else(duration):
+    plain, lively = (ls.simulate(mt_model(0.2, duration, transient=peak), 500, seed=3) for peak in (0, 60))
+    pd.testing.assert_frame_equal(plain.trials, lively.trials)
+    ls.Recording(lively.trials, lively.units, lively.spikes)  # Checks the spikes' order.
+    assert np.isin(plain.train(7, 3), lively.train(7, 3)).all()
+    edges = 0.1 + 0.01 * np.arange(-2, 15)
+    added = np.subtract(*(np.histogram(rec.spikes.times / 1e6, edges)[0] for rec in (lively, plain)))
+    rises = np.clip(edges - 0.1, 0, duration) / 0.02
+    expected = 500 * 20 * 60 * 0.02 * np.diff(-(1 + rises) * np.exp(1 - rises))
+    assert (np.abs(added - expected) <= 4.5 * np.sqrt(expected)).all()
+
+
 def test_mt_overshoot_tends_to_the_gaussian_and_leaves_no_bias():
     weak = pools_of(mt_model(0, 1, k=0.01))
     assert weak.overshoot(np.zeros(1), (0, 1)) == pytest.approx(GAUSSIAN_OVERSHOOT, abs=1e-4)

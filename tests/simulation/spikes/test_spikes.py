@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -64,6 +65,18 @@ def test_units_are_independent_given_the_rate():
     assert np.abs(np.corrcoef(counts.T)[np.triu_indices(3, 1)]).max() < 4 / np.sqrt(len(counts))
 
 
+def test_trials_of_unequal_length_keep_their_table_and_their_clock(tmp_path):
+    steps = np.random.default_rng(7).integers(30, 120, 200)
+    rates = [np.append(np.zeros(n - 10), np.full(10, 80)) for n in steps]  # Only the last 0.1 s fires.
+    table = pd.DataFrame({"start": -0.2, "rt": steps / 100 - 0.2, "choice": steps % 2, "block": "a"})
+    rec = ls.sample_spikes(rates, 0.01, 5, seed=7, trials=table, out=tmp_path / "ramps.h5")
+    pd.testing.assert_frame_equal(rec.trials[table.columns], table, check_dtype=False)
+    late = ls.analysis.count(rec, "response", (-0.1, 0), 0.1, since=None).values
+    assert late.sum() == rec.spikes.count.sum()
+    assert abs(late.mean() - 8) < 4 * np.sqrt(8 / late.size)
+    assert list(table) == ["start", "rt", "choice", "block"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -74,6 +87,11 @@ def test_units_are_independent_given_the_rate():
         ({"dt": 0}, "seconds"),
         ({"phi": 0}, "phi"),
         ({"units": 0}, "at least 1"),
+        ({"rates": [[1.0], []]}, "an array for each trial"),
+        ({"trials": pd.DataFrame({"choice": [0, 1]})}, "rates for 1 trials, but 2 rows"),
+        ({"trials": pd.DataFrame({"stop": [0.5]})}, "end at 0.001 s, but its stop is 0.5 s"),
+        ({"trials": pd.DataFrame({"rt": [650]})}, "milliseconds"),
+        ({"trials": pd.DataFrame({"start": [np.nan]})}, "no start or stop"),
     ],
 )
 def test_bad_arguments(arguments, message):
