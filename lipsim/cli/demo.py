@@ -48,7 +48,8 @@ def _earlier_demo(folder: Path) -> dict[str, bool]:
         text = (folder / "dots.toml").read_text(encoding="utf-8")
         rec = load(folder / "dots.h5")
         simulated = rec.attrs.get("model") == text and len(rec.trials) == _TRIALS
-        own = simulated and Model.from_toml(text) == preset("dots")
+        # The demo of 0.1.0 ran the model that is now `plain-dots`.
+        own = simulated and Model.from_toml(text) in (preset("dots"), preset("plain-dots"))
     except (OSError, ValueError):
         own = False
     return earlier_report(folder) | {"dots.toml": own, "dots.h5": own}

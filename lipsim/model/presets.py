@@ -1,4 +1,4 @@
-"""Ready-made models. Apart from `dots`, their values are plausible defaults rather than fits."""
+"""Ready-made models. Apart from `dots` and `plain-dots`, their values are plausible defaults rather than fits."""
 
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +19,28 @@ _COHERENCES = (0, 0.032, 0.064, 0.128, 0.256, 0.512)
 
 def _dots() -> Model:
     """The reaction-time task, tuned to the two monkeys of Roitman & Shadlen (2002)."""
+    decision = Diffusion(ExponentialBound(1.15, 1.05), non_decision=0.31, non_decision_range=0.27)
+    neurons = LIP(
+        baseline=38,
+        gain=26,
+        offset_sd=8,
+        private_sd=10.3,
+        fluctuation_time=0.125,
+        private_gain_sd=0.1,
+        refractory=0.0012,
+        burst=2.4,
+        burst_time=0.002,
+        adaptation=0.2,
+        gain_spread=0,
+        rate_cv=0.45,
+        phi_cv=0.5,
+        tuning_sd=0.55,
+    )
+    return Model(Dots(_COHERENCES), MT(k=14), decision, neurons)
+
+
+def _plain_dots() -> Model:
+    """The same task, with neurons whose variance has a closed form. It has only the monkeys' means."""
     return Model(
         Dots(_COHERENCES),
         MT(k=13.72),
@@ -74,12 +96,14 @@ def _wager() -> Model:
 
 def _prior() -> Model:
     prior = By("block", {"neutral": 0.5, "favours 1": 0.8, "favours 0": 0.2})
-    return _dots().replace({"task.prior": prior, "evidence": Gaussian(13.72), "decision.prior_growth": 0.5})
+    return _plain_dots().replace(
+        {"task.prior": prior, "evidence": Gaussian(13.72), "decision.prior_growth": 0.5}
+    )
 
 
 def _fluctuations() -> Model:
     task = Dots((0, 0.032, 0.064), duration=0.8, variation=Fluctuations(0.2, until=0.8))
-    return _dots().replace({"task": task, "evidence": Gaussian(13.72), "decision.bound": 0.9})
+    return _plain_dots().replace({"task": task, "evidence": Gaussian(13.72), "decision.bound": 0.9})
 
 
 def _clicks() -> Model:
@@ -104,6 +128,7 @@ def _population_code() -> Model:
 
 PRESETS: dict[str, Callable[[], Model]] = {
     "dots": _dots,
+    "plain-dots": _plain_dots,
     "memory-saccade": _memory_saccade,
     "shapes": _shapes,
     "shapes-rt": _shapes_rt,

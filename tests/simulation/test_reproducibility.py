@@ -32,6 +32,9 @@ CUED = {
 }
 MODELS = {name: ls.preset(name).replace({"neurons.units": 5}) for name in PRESETS} | {
     "by": DOTS.replace(CUED),
+    "shared noise": DOTS.replace(
+        {"neurons.shared_sd": ls.By("cue", {1: 0, 2: 9}), "neurons.trial_gain_sd": 0.2}
+    ),
     "mixed targets": ls.preset("four-choice", targets=[2, 4]).replace({"neurons.units": 5}),
     "pulses in MT": DOTS.replace({"task.variation": ls.Pulses(0.2, count=2)}),
     "rival": DOTS.replace({"evidence": ls.Gaussian(13), "neurons.mechanism": "scaling"}),

@@ -104,12 +104,13 @@ def _onset_spikes(key: Key, mt: MT, trial: np.ndarray, end: np.ndarray) -> tuple
     return counts.reshape(-1, mt.units), times
 
 
-def _merged(*fired: tuple[np.ndarray, np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """Several sets of counts and spikes for the same trains, as one."""
-    train = np.concatenate([np.repeat(np.arange(counts.size), counts.ravel()) for counts, _ in fired])
-    times = np.concatenate([times for _, times in fired])
-    order = np.argsort((train << 32) + times, kind="stable")
-    return np.sum([counts for counts, _ in fired], axis=0, dtype=np.int32), times[order]
+def _merged(
+    first: tuple[np.ndarray, np.ndarray], second: tuple[np.ndarray, np.ndarray]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Two sets of counts and spikes for the same trains, as one."""
+    train = np.concatenate([np.repeat(np.arange(each[0].size), each[0].ravel()) for each in (first, second)])
+    times = np.append(first[1], second[1])
+    return first[0] + second[0], times[np.argsort((train << 32) + times, kind="stable")]
 
 
 @kernel

@@ -13,7 +13,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32, uint64
-from scipy.special import gammainccinv, ndtr
+from scipy.special import gammainc, gammaincc, gammainccinv, ndtr
 
 from lipsim._numerics.float32 import log32
 from lipsim._support.jit import inlined, kernel
@@ -27,9 +27,10 @@ from ..noise import Key, fill_normals, normal_pair, random_bits, uniform
 _REACH = 7.0  # Thresholds are tabulated for deviates within ± this,
 _PER_SD = 32.0  # at so many points in each SD.
 _DEVIATES = np.linspace(-_REACH, _REACH, int(2 * _REACH * _PER_SD) + 1)
-_RARE = 4.0  # A deviate that so few exceed that a train's first interval may count them as equal to it.
-_LEAST_DRIVE = 1e-6
-_BATCH = 64
+_RARE = 4.0  # In choosing a train's first interval, the few larger deviates count as this one.
+_LOG_RATES = np.linspace(LOG_RATES[0], LOG_RATES[-1], 4 * len(LOG_RATES))  # Regular units need a fine grid.
+_LEAST_DRIVE = 1e-6  # So that a train which starts silent still has a last spike.
+_BATCH = 64  # Of deviates drawn at a time.
 
 
 class SpikingLaw(NamedTuple):
@@ -39,7 +40,7 @@ class SpikingLaw(NamedTuple):
     edges: np.ndarray  # Where the windows of time since the last spike begin.
     history: np.ndarray  # [kind, window]
     thresholds: np.ndarray  # [kind, deviate]
-    boost: np.ndarray  # [kind, rate]: the drive over the rate, at LOG_RATES.
+    boost: np.ndarray  # [kind, rate]: the drive over the rate, at _LOG_RATES.
     adaptation: float
 
 
@@ -47,16 +48,15 @@ def spiking_law(lip: LIP, phi: np.ndarray) -> SpikingLaw:
     if lip.table and lip.table.history:
         history = scaled(np.array(lip.table.history))
         exponential = np.repeat(_gamma_quantiles(np.ones(1)), lip.units, axis=0)
-        boost = np.exp(log_drives(history) - LOG_RATES)
+        drives = (np.interp(_LOG_RATES, LOG_RATES, log_drives(row[None])[0]) for row in history)
+        boost = np.array([np.exp(drive - _LOG_RATES) for drive in drives])
         return SpikingLaw(np.arange(lip.units), HISTORY_EDGES, history, exponential, boost, 0.0)
     distinct, kind = np.unique(phi, return_inverse=True)
     thresholds = _gamma_quantiles(distinct)
     widths = np.array([lip.refractory, lip.burst_time if lip.burst else 0, np.inf])
     factors = scaled(np.array([[0, 1 + lip.burst, 1]]))[0, widths > 0]
     edges = np.append(0, widths[widths > 0][:-1].cumsum())
-    boost = np.ones((len(distinct), len(LOG_RATES)))
-    if len(edges) > 1:
-        boost = np.array([_boost(row, edges, factors) for row in thresholds])
+    boost = np.array([_boost(value, edges, factors) for value in distinct])
     return SpikingLaw(kind, edges, np.tile(factors, (len(distinct), 1)), thresholds, boost, lip.adaptation)
 
 
@@ -64,14 +64,15 @@ def _gamma_quantiles(phi: np.ndarray) -> np.ndarray:
     return phi[:, None] * gammainccinv(1 / phi[:, None], ndtr(-_DEVIATES))
 
 
-def _boost(thresholds: np.ndarray, edges: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    """The drive over the rate at LOG_RATES, from the mean interval that each of many drives gives."""
-    tried = np.linspace(LOG_RATES[0], LOG_RATES[-1] + 8, 226)
-    since = np.append(edges, 1e12)
-    integral = np.append(0, np.cumsum(factors * np.diff(since)))
-    intervals = np.interp(thresholds / np.exp(tried)[:, None], integral, since)
-    reached = -np.log(np.average(intervals, axis=1, weights=np.exp(-(_DEVIATES**2) / 2)))
-    return np.exp(np.interp(LOG_RATES, reached, tried) - LOG_RATES)
+def _boost(phi: float, edges: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    """The drive over the rate at _LOG_RATES, from the mean interval that each of many drives gives."""
+    tried = np.arange(_LOG_RATES[0], _LOG_RATES[-1] + 8, _LOG_RATES[1] - _LOG_RATES[0])
+    intensities = np.exp(tried)[:, None] * factors
+    offered = np.cumsum(intensities[:, :-1] * np.diff(edges), axis=1)
+    # The mean of min(threshold, offered): how much of its threshold a unit has used by each edge.
+    used = gammainc(1 / phi + 1, offered / phi) + offered * gammaincc(1 / phi, offered / phi)
+    interval = (np.diff(used, prepend=0, append=1) / intensities).sum(axis=1)
+    return np.exp(np.interp(_LOG_RATES, -np.log(interval), tried) - _LOG_RATES)
 
 
 def history_spikes(
@@ -101,7 +102,7 @@ def history_spikes(
 @inlined
 def _lookup(table: np.ndarray, place: float) -> float:
     """Linear interpolation at a fractional index that is not negative."""
-    below = min(np.int64(place), len(table) - 2)
+    below = min(int(place), len(table) - 2)
     low = table[uint64(below)]
     return low + (place - below) * (table[uint64(below + 1)] - low)
 
@@ -116,9 +117,9 @@ def _integrate(
     rates: np.ndarray, frame: float, boost: np.ndarray, places: np.ndarray, out: np.ndarray
 ) -> None:
     """The drive's integral up to each edge of a frame. `places` is room to work in."""
-    lowest = float32(LOG_RATES[0])
-    per_log = float32(1 / (LOG_RATES[1] - LOG_RATES[0]))
-    highest = float32(len(LOG_RATES) - 1)
+    lowest = float32(_LOG_RATES[0])
+    per_log = float32(1 / (_LOG_RATES[1] - _LOG_RATES[0]))
+    highest = float32(len(_LOG_RATES) - 1)
     for j in range(len(rates)):
         places[j] = min(max((log32(rates[j]) - lowest) * per_log, float32(0)), highest)
     total = 0.0

@@ -1,3 +1,6 @@
+import runpy
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -7,6 +10,7 @@ from lipsim.simulation.spikes.mt import Pools
 from lipsim.theory.passage.flat_bounds import GAUSSIAN_OVERSHOOT
 
 DOTS = ls.preset("dots")
+PLAIN = ls.preset("plain-dots")
 
 
 def counts_between(rec, begin, end):
@@ -100,7 +104,7 @@ def test_an_unreachable_k_and_impossible_latencies_are_refused():
 
 
 def test_lip_rates_follow_the_decision_variable():
-    model = DOTS.replace({"neurons.offset_sd": 0, "neurons.urgency": 5})
+    model = PLAIN.replace({"neurons.offset_sd": 0, "neurons.urgency": 5})
     rec = ls.simulate(model, 20, seed=6, truth=True)
     for i, trial in rec.trials.iterrows():
         x, rates, times = rec.truth["x"][i], rec.truth["rates"][i], rec.truth["rates"].times(i)
@@ -114,7 +118,7 @@ def test_lip_rates_follow_the_decision_variable():
 
 
 def test_lip_spikes_follow_the_stored_rates_times_each_gain():
-    rec = ls.simulate(DOTS.replace({"evidence.units": 0, "neurons.units": 7}), 3000, seed=7, truth=True)
+    rec = ls.simulate(PLAIN.replace({"evidence.units": 0, "neurons.units": 7}), 3000, seed=7, truth=True)
     pooled = np.array([rec.truth["rates"][i].sum(axis=0) / 1000 for i in range(3000)])
     expected = pooled[:, rec.units.target] * rec.units.gain.to_numpy()
     z = (rec.spikes.count.reshape(3000, 7) - expected) / np.sqrt(0.5 * expected + 0.125)
@@ -130,6 +134,8 @@ def test_dots_preset_behaves_like_the_monkeys():
     np.testing.assert_allclose(
         trials.rt.groupby(strength).mean(), [0.826, 0.82, 0.775, 0.684, 0.543, 0.423], atol=0.04
     )
+    spreads = [0.227, 0.231, 0.216, 0.195, 0.138, 0.109]
+    np.testing.assert_allclose(trials.rt.groupby(strength).std(), spreads, atol=0.03)
     right, wrong = (trials.rt[(strength == 0.128) & (trials.correct == score)] for score in (1, 0))
     assert wrong.mean() - right.mean() > 4 * np.hypot(wrong.sem(), right.sem())
 
@@ -139,3 +145,38 @@ def test_dots_preset_ends_at_one_rate_whatever_the_coherence():
     rates = counts_between(rec, rec.trials.response - 0.1, rec.trials.response) / 0.1
     tin = np.where(rec.trials.choice == 1, rates[:, 5:].mean(axis=1), rates[:, :5].mean(axis=1))
     np.testing.assert_allclose(pd.Series(tin).groupby(rec.trials.coherence.abs()).mean(), 66, atol=5)
+
+
+def test_dots_preset_varies_like_the_monkeys_neurons(roitman):
+    measure = runpy.run_path(str(Path(__file__).parents[3] / "benchmarks/validate_neurons.py"))
+    weak = pd.DataFrame({"coherence": np.resize([0, 0.032, 0.064, 0, -0.032, -0.064], 4000)})
+    rec = ls.simulate(DOTS.replace({"evidence.units": 0}), weak, seed=10)
+    for name, used in (("rate_covariance", measure["LAGS"] >= 0.04), ("early_varce", [0, -1])):
+        np.testing.assert_allclose(measure[name](rec)[used], measure[name](roitman)[used], rtol=0.25)
+    assert measure["early_varce"](rec).mean() == pytest.approx(
+        measure["early_varce"](roitman).mean(), rel=0.25
+    )
+    np.testing.assert_allclose(measure["intervals"](rec), measure["intervals"](roitman), atol=0.06)
+
+
+def test_a_model_saved_by_the_first_release_gives_the_spikes_that_it_gave_then():
+    model = ls.Model.load(Path(__file__).with_name("dots_0.1.0.toml"))
+    assert model == PLAIN
+    spikes = ls.simulate(model, 20, seed=1).spikes
+    assert spikes.count.reshape(20, -1).sum(axis=1)[:10].tolist() == [
+        1727,
+        1847,
+        3570,
+        4218,
+        2458,
+        2230,
+        2259,
+        4825,
+        1901,
+        2200,
+    ]
+    np.testing.assert_allclose(
+        spikes.times[::5000][:10],
+        [48477, 211918, 839028, 440830, 772398, 5781, 548088, 847939, -14459, 1181136],
+        atol=1,
+    )

@@ -6,7 +6,7 @@ import lipsim as ls
 from lipsim.theory.belief.odds import log_odds
 
 PLAIN = {"evidence": ls.Gaussian(13.7), "neurons": ls.LIP(0, dip=0, baseline=100, gain=1)}
-MODEL = ls.preset("dots").replace(PLAIN)
+MODEL = ls.preset("plain-dots").replace(PLAIN)
 RIVALS = ["step", "variable-slope", "scaling"]
 
 
