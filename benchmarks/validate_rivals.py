@@ -46,9 +46,9 @@ def misfit(v, process, edges):
 
 
 def rival(rng, mechanism, trials, truth=False, **lip):
-    """The dots preset at weak coherences, with 16 LIP units and no offset."""
+    """The plain-dots preset at weak coherences, with 16 LIP units and no offset."""
     neurons = ls.LIP(**{"units": 16, "mechanism": mechanism} | lip)
-    model = ls.preset("dots", coherences=[0, 0.032, 0.064]).replace(
+    model = ls.preset("plain-dots", coherences=[0, 0.032, 0.064]).replace(
         {"evidence": ls.Gaussian(13.72), "neurons": neurons}
     )
     return ls.simulate(model, trials, seed=seed(rng), dt=0.002, truth=truth)
@@ -184,7 +184,7 @@ def main(scale: float) -> None:
         print("  time constant {} s: {:.2f}; {:.2f}".format(time_constant, *shares))
     show_verdicts(rng, max(int(100 * scale), 1))
     print("Mechanistic rivals beside diffusion, as presets")
-    for name in ("dots", "attractor", "population-code"):
+    for name in ("plain-dots", "attractor", "population-code"):
         rec = ls.simulate(ls.preset(name).replace({"neurons.offset_sd": 0}), trials // 2, seed=seed(rng))
         early = ls.analysis.early_motion(rec, method="between-unit").where(area="LIP")
         late = ls.analysis.termination(rec, method="between-unit").where(area="LIP", side="Tin")

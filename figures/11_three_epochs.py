@@ -8,7 +8,8 @@ from lipsim import plot
 from lipsim.theory.processes import Diffusion, Mixture, Offset
 
 ALIKE = {"neurons.units": 16, "neurons.gain_spread": 0}
-DOTS = ls.preset("dots").replace({"evidence.units": 0} | ALIKE)
+# Plain units, because the theory lines leave out fluctuations.
+DOTS = ls.preset("plain-dots").replace({"evidence.units": 0} | ALIKE)
 FOUR = ls.preset("four-choice", targets=[2, 4]).replace({"evidence": ls.Gaussian(11)} | ALIKE)
 BIN = [0, 0.06]
 

@@ -19,7 +19,7 @@ _COHERENCES = (0, 0.032, 0.064, 0.128, 0.256, 0.512)
 
 def _dots() -> Model:
     """The reaction-time task, tuned to the two monkeys of Roitman & Shadlen (2002)."""
-    decision = Diffusion(ExponentialBound(1.15, 1.05), non_decision=0.31, non_decision_range=0.27)
+    decision = Diffusion(ExponentialBound(1.2, 1.1), non_decision=0.295, non_decision_range=0.27)
     neurons = LIP(
         baseline=38,
         gain=26,
@@ -36,7 +36,7 @@ def _dots() -> Model:
         phi_cv=0.5,
         tuning_sd=0.55,
     )
-    return Model(Dots(_COHERENCES), MT(k=14), decision, neurons)
+    return Model(Dots(_COHERENCES), MT(k=14.5), decision, neurons)
 
 
 def _plain_dots() -> Model:

@@ -109,10 +109,16 @@ def test_07_the_ramp_depends_on_coherence_and_its_end_does_not(figure, source):
     end = found[source]["end"]
     (tin, tin_se), (tout, tout_se) = (slope(rows, "strength", "rate") for _, rows in end.groupby("side"))
     assert agrees(tin, 0, tin_se) and exceeds(0, tout, tout_se)
-    # On the quickest trials the window opens a little before the bound shows in the rate.
-    assert end.query("side == 'Tin'")["rate"].mean() == pytest.approx(script.END_RATE, rel=0.03)
+    assert end.query("side == 'Tin'")["rate"].mean() == pytest.approx(66.8, rel=0.03)  # The monkeys' rate.
     steeper, se = slope(found[source]["buildup"].query("side == 'Tin'"), "strength", "slope")
     assert exceeds(steeper, 0, se)
+
+
+def test_07_the_dotted_line_is_the_end_rate_where_every_saccade_waits_for_it(figure):
+    script = figure(7)[0]
+    rec = ls.simulate(script.MODEL.replace({"decision.non_decision_range": 0}), 3000, seed=7)
+    end = script.analyse(rec)["end"].query("side == 'Tin'")
+    assert agrees(end["rate"], script.END_RATE, end["se"])
 
 
 def test_08_four_choices_start_lower_and_end_alike(figure):

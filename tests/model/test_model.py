@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 import lipsim as ls
 from lipsim.model import PRESETS
 
-DOTS = ls.preset("dots")
+DOTS = ls.preset("plain-dots")
 heights = st.floats(0.5, 3)
 levels = st.one_of(st.text(min_size=1), st.integers(-5, 5), st.floats(0, 1))
 parameters = heights | st.builds(

@@ -14,7 +14,7 @@ from lipsim.inference.twins.neurons import Trains, fire
 from lipsim.inference.twins.recording import _behave
 
 checks = SimpleNamespace(**runpy.run_path(Path(__file__).parents[3] / "benchmarks" / "validate_compare.py"))
-MODEL = ls.preset("dots").replace({"evidence": ls.Gaussian(13.72), "neurons.units": 4})
+MODEL = ls.preset("plain-dots").replace({"evidence": ls.Gaussian(13.72), "neurons.units": 4})
 
 
 def z_scores(one, other, **options):
