@@ -148,7 +148,7 @@ def test_an_input_is_never_replaced(run, monkeypatch):
 @pytest.mark.parametrize("offset_sd", [8, 7])
 def test_the_demo_replaces_that_of_the_last_release_unless_it_was_changed(run, monkeypatch, offset_sd):
     monkeypatch.setattr("lipsim.cli.demo._TRIALS", 5)
-    text = (Path(__file__).parents[1] / "simulation/spikes/dots_0.1.0.toml").read_text()
+    text = (Path(__file__).parents[1] / "released/files/dots.toml").read_text()
     model = ls.Model.from_toml(text).replace({"neurons.offset_sd": offset_sd})
     Path("demo").mkdir()
     model.save("demo/dots.toml")

@@ -18,7 +18,9 @@ from lipsim.inference.twins.synthetic_likelihood import check, rank
 
 ROOT = Path(__file__).parents[3]
 checks = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "validate_compare.py"))
-MODEL = ls.preset("plain-dots").replace({"evidence": ls.Gaussian(13.72), "neurons.units": 6, "neurons.gain": 32})
+MODEL = ls.preset("plain-dots").replace(
+    {"evidence": ls.Gaussian(13.72), "neurons.units": 6, "neurons.gain": 32}
+)
 
 
 @pytest.fixture(scope="module")

@@ -160,7 +160,7 @@ def test_dots_preset_varies_like_the_monkeys_neurons(roitman):
 
 
 def test_a_model_saved_by_the_first_release_gives_the_spikes_that_it_gave_then():
-    model = ls.Model.load(Path(__file__).with_name("dots_0.1.0.toml"))
+    model = ls.Model.load(Path(__file__).parents[2] / "released/files/dots.toml")
     assert model == PLAIN
     spikes = ls.simulate(model, 20, seed=1).spikes
     assert spikes.count.reshape(20, -1).sum(axis=1)[:10].tolist() == [
