@@ -32,8 +32,8 @@ if __name__ == "__main__":
         run("`lipsim demo`, first run", "demo", "30 s", scratch)
         run("`lipsim demo`, after that", "demo --force", "10 s", scratch)
         run(
-            "`lipsim simulate dots -n 385000`: 10⁹ spikes",
-            "simulate dots -n 385000 --seed 1 -o big.h5",
+            "`lipsim simulate plain-dots -n 385000`: 10⁹ spikes",
+            "simulate plain-dots -n 385000 --seed 1 -o big.h5",
             "1 GB",
             scratch,
         )

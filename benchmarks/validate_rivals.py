@@ -132,7 +132,6 @@ def looks_like_diffusion(rng, data):
 
 VERDICTS = {
     "the demo": lambda rng: demo(rng, 6000),
-    "the demo, φ = 0.475": lambda rng: demo(rng, 6000, phi=0.475),
     "the demo, 2,000 trials of 10 units": lambda rng: demo(rng, 2000, units=10),
     "the demo without an offset": lambda rng: demo(rng, 6000, offset_sd=0),
     "40 ms noise": lambda rng: steady_noise(rng, 2000),

@@ -157,7 +157,7 @@ def model(preset: str, shape: Shape | None = None) -> ls.Model:
             "task.reward_ratio": ls.By("pay", {"a": 0.5, "b": 2}),
         },
     }
-    base = ls.preset("dots" if preset in ("confidence", "utility") else preset).replace(
+    base = ls.preset("plain-dots" if preset in ("dots", "confidence", "utility") else preset).replace(
         changes.get(preset, {})
     )
     if isinstance(base.evidence, ls.MT):

@@ -105,7 +105,7 @@ def test_06_mt_follows_coherence(figure):
 
 
 def test_07_the_ramp_depends_on_coherence_and_its_end_does_not(figure, source):
-    script, found = figure(7)
+    found = figure(7)[1]
     end = found[source]["end"]
     (tin, tin_se), (tout, tout_se) = (slope(rows, "strength", "rate") for _, rows in end.groupby("side"))
     assert agrees(tin, 0, tin_se) and exceeds(0, tout, tout_se)

@@ -15,10 +15,12 @@ from ..core.counting import Counts
 from ..core.drift import Detrend
 from ..core.grouping import half_remain, ratio
 from ..core.needs import Columns, NotApplicable
-from ..core.resampling import interval
+from ..core.resampling import Bootstrap, interval
 from ..core.results import Grouped, shaped, tidy
-from .covariance import restored
+from .between_units import between_unit_covce, recorded_together
+from .covariance import CountCovariance, restored
 from .diffusion_fit import nearest_diffusion
+from .duplicates import shared_spikes
 from .epochs import early_counts, trend
 from .gamma_spiking import check_phi
 from .rate_variance import prepare
@@ -112,6 +114,8 @@ def phi_sweep(
     - CorCE is that of diffusion: at a φ within 0.025, the root mean square difference from the nearest
       diffusion's CovCE may be under 6% of the variance that this diffusion accumulates. Noisy data are near
       anything, so VarCE and the covariance between distant bins must also rise with time.
+      Where units recorded together clearly share variance, this is judged on their covariance, which has
+      neither φ nor a unit's private fluctuations in it.
 
     The verdict follows the 95% interval, so "no" means "not shown". A φ that the data rule out is not
     judged, nor is CorCE unless every VarCE is clearly positive. A conclusion depends on φ if it gets both
@@ -153,11 +157,28 @@ def phi_sweep(
         nearby = restored(excess + np.multiply.outer(_NEARBY, per_phi), visibility)
         found.append(_judge(covce, nearby, counts.time, used))
     arrays = {name: np.stack([each[name] for each in found], axis=1) for name in found[0]}
+    if recorded_together(counts.rec):
+        _judge_diffusion_between_units(arrays, pairs, boot, used)
     # A larger φ only makes matters worse, even where the noise in CorCE then hides it.
     arrays["possible"] = np.logical_and.accumulate(arrays["possible"], axis=1)
     arrays["verdict"] = np.where(arrays["possible"][..., None], arrays["verdict"], "impossible")
     groups = pairs.groups.table
     return PhiSweep(groups, counts.align, method, seed, counts.time, phis, **shaped(groups, **arrays))
+
+
+def _judge_diffusion_between_units(
+    arrays: dict[str, np.ndarray], pairs: CountCovariance, boot: Bootstrap, used: np.ndarray
+) -> None:
+    """Replace the last conclusion at every φ, in the groups where the covariance between units can decide it.
+
+    Private fluctuations add to a unit's own covariance, and can hide diffusion there or pass for it.
+    """
+    covce, trains = between_unit_covce(pairs, boot, shared_spikes(pairs.counts.rec)["unit"])
+    shared = _judge(covce, covce[:1], pairs.counts.time, used)
+    mostly_paired = trains.sum((1, 2)) >= 0.9 * pairs.n.sum((1, 2))
+    decided = mostly_paired & (shared["verdict"][:, -1] != "undefined")
+    for name in ("statistic", "low", "high", "verdict"):
+        arrays[name][decided, :, -1] = shared[name][decided, -1:]
 
 
 def _judge(

@@ -63,7 +63,7 @@ def test_four_targets_raise_varce_before_the_motion_by_their_mixture():
         assert abs(four.excess - wanted) < four.excess_high - four.excess_low < 0.15
 
 
-@pytest.mark.parametrize("name", ["dots", "attractor", "population-code"])
+@pytest.mark.parametrize("name", ["plain-dots", "attractor", "population-code"])
 def test_varce_rises_early_and_falls_before_tin_choices_in_every_accumulator(name):
     rec = ls.simulate(ls.preset(name).replace({"neurons.offset_sd": 0, "neurons.units": 30}), 3000, seed=4)
     lip = rec.select(units="area == 'LIP'")
@@ -135,6 +135,14 @@ def test_the_demos_bounded_diffusion_with_an_offset_is_called_diffusion(rng):
     se = (early.corce_high - early.corce_low)[0, 1:] / 3.92
     assert np.all(np.abs(early.corce - early.predicted)[0, 1:] < 4 * se)
     assert np.all((early.corce - ls.theory.diffusion_corce(6))[0, 1:] > 4 * se)
+
+
+def test_a_unit_recorded_alone_is_judged_by_its_own_covariance(rng):
+    rates = Diffusion(25).rates(20_000, 0.36, 0.01, baseline=50, seed=1)
+    counts = ls.analysis.count(ls.sample_spikes(rates, 0.01, 1, 0.5, seed=2), "stim_on", (0, 0.36), 0.06)
+    sweep = ls.analysis.phi_sweep(counts, [0.2, 0.475], within=[], seed=1)
+    assert sweep.verdict[:, -1].tolist() == ["no", "yes"]
+    assert not rivals.looks_like_diffusion(rng, rivals.steady_noise(rng, 2000, units=1))
 
 
 def test_noise_that_does_not_accumulate_is_not_called_diffusion(rng):
