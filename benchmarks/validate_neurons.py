@@ -68,6 +68,7 @@ def measures(rec):
         "Least and greatest rate": [rates.min(), rates.max()],
         "Covariance at 0 to 320 ms": rate_covariance(rec),
         "Early VarCE": early_varce(rec),
+        "VarCE before Tin saccades": analysis.termination(rec, bootstrap=39).where(side="Tin").varce,
         "CV2, its percentiles, and short intervals": intervals(rec),
         "Fano factor from −0.1 to 0.38 s": analysis.fano(analysis.count(rec, window=(-0.1, 0.38))).fano,
     }

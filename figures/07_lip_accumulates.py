@@ -53,7 +53,6 @@ def draw(found):
         saccade.axvline(0, color=plot.style.GREY, linewidth=0.8)
         plot.by_coherence(rates["end"], "rate", end).set(ylabel="", ylim=(15, 80))
     plot.theory_line(ax["F"], [-0.5, 0], END_RATE)
-    plot.theory_line(ax["G"], [0, 51.2], END_RATE)
 
     plot.tag(
         plot.paths(found["diffusion"], range(6), ax["D"]), "simulated", "Bounded diffusion", "six trials"
