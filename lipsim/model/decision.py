@@ -10,7 +10,7 @@ import numpy as np
 import pydantic
 from numpy.typing import ArrayLike
 
-from .bounds import HEIGHTS, Shape
+from .bounds import HEIGHTS, AnyShape, Bound, Shape
 from .evidence import MT, Evidence, Gaussian, LogLR
 from .parameters import Duration, Fraction, NonNegative, Positive, Range, Real, Search, Seconds
 from .parts import Part, is_part
@@ -40,6 +40,8 @@ class Decision(Part):
     """Whether it has one accumulator, whose sign is the choice, rather than one for each target."""
     believes: ClassVar[bool] = False
     """Whether its state gives log odds, which confidence and the rival mechanisms rest on."""
+    solvable: ClassVar[bool] = False
+    """Whether it steps as Diffusion does, so that `predict` and `fit` can solve it."""
 
     bound: float | Shape | None
     non_decision: float = 0.0
@@ -94,13 +96,28 @@ class Decision(Part):
 
     def heights(self, times: ArrayLike) -> np.ndarray:
         """The level that ends the decision, at each decision time."""
-        if callable(self.bound):
-            return np.maximum(self.bound(np.asarray(times, float)), 0)
-        return np.full(np.shape(times), _UNREACHABLE if self.bound is None else self.bound)
+        if not callable(self.bound):
+            return np.full(np.shape(times), _UNREACHABLE if self.bound is None else self.bound)
+        at = np.asarray(times, float)
+        heights = np.maximum(self.bound(at), 0)
+        if heights.shape != at.shape:
+            raise ValueError(f"{type(self.bound).__name__} must return an array with a height for each time")
+        return heights
+
+    @property
+    def moving_bound(self) -> Bound | None:
+        """The heights as the solver takes them, or None if they are flat."""
+        if type(self).heights is not Decision.heights:
+            return AnyShape(self.heights)
+        if not callable(self.bound):
+            return None
+        return self.bound if isinstance(self.bound, Bound) else AnyShape(self.bound)
 
     @property
     def first_height(self) -> float:
-        return self.bound if isinstance(self.bound, float) else float(self.heights(np.zeros(1))[0])
+        if isinstance(self.bound, float) and not self.moving_bound:
+            return self.bound
+        return float(self.heights(np.zeros(1))[0])
 
 
 @dataclass(frozen=True)
@@ -128,6 +145,7 @@ class Diffusion(Decision):
     decides: ClassVar = {Dots: (Gaussian, MT), Clicks: (Gaussian,)}
     signed = True
     believes = True
+    solvable = True
     bound: Height
     leak: Leak = 0.0
     non_decision: NonDecision = 0.0

@@ -1,6 +1,7 @@
 """What all parts of a Model share: checked fields, and named numeric parameters.
 
-The functions here take any frozen dataclass, so a user's own part needs no base class.
+The functions here take any frozen dataclass, so a user's own part needs no base class, and its fields may
+hide methods such as `at`.
 """
 
 import dataclasses
@@ -27,7 +28,9 @@ PartT = TypeVar("PartT")
 
 
 def is_part(value: object) -> bool:
-    return dataclasses.is_dataclass(value) and not isinstance(value, By | type)
+    """Whether it is an instance of a frozen dataclass, other than `By`."""
+    frozen = getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
+    return frozen and not isinstance(value, By | type)
 
 
 def one_of(*kinds: type | None) -> pydantic.PlainValidator:
@@ -35,10 +38,8 @@ def one_of(*kinds: type | None) -> pydantic.PlainValidator:
 
     def validate(value: object) -> object:
         if not isinstance(value, tuple(kind or NoneType for kind in kinds)):
-            names = [name for kind in kinds if kind for name in Part.kinds_of(kind)]
-            raise ValueError(
-                "it must be " + " or ".join([f"{name}(…)" for name in names] + ["None"] * (None in kinds))
-            )
+            names = [f"{name}(…)" for kind in kinds if kind for name in Part.kinds_of(kind)]
+            raise ValueError("it must be " + " or ".join(names + ["None"] * (None in kinds)))
         return value
 
     return pydantic.PlainValidator(validate)
@@ -46,7 +47,7 @@ def one_of(*kinds: type | None) -> pydantic.PlainValidator:
 
 @cache
 def field_names(kind: type) -> list[str]:
-    return [field.name for field in dataclasses.fields(kind)]
+    return [field.name for field in dataclasses.fields(kind) if field.init]
 
 
 @cache
@@ -73,22 +74,19 @@ def _validators(kind: type) -> dict[str, Callable[[object], object]]:
 
 @dataclass(frozen=True)
 class Part:
-    """A frozen piece of a Model. `kind` names it in TOML; that of a user's own class is its name."""
+    """A frozen piece of a Model. `kind` names it in TOML, and a class without one goes by its own name."""
 
     kind: ClassVar[str]
     kinds: ClassVar[dict[str, type["Part"]]] = {}
 
     def __init_subclass__(cls) -> None:
-        cls.kind = vars(cls).get("kind", cls.__name__)
-        # Those of ours that have no kind are abstract.
-        if cls.kind != cls.__name__ or not cls.__module__.startswith("lipsim."):
+        if "kind" in vars(cls):
             Part.kinds[cls.kind] = cls
 
     @staticmethod
     def kinds_of(base: type[PartT]) -> dict[str, type[PartT]]:
-        """lipsim's own parts that derive from this class, by their names."""
-        ours = [kind for kind in Part.kinds.values() if kind.__module__.startswith("lipsim.")]
-        return {kind.__name__: kind for kind in ours if issubclass(kind, base)}
+        """The parts with a `kind` that derive from this class, by their names."""
+        return {kind.__name__: kind for kind in Part.kinds.values() if issubclass(kind, base)}
 
     def __post_init__(self) -> None:
         for name, validate in _validators(_kind(self)).items():
@@ -144,6 +142,14 @@ class Part:
         return _replace(self, changes)
 
 
+def one_condition(part: Part) -> None:
+    """Refuse a part that still has a `By`."""
+    if levels := _levels(part):
+        example = {column: values[0] for column, values in levels.items()}
+        name = type(part).__name__
+        raise ValueError(f"The {name} depends on {', '.join(levels)}; pick one condition with .at({example})")
+
+
 def _kind(part: object) -> type:
     """A part's class, as a key for the caches above."""
     return type(part)
@@ -162,7 +168,7 @@ def _leaves(part: object, prefix: str = "") -> Iterator[tuple[str, float, Range]
     numeric = ranges(_kind(part))
     for name in field_names(_kind(part)):
         value = getattr(part, name)
-        if name in numeric and isinstance(value, float | int | By):
+        if name in numeric and isinstance(value, float | int | By | np.number):
             yield prefix + name, value, numeric[name]
         elif is_part(value):
             yield from _leaves(value, f"{prefix}{name}.")
@@ -188,10 +194,8 @@ def _levels(part: object) -> dict[str, tuple[Hashable, ...]]:
 
 
 def _at(part: PartT, condition: Mapping[str, Hashable]) -> PartT:
-    varying = {name: value for name, value, _ in _leaves(part) if isinstance(value, By)}
-    return _replace(
-        part, {name: by[condition[by.column]] for name, by in varying.items() if by.column in condition}
-    )
+    varying = {name: by for name, by, _ in _leaves(part) if isinstance(by, By) and by.column in condition}
+    return _replace(part, {name: by[condition[by.column]] for name, by in varying.items()})
 
 
 def _variants(part: PartT) -> list[PartT]:
@@ -234,7 +238,7 @@ def _with_level(name: str, parameter: object, label: str, value: Any) -> By:
 
 
 def setter(part: PartT, paths: Mapping[str, int]) -> Callable[..., PartT]:
-    """A quick `replace` for a search: it puts values[index] at each dotted path, and validates nothing."""
+    """A quick `replace` for a search: it puts values[index] at each dotted path. Our own parts go unchecked."""
     own = {path: index for path, index in paths.items() if "." not in path}
     nested = defaultdict[str, dict[str, int]](dict)
     for path in paths.keys() - own.keys():
@@ -242,18 +246,16 @@ def setter(part: PartT, paths: Mapping[str, int]) -> Callable[..., PartT]:
         nested[name][rest] = paths[path]
     inner = {name: setter(getattr(part, name), rest) for name, rest in nested.items()}
     fields = {name: getattr(part, name) for name in field_names(_kind(part))}
+    ours = type(part).__module__.startswith("lipsim.")
 
     def build(values: tuple[float, ...]) -> PartT:
-        new = object.__new__(type(part))
-        changed = vars(new)
-        changed.update(fields)
-        for name, index in own.items():
-            changed[name] = values[index]
+        changed = fields | {name: values[index] for name, index in own.items()}
         for name, build_inner in inner.items():
             changed[name] = build_inner(values)
-        # A user's own class may derive further attributes from its fields.
-        if hasattr(new, "__post_init__") and type(new).__post_init__.__module__.partition(".")[0] != "lipsim":
-            new.__post_init__()
+        if not ours:  # A user's class may refuse some values, or derive further attributes from them.
+            return type(part)(**changed)
+        new = object.__new__(type(part))
+        vars(new).update(changed)
         return new
 
     return build

@@ -1,15 +1,17 @@
-"""Parts as TOML: a table for each, named by its `kind`. TOML has no null, so None is "none"."""
+"""Parts as TOML: a table for each, named by its `kind` or a user's `class`. TOML has no null, so None is "none"."""
 
 import dataclasses
 import tomllib
-from typing import Any, TypeVar, cast
+from collections.abc import Iterator
+from typing import TypeVar, cast
 
+import numpy as np
 import tomli_w
 
 from lipsim._support.messages import suggest
 
 from .parameters import By
-from .parts import Part, is_part
+from .parts import Part, field_names, is_part
 
 VERSION = 1
 PartT = TypeVar("PartT")
@@ -41,8 +43,8 @@ def parse_value(text: str, where: str) -> object:
     return _decode(value, where)
 
 
-def _fields(part: Any) -> dict[str, object]:
-    return {field.name: _encode(getattr(part, field.name)) for field in dataclasses.fields(part)}
+def _fields(part: object) -> dict[str, object]:
+    return {name: _encode(getattr(part, name)) for name in field_names(cast(type, type(part)))}
 
 
 def _encode(value: object) -> object:
@@ -50,44 +52,51 @@ def _encode(value: object) -> object:
         # TOML keys are always text, and levels may be numbers.
         return {"kind": "by", "column": value.column, "levels": value.levels, "values": value.values}
     if is_part(value):
-        return {"kind": value.kind if isinstance(value, Part) else type(value).__name__} | _fields(value)
-    return "none" if value is None else value
+        kinds = {part: kind for kind, part in Part.kinds.items()}
+        label = {"kind": kinds[type(value)]} if type(value) in kinds else {"class": type(value).__name__}
+        return label | _fields(value)
+    return "none" if value is None else value.item() if isinstance(value, np.generic) else value
 
 
 def _decode(value: object, where: str) -> object:
     if not isinstance(value, dict):
         return None if isinstance(value, str) and value.lower() == "none" else value
     table = dict(value)
+    if name := table.pop("class", None):
+        own = [each for each in _subclasses(object) if each.__name__ == name and _could_be_part(each)]
+        if not own:
+            raise ValueError(f"[{where}] needs the class {name!r}, which is not defined; define or import it")
+        return _build(own[-1], table, where + ".")  # A notebook may have defined it several times.
     kind = str(table.pop("kind", ""))
     if kind.lower() == "by":
         try:
             return By(table["column"], dict(zip(table["levels"], table["values"], strict=True)))
         except (KeyError, TypeError, ValueError):
-            raise ValueError(
-                f"[{where}] needs a column, and lists of levels and values of one length"
-            ) from None
-    # Only what could be a bound or a mechanism may be built without being a Part.
-    plain = {each.__name__: each for each in object.__subclasses__() if _is_plain_part(each)}
-    if found := Part.kinds.get(kind) or plain.get(kind) or Part.kinds.get(kind.lower()):
+            raise ValueError(f"[{where}] needs a column, and levels and values of one length") from None
+    if found := Part.kinds.get(kind) or Part.kinds.get(kind.lower()):
         return _build(found, table, where + ".")
-    if not kind:
-        raise ValueError(f"[{where}] needs a kind; {suggest(kind, Part.kinds)}")
-    raise ValueError(
-        f"[{where}] needs the class {kind!r}, which is not defined. If it is your own, define or import it "
-        f"before loading. Otherwise, {suggest(kind.lower(), Part.kinds)}"
-    )
+    problem = f"has the unknown kind {kind!r}" if kind else "needs a kind"
+    raise ValueError(f"[{where}] {problem}; {suggest(kind.lower(), Part.kinds)}")
 
 
-def _is_plain_part(kind: type) -> bool:
-    return getattr(vars(kind).get("__dataclass_params__"), "frozen", False) and "__call__" in vars(kind)
+def _subclasses(base: type) -> Iterator[type]:
+    for kind in type.__subclasses__(base):
+        yield kind
+        yield from _subclasses(kind)
+
+
+def _could_be_part(kind: type) -> bool:
+    """Only what could be a bound or a mechanism may be built without being a Part."""
+    frozen = getattr(getattr(kind, "__dataclass_params__", None), "frozen", False)
+    return issubclass(kind, Part) or (frozen and "__call__" in dir(kind))
 
 
 def _build(part: type[PartT], table: dict[str, object], prefix: str) -> PartT:
-    fields = {field.name: field for field in dataclasses.fields(cast(type, part))}
+    fields = {field.name: field for field in dataclasses.fields(cast(type, part)) if field.init}
     for name in table:
         if name not in fields:
             raise ValueError(f"{prefix}{name} is not a field of {part.__name__}; {suggest(name, fields)}")
     for name, field in fields.items():
-        if name not in table and field.default is dataclasses.MISSING:
+        if name not in table and field.default is field.default_factory is dataclasses.MISSING:
             raise ValueError(f"{prefix}{name} is missing and has no default; add it")
     return part(**{name: _decode(value, prefix + name) for name, value in table.items()})

@@ -8,7 +8,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 
 from lipsim._support.tables import Result
-from lipsim.model import Diffusion, Dots, Model, Part
+from lipsim.model import Decision, Dots, Model, Part
 from lipsim.recording import Recording
 
 from .distributions import Distributions
@@ -36,13 +36,13 @@ def predict(model: Model, tolerance: float = 1e-5) -> "Prediction":
     return Prediction(model, tolerance)
 
 
-def check_solvable(task: Part, decision: Part) -> None:
+def check_solvable(task: Part, decision: Decision) -> None:
     """Refuse a Model that has no exact solution here, and so no likelihood."""
     if not isinstance(task, Dots):
         uncovered = f"the task {type(task).__name__}"
     elif task.n_targets > 2:
         uncovered = "more targets"
-    elif not isinstance(decision, Diffusion):
+    elif not decision.solvable:
         uncovered = f"the decision rule {type(decision).__name__}"
     elif task.variation is not None:
         uncovered = f"a `variation` of {type(task.variation).__name__}"

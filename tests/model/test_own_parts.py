@@ -3,7 +3,7 @@
 import pickle
 import subprocess
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pytest
@@ -11,6 +11,7 @@ from scipy.stats import chi2
 
 import lipsim as ls
 from lipsim.model import Decision
+from lipsim.simulation.decisions.rule import Rule
 
 MODEL = ls.Model(ls.Dots([0, 0.064, 0.256]), ls.Gaussian(12), ls.Diffusion(0.8, non_decision=0.3))
 
@@ -142,3 +143,89 @@ def test_mypy_knows_the_fields(tmp_path, pytestconfig):
     assert [line.split(":")[1] for line in printed.splitlines() if ": error" in line] == ["5", "6", "7"], (
         printed
     )
+
+
+@dataclass(frozen=True)
+class Inherited(Bare):
+    unused: float = field(default_factory=float)
+
+
+@dataclass(frozen=True, slots=True)
+class Slotted:
+    at: float
+    replace: float
+    slope: float = field(init=False)
+
+    def __post_init__(self):
+        object.__setattr__(self, "slope", -self.replace)
+
+    def __call__(self, times):
+        return self.at + self.slope * times
+
+
+@pytest.mark.parametrize("bound", [Inherited(1.25, 1), Slotted(1.25, 1), Bare(np.float32(1.25), np.int64(1))])
+def test_other_ways_to_write_a_bound_fit_and_load_alike(bound):
+    model = MODEL.replace({"decision.bound": bound})
+    assert ls.Model.from_toml(model.to_toml()) == model
+    rec = ls.simulate(model, 300, seed=1)
+    ours = MODEL.replace({"decision.bound": ls.LinearBound(1.25, 1)})
+    slope = ls.fit(ours, rec, "decision.bound.slope").params["decision.bound.slope"]
+    assert ls.fit(model, rec, "decision.bound.replace").model.decision.bound.replace == pytest.approx(
+        slope, 0.01
+    )
+
+
+def test_a_fit_keeps_to_what_a_bounds_own_check_allows():
+    @dataclass(frozen=True)
+    class Gentle(ls.LinearBound):
+        def _check(self):
+            if self.slope > 0.3:
+                raise ValueError("too steep")
+
+    rec = ls.simulate(MODEL.replace({"decision.bound": ls.LinearBound(1.2, 0.9)}), 500, seed=1)
+    fit = ls.fit(MODEL.replace({"decision.bound": Gentle(1, 0.1)}), rec, "decision.bound")
+    assert 0.29 < fit.params["decision.bound.slope"] <= 0.3 and fit.problems
+
+
+def test_an_undefined_class_is_not_taken_for_the_built_in_part_of_that_name():
+    text = MODEL.replace({"neurons": ls.LIP(4, mechanism=Jump())}).to_toml()
+    with pytest.raises(ValueError, match="needs the class 'Scaling'"):
+        ls.Model.from_toml(text.replace('"Jump"', '"Scaling"').replace("late = 0.0", ""))
+
+
+def test_a_bound_that_could_change_or_gives_one_number_is_refused():
+    @dataclass
+    class Mutable:
+        def __call__(self, times):
+            return 1 + 0 * times
+
+    @dataclass(frozen=True)
+    class Scalar:
+        def __call__(self, times):
+            return 1
+
+    for bound, message in ((Mutable(), "frozen dataclass"), (Scalar(), "a height for each time")):
+        with pytest.raises(ValueError, match=message):
+            ls.Diffusion(bound)
+
+
+def test_a_subclass_with_its_own_heights_is_solved_with_them():
+    class Hurried(ls.Diffusion):
+        def heights(self, times):
+            return 1.5 * super().heights(times) * np.exp(-2 * np.asarray(times))
+
+    own, ours = (
+        ls.predict(MODEL.replace({"decision": each})).curves()
+        for each in (Hurried(0.8), ls.Diffusion(ls.ExponentialBound(1.2, 2)))
+    )
+    np.testing.assert_allclose(own, ours, atol=1e-4)
+
+
+def test_a_subclass_with_its_own_rule_is_not_solved_as_its_parent():
+    class Other(ls.Diffusion): ...
+
+    class OtherRule(Rule, part=Other): ...
+
+    del Rule.registry[Other]
+    with pytest.raises(ValueError, match="not the decision rule Other"):
+        ls.predict(MODEL.replace({"decision": Other(1)}))

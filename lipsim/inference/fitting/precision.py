@@ -50,7 +50,7 @@ def endless_bounds(peak: Peak, scores: Likelihood) -> np.ndarray:
             continue
         pinned = copy.deepcopy(problem.space)
         point = peak.optimum.point.copy()
-        point[index] += np.log(3)
+        point[index] += np.log(3) if pinned.logged[index] else 2 * point[index]
         pinned.low[index] = pinned.high[index] = point[index]
         logs = attempt(scores, pinned.values(point))
         top = scores(peak.values).sum()

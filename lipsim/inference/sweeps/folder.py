@@ -60,7 +60,7 @@ class SweepFolder:
             "lipsim_version": __version__,
             "seed": str(seed),
             "model": f"{model.to_toml()}# {fingerprint(model)}",  # The code of the user's own parts counts too.
-            "points": fingerprint(repr(design)),
+            "points": fingerprint([repr(design), {type(value) for run in design for value in run.values()}]),
             "trials": fingerprint(trials) if isinstance(trials, pd.DataFrame) else str(trials),
             "dt": dt,
             "summary": fingerprint(summary),

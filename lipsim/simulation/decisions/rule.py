@@ -81,6 +81,7 @@ class Rule(Generic[PartT]):
 
     def __init_subclass__(cls, part: type[Decision]) -> None:
         Rule.registry[part] = cls()
+        part.solvable = vars(part).get("solvable", False)  # Its parent's solution is not its own.
 
     @staticmethod
     def of(decision: Decision) -> "Rule":

@@ -31,7 +31,7 @@ class Passage(Solution):
         self.horizon = horizon
         self.resolution = resolution
         self.shift = shift
-        self.flat = not callable(decision.bound) and not decision.leak and not shift
+        self.flat = not decision.moving_bound and not decision.leak and not shift
 
     @classmethod
     def within(

@@ -5,8 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lipsim.model import Bound, Decision
-from lipsim.model.bounds import AnyShape
+from lipsim.model import Decision
 
 from .corners import Corners
 
@@ -31,8 +30,7 @@ class Walls:
     def __init__(self, decision: Decision, horizon: float, shift: Shift = None) -> None:
         self.decision = decision
         self.shift = shift
-        bound = decision.bound
-        self._bound = bound if isinstance(bound, Bound) else AnyShape(bound) if callable(bound) else None
+        self._bound = decision.moving_bound
         self.corners = Corners(self._bound, 1.1 * horizon) if self._bound and not self._bound.smooth else None
         self.closes_at = shape.closes_at if (shape := self.corners or self._bound) else math.inf
 
