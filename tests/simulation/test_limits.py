@@ -9,7 +9,7 @@ import pytest
 
 import lipsim as ls
 from lipsim._support import resources
-from lipsim._support.jobs import run_jobs
+from lipsim._support.jobs import finish_jobs
 from lipsim._support.threads import ordered_map
 
 DOTS = ls.preset("dots")
@@ -80,7 +80,7 @@ def test_a_containers_memory_limit_counts(no_work, monkeypatch, tmp_path, member
         ls.simulate(DOTS, 20_000)
 
 
-@pytest.mark.parametrize("spread", [lambda *job: ordered_map(*job, 2), lambda *job: run_jobs(*job, None)])
+@pytest.mark.parametrize("spread", [lambda *job: ordered_map(*job, 2), lambda *job: finish_jobs(*job, None)])
 def test_every_wait_for_a_job_has_a_timeout(monkeypatch, spread):
     """On Windows, Ctrl-C cannot end any other."""
     timeouts = []

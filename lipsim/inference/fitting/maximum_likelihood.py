@@ -127,9 +127,8 @@ def fit(
         if not bootstrap:
             return result
         jobs = [(seed, stream, index) for index in range(bootstrap)]
-        samples = run_all(
-            partial(_refit, result.peak, result.resolution), jobs, executor, "Refitting", "fits"
-        )
+        refit = partial(_refit, result.peak, result.resolution)
+        samples = run_all(refit, jobs, executor, "Refitting", None)
         return replace(result, bootstrap=pd.DataFrame(samples, columns=list(result.params)), seed=seed)
 
     columns = separate_columns(rec.trials, by, pool or (model is not None and "subject" in model.levels()))

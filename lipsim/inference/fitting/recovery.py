@@ -101,14 +101,8 @@ def recover(
     seed = resolve_seed(seed)
     options |= {"free": expand(model, free), "outliers": outliers}
     work = partial(_repeat, behaviour_only(model), options, dt, seed)
-    tables = run_all(
-        work,
-        [(design, repeat) for design in designs for repeat in range(repeats)],
-        executor,
-        "Refitting",
-        "fits",
-    )
-    return Recovery(pd.concat(tables, ignore_index=True), seed)
+    jobs = [(design, repeat) for design in designs for repeat in range(repeats)]
+    return Recovery(pd.concat(run_all(work, jobs, executor, "Refitting", None), ignore_index=True), seed)
 
 
 def _repeat(

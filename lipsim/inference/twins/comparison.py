@@ -1,6 +1,5 @@
 """`compare`: which mechanism made a recording's spikes, and how often that answer would be wrong."""
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -8,12 +7,13 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from lipsim._support.jobs import ExecutorLike, run_jobs
-from lipsim._support.resources import progress_bar
-from lipsim._support.seeds import resolve_seed
+from lipsim._support.checks import whole
+from lipsim._support.jobs import ExecutorLike, run_all
+from lipsim._support.seeds import derive_seed, resolve_seed
 from lipsim._support.tables import Result
 from lipsim.analysis.core.grouping import ratio
 from lipsim.analysis.core.needs import NotApplicable
+from lipsim.model import Mechanism
 from lipsim.recording import Recording
 
 from .behaviour import PathBank
@@ -126,7 +126,7 @@ def _listed(names: list[str]) -> str:
 
 def compare(
     rec: Recording,
-    mechanisms: Sequence[str] | str = RIVALS,
+    mechanisms: Sequence[str | Mechanism] | str | Mechanism = RIVALS,
     *,
     by: str | Sequence[str] | None = None,
     twins: int = 200,
@@ -140,22 +140,20 @@ def compare(
     latency to the saccade. Each rival's twins keep the recording's choices and RTs, so they are censored
     just as it is, and each draws its parameters from their uncertainty. MT units are left out.
 
-    mechanisms: any of `LIP`'s.
+    mechanisms: any of `LIP`'s, or your own, which the result names by their repr.
     by: trial columns whose levels each get their own diffusion; by default `subject` and `prior`, if present.
     twins: how many to simulate for each mechanism.
     executor: any concurrent.futures executor, or a Dask scheduler's address; by default this machine's cores.
         The results depend only on `seed`.
 
-    >>> result = ls.compare(rec.select(units=rec.units.index >= 64), ["diffusion", "step"], twins=100, seed=1)
-    >>> table = result.to_frame()
+    >>> one_unit = rec.select(range(120), units=[64])
+    >>> table = ls.compare(one_unit, ["diffusion", "step"], twins=100, seed=1).to_frame()
     """
-    names = [mechanisms] if isinstance(mechanisms, str) else list(mechanisms)
-    if not names or len({rival(name).mechanism for name in names}) < len(names):
+    given = [mechanisms] if isinstance(mechanisms, str) or callable(mechanisms) else list(mechanisms)
+    names = [str(rival(each).mechanism) for each in given]
+    if not names or len(set(names)) < len(names):
         raise ValueError(f"Name each mechanism once, and at least one, such as {list(RIVALS)}")
-    if not isinstance(twins, numbers.Integral) or not _FEWEST_TWINS <= twins <= _MOST_TWINS:
-        raise ValueError(
-            f"twins must be a whole number from {_FEWEST_TWINS} to {_MOST_TWINS:,}, not {twins!r}"
-        )
+    twins = whole("twins", twins, _MOST_TWINS, _FEWEST_TWINS)
     seed = resolve_seed(seed)
     rec = _deciding_units(rec)
     random = np.random.default_rng(seed)
@@ -166,15 +164,13 @@ def compare(
             "add trials, or select units that fire"
         )
     # The check of absolute fit also looks toward the usual rivals that were not offered.
-    known = [name for name in MECHANISMS if name in (*RIVALS, *names)]
-    fitted = dict(zip(known, run_jobs(partial(_fit_rival, study, seed), known, executor), strict=True))
+    rivals: list[str | Mechanism] = [name for name in MECHANISMS if name in (*RIVALS, *names)]
+    rivals += [each for each in given if not isinstance(each, str)]
+    known = list(map(str, rivals))
+    fitted = run_all(partial(_fit_rival, study, seed), rivals, executor, "Fitting", progress)
     sizes = [len(part) for part in np.array_split(np.arange(twins), len(_NOISE_TIMES))]
-    jobs = [(name, fitted[name], number, size) for name in known for number, size in enumerate(sizes)]
-    batches = []
-    with progress_bar(len(known) * twins, "Twins", "twins", progress) as bar:
-        for batch in run_jobs(partial(_twin_statistics, study, seed), jobs, executor):
-            batches.append(batch)
-            bar.update(len(batch))
+    jobs = [(*pair, *batch) for pair in zip(rivals, fitted, strict=True) for batch in enumerate(sizes)]
+    batches = run_all(partial(_twin_statistics, study, seed), jobs, executor, "Twins", progress)
     simulated = np.concatenate(batches).reshape(len(known), twins, -1)
     offered = list(map(known.index, names))
     observed = study.moments.statistics(study.moments.observed)
@@ -187,22 +183,18 @@ def compare(
         {names[i]: float(values[i]) for i in order} for values in (*ranking[:2], p_values)
     )
     picked = (ranking.twins.argmax(axis=-1)[..., None] == np.arange(len(names))).mean(axis=1)
-    units = {
-        name: pd.DataFrame({"unit_id": rec.units["unit_id"], **fitted[name].columns()}) for name in names
-    }
-    statistics = {
-        name: _beside(study.moments.names, observed, simulated[known.index(name)]) for name in names
-    }
+    units = [pd.DataFrame({"unit_id": rec.units["unit_id"], **fitted[i].columns()}) for i in offered]
+    statistics = [_beside(study.moments.names, observed, simulated[i]) for i in offered]
     return Comparison(
         log_likelihood,
         probability,
         p_value,
         pd.DataFrame(picked, pd.Index(names, name="true"), pd.Index(names, name="picked")),
-        _stacked(statistics),
-        _stacked(units),
+        _stacked(statistics, names),
+        _stacked(units, names),
         study.behaviour(),
         study.latency,
-        int(twins),
+        twins,
         seed,
     )
 
@@ -220,30 +212,30 @@ def _deciding_units(rec: Recording) -> Recording:
     return rec
 
 
-def _generator(seed: int, name: str, job: int) -> np.random.Generator:
+def _generator(seed: int, mechanism: str | Mechanism, job: int) -> np.random.Generator:
     """A mechanism's twins are the same whichever others are offered."""
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(MECHANISMS.index(name), job)))
+    key = MECHANISMS.index(mechanism) if isinstance(mechanism, str) else derive_seed(0, mechanism)
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key, job)))
 
 
-def _fit_rival(study: Study, seed: int, name: str) -> UnitFit:
-    random = _generator(seed, name, 0)
-    return study.fit_units(PathBank(study.decisions, rival(name), random), random)
+def _fit_rival(study: Study, seed: int, mechanism: str | Mechanism) -> UnitFit:
+    random = _generator(seed, mechanism, 0)
+    return study.fit_units(PathBank(study.decisions, rival(mechanism), random), random)
 
 
-def _twin_statistics(study: Study, seed: int, job: tuple[str, UnitFit, int, int]) -> np.ndarray:
-    name, fitted, number, size = job
-    random = _generator(seed, name, 1 + number)
-    bank = PathBank(study.decisions, rival(name, _NOISE_TIMES[number]), random)
+def _twin_statistics(study: Study, seed: int, job: tuple[str | Mechanism, UnitFit, int, int]) -> np.ndarray:
+    mechanism, fitted, number, size = job
+    random = _generator(seed, mechanism, 1 + number)
+    bank = PathBank(study.decisions, rival(mechanism, _NOISE_TIMES[number]), random)
     return np.array([study.twin_statistics(fitted, bank, random) for _ in range(size)])
 
 
 def _beside(names: list[str], observed: np.ndarray, twins: np.ndarray) -> pd.DataFrame:
     mean = twins.mean(axis=0)
     sd = twins.std(axis=0, ddof=1)
-    return pd.DataFrame(
-        {"statistic": names, "observed": observed, "mean": mean, "sd": sd, "z": ratio(observed - mean, sd)}
-    )
+    z = ratio(observed - mean, sd)
+    return pd.DataFrame({"statistic": names, "observed": observed, "mean": mean, "sd": sd, "z": z})
 
 
-def _stacked(tables: dict[str, pd.DataFrame]) -> pd.DataFrame:
-    return pd.concat(tables, names=["mechanism"]).reset_index("mechanism").reset_index(drop=True)
+def _stacked(tables: list[pd.DataFrame], names: list[str]) -> pd.DataFrame:
+    return pd.concat(tables, keys=names, names=["mechanism"]).reset_index("mechanism").reset_index(drop=True)
