@@ -74,7 +74,7 @@ def maximise(
         if met_invalid:  # Parameters also limit each other, as a bound does the starting point.
             probes = np.clip(point + np.diag(1e-3 * scale * np.sign(gradient)), space.low, space.high)
             blocked |= [attempt(scores, space.values(probe)) is None for probe in probes]
-        step = _newton_step(space, point, scale, gradient, curvature, blocked)
+        step = _newton_step(space, point, gradient, curvature, blocked)
         promised = gradient @ step  # Twice what a quadratic would gain.
         hopeless = promised < 2 and total + 3 * promised + 0.5 < needed
         if promised < tolerance or hopeless:
@@ -156,15 +156,10 @@ def _bfgs(curvature: np.ndarray, moved: np.ndarray, fall: np.ndarray) -> np.ndar
 
 
 def _newton_step(
-    space: Space,
-    point: np.ndarray,
-    scale: np.ndarray,
-    gradient: np.ndarray,
-    curvature: np.ndarray,
-    held: np.ndarray,
+    space: Space, point: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, held: np.ndarray
 ) -> np.ndarray:
     """The step of the parameters that are not held, nor pushed past a limit that they sit on."""
-    damped = curvature + np.diag(1e-2 / scale**2)  # Directions without information stay put.
+    damped = curvature + np.diag(1e-2 / space.scale(point) ** 2)  # Directions without information stay put.
     while True:
         step = np.linalg.solve(np.where(held | held[:, None], np.eye(len(point)), damped), gradient * ~held)
         outward = ((step < 0) & (point <= space.low)) | ((step > 0) & (point >= space.high))

@@ -7,6 +7,7 @@ from typing import Literal
 
 import numpy as np
 
+Scale = Literal["linear", "log", "square", "root"]
 _LEAST_SQUARED = 1e-3  # Nearer zero, a step in the square is too large a step in the value.
 
 
@@ -22,7 +23,7 @@ class Parameter:
     low: float = -math.inf
     high: float = math.inf
     unit: float = 1.0
-    scale: Literal["linear", "log", "square", "root"] = "linear"
+    scale: Scale = "linear"
 
 
 class Space:

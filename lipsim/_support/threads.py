@@ -1,6 +1,5 @@
 """Run `nogil` kernels on a thread pool, which unlike Numba's own survives a fork."""
 
-import numbers
 import os
 import threading
 from collections import deque
@@ -9,6 +8,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
+from .checks import whole
 from .interrupts import first_finished
 
 Job = TypeVar("Job")
@@ -40,9 +40,7 @@ def thread_count(threads: int | None) -> int:
     """The number of threads to use; None means every core that this process may run on."""
     if threads is None:
         return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    if not isinstance(threads, numbers.Integral) or not 1 <= int(threads) <= _MOST_THREADS:
-        raise ValueError(f"threads must be a whole number from 1 to {_MOST_THREADS:,}, not {threads!r}")
-    return int(threads)
+    return whole("threads", threads, _MOST_THREADS)
 
 
 def ordered_map(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int | None) -> Iterator[Result]:

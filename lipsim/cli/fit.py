@@ -61,7 +61,7 @@ def command(
     rec, inputs = read_inputs(files, trials)
     start = options.read_model(model) if model else None
     if settings or compare_priors:
-        start = options.apply_settings(start or default_model(rec, by), settings)
+        start = (start or default_model(rec, by)).replace(options.parse_pairs(settings, "--set"))
     asked = [name.strip() for group in free for name in group.split(",")] or None
     run: Any = ls.inference.compare_priors if compare_priors else ls.fit
     result = run(start, rec, asked, **mixture, by=by, bootstrap=bootstrap, seed=seed)

@@ -1,6 +1,7 @@
 """`lipsim import`."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -16,29 +17,16 @@ def _time_units(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -
 
 
 def _constant(text: str) -> float | str:
-    for kind in (int, float):
-        try:
-            if text[:1] != "0" or not text[1:].isdigit():  # 007 is a label.
+    if text[:1] != "0" or not text[1:].isdigit():  # 007 is a label.
+        for kind in (int, float):
+            with suppress(ValueError):
                 return kind(text)
-        except ValueError:
-            pass
     return text
-
-
-def pairs(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> dict[str, str] | None:
-    """Repeated NAME=VALUE options as a dict."""
-    found = {}
-    for text in given:
-        name, equals, value = (part.strip() for part in text.partition("="))
-        if not (name and equals and value) or name in found:
-            raise click.BadParameter(f"{text!r} must be NAME=VALUE, with each name given once")
-        found[name] = value
-    return found or None
 
 
 def _named(flag: str, name: str, metavar: str, text: str) -> Callable[[Command], Command]:
     return click.option(
-        flag, name, multiple=True, callback=pairs, metavar=metavar, help=f"{text} Repeatable."
+        flag, name, multiple=True, callback=shared.pairs, metavar=metavar, help=f"{text} Repeatable."
     )
 
 

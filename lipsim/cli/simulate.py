@@ -10,7 +10,7 @@ from . import options
 
 @click.command("simulate")
 @click.argument("model", metavar="PRESET|MODEL.toml")
-@click.option("-n", "--trials", type=click.IntRange(min=1), required=True, help="The number of trials.")
+@click.option("-n", "--trials", type=options.count, required=True, help="The number of trials.")
 @click.option("-o", "--out", type=options.path, required=True, help="The HDF5 file to write.")
 @options.seed
 @options.settings
@@ -26,6 +26,6 @@ def command(model: str, out: Path, settings: tuple[str, ...], force: bool, **oth
     source = Path(model).expanduser()
     if source.is_file() and out.expanduser().exists() and source.samefile(out.expanduser()):
         raise FileExistsError(f"{out} is an input, which is never replaced; choose another name")
-    built = options.apply_settings(options.read_model(model), settings)
+    built = options.read_model(model, settings)
     rec = simulate(built, out=out, overwrite=force, **others)
     click.echo(f"Wrote {out}: {len(rec.trials):,} trials, {len(rec.units):,} units, seed {rec.attrs['seed']}")

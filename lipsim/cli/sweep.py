@@ -6,34 +6,25 @@ from typing import Any
 import click
 
 from . import options
+from .options import Texts
 
 
 @click.command("sweep")
 @click.argument("model", metavar="PRESET|MODEL.toml")
 @click.option("--grid", multiple=True, metavar="NAME=A,B,…", help="Values to try, in every combination.")
 @click.option("--sample", multiple=True, metavar="NAME=LOW,HIGH", help="A range to draw from uniformly.")
-@click.option("--points", type=click.IntRange(min=1), help="How many points to draw for --sample.")
+@click.option("--points", type=options.count, help="How many points to draw for --sample.")
 @click.option(
-    "-n", "--trials", type=click.IntRange(min=1), default=1000, show_default=True, help="Trials in each run."
+    "-n", "--trials", type=options.count, default=1000, show_default=True, help="Trials in each run."
 )
-@click.option(
-    "--repeats", type=click.IntRange(min=1), default=1, show_default=True, help="Runs at each point."
-)
+@click.option("--repeats", type=options.count, default=1, show_default=True, help="Runs at each point.")
 @click.option("-o", "--out", type=options.path, required=True, help="The sweep's folder.")
 @click.option("--keep", is_flag=True, help="Also keep each run's recording.")
 @options.seed
 @options.settings
 @options.dt
 @options.scheduler
-def command(
-    model: str,
-    grid: tuple[str, ...],
-    sample: tuple[str, ...],
-    out: Path,
-    settings: tuple[str, ...],
-    scheduler: str | None,
-    **others: Any,
-) -> None:
+def command(model: str, grid: Texts, sample: Texts, out: Path, settings: Texts, **others: Any) -> None:
     """Simulate over a grid or a random sample of parameters, and write sweep.csv.
 
     Run the same command again to resume an interrupted sweep.
@@ -41,10 +32,10 @@ def command(
     from lipsim._support.tables import escaped, write_csv
     from lipsim.inference import sweep
 
-    built = options.apply_settings(options.read_model(model), settings)
+    built = options.read_model(model, settings)
     axes = options.parse_pairs(grid, "--grid", lists=True)
     ranges = options.parse_pairs(sample, "--sample", lists=True)
-    table = sweep(built, axes, sample=ranges, out=out, executor=scheduler, **others)
+    table = sweep(built, axes, sample=ranges, out=out, **others)
     file = out.expanduser() / "sweep.csv"
     if not file.exists():
         write_csv(table, file)

@@ -163,7 +163,7 @@ def _observed(trials: pd.DataFrame, raw: RawSpikes, padded: bool, notes: list[st
 def _check_not_too_small(trains: Sequence[np.ndarray], extent: float, per_second: float) -> None:
     if per_second > 1 and (filled := [train for train in trains if len(train) > 1]):
         spread = max(train.max() for train in filled) - min(train.min() for train in filled)
-        # Seconds that are taken for milliseconds shrink by 1,000.
+        # Seconds that are taken for milliseconds shrink by 1,000, and real spikes cover over 1/200 of the time.
         if spread < extent / 200 and sum(map(len, filled)) >= 5:
             raise ValueError(
                 f"The spikes would all lie within {spread:g} s, so they look like seconds already; "

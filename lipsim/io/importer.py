@@ -14,7 +14,12 @@ from lipsim.recording import LooksWrong, Recording
 from lipsim.recording import trials as rules
 from lipsim.recording.building import build
 
-from . import coding, cutting
+from . import cutting
+from .coding import recode
+from .coding.choices import targets
+from .coding.columns import check_mapping, find_column, numbers, rename
+from .coding.copies import check_events_once, check_trials_once
+from .coding.times import check_event_times
 from .cutting import RawSpikes
 from .options import GROUPS, SPIKE_NAMES, TIME_ALIASES, TRIAL_NAMES, UNIT_NAMES, Options, Source, option
 from .tables import cells
@@ -44,12 +49,12 @@ class Import:
         table = table.drop(columns=ragged)
         spikes_own = ("time", "unit", "area", "spike_trial")
         mapping = {ours: name for ours, name in self.options.columns.items() if ours not in spikes_own}
-        trials = coding.rename(table, TRIAL_NAMES, mapping)
+        trials = rename(table, TRIAL_NAMES, mapping)
         constants = self.options.constants.items()
         trials = trials.assign(**{name: value for name, value in constants if name not in _OF_UNITS})
         if not len(trials):
             raise ValueError("The trial table has no rows")
-        coding.check_trials_once(trials)
+        check_trials_once(trials)
         return trials
 
     def wants_spikes(self, trials: pd.DataFrame, name: str) -> bool:
@@ -87,13 +92,13 @@ class Import:
         table = read_sheet(source, (*names, *TIME_ALIASES), self.options)
         self.offered += list(table)
         mapping = {ours: theirs for ours, theirs in self.options.columns.items() if ours in names}
-        if coding.find_column(self.options.columns.get("spike_trial", ""), list(table)):
+        if find_column(self.options.columns.get("spike_trial", ""), list(table)):
             mapping["trial"] = self.options.columns["spike_trial"]
         for name, aliases in (("time", TIME_ALIASES), ("unit", ["unit_id"]), ("trial", ["trial_id"])):
-            found = [one for one in (name, *aliases) if coding.find_column(one, list(table))]
+            found = [one for one in (name, *aliases) if find_column(one, list(table))]
             if name in names and name not in mapping and found:
                 mapping[name] = found[0]
-        return coding.rename(table, names, mapping)
+        return rename(table, names, mapping)
 
     def spike_table(self, source: Source, trials: pd.DataFrame) -> RawSpikes:
         """Spikes from a table with a row for each."""
@@ -119,7 +124,7 @@ class Import:
         units = groups.size().to_frame("n").join(groups[described].first()).drop(columns="n").reset_index()
         units = units.rename(columns={"unit": "unit_id"})
         unit = groups.ngroup().to_numpy()
-        times = coding.numbers(table, "time").to_numpy()
+        times = numbers(table, "time").to_numpy()
         kept = self.leave_out(~np.isfinite(times), "with no time")
         if not kept.any():
             raise ValueError("The spike table holds no spike times; leave it out to import behaviour alone")
@@ -168,7 +173,7 @@ class Import:
                     )
         if declared in (None, "none"):
             return []
-        if column := coding.find_column(str(declared), list(table)):
+        if column := find_column(str(declared), list(table)):
             return [column]
         raise ValueError(f"The spike table has no column {declared!r}; {suggest(declared, table.columns)}")
 
@@ -182,7 +187,7 @@ class Import:
         if key := next((name for name in ("trial", "trial_id") if name in trials), None):
             _check_numbering(table["trial"], trials[key])
             return _rows(table, trials.assign(trial=trials[key]), "trial")
-        number = coding.numbers(table, "trial")
+        number = numbers(table, "trial")
         first = self.options.first_trial
         if first is None and len(table):
             fits = [base for base in (0, 1) if base <= number.min() and number.max() < len(trials) + base]
@@ -209,9 +214,9 @@ class Import:
             self.events[name] = self._events(name, events, trials)
         if raw is not None:
             self._add_units(raw)
-        coding.check_mapping(options, list(dict.fromkeys(self.offered)))
+        check_mapping(options, list(dict.fromkeys(self.offered)))
         if not coded:
-            trials = coding.recode(trials, replace(options, events=self.events), raw is not None, self.notes)
+            trials = recode(trials, replace(options, events=self.events), raw is not None, self.notes)
         if unread := [name for name in self.cells if name not in self.cells_read]:
             remedy = option("events", {"clicks": "NAME"})
             self.notes.append(f"not read: {', '.join(unread)}; read times of events with {remedy}")
@@ -221,7 +226,7 @@ class Import:
             placed = {name: _in_trials(rows, table) for name, rows in self.events.items()}
             events = rules.standard_event_tables(placed, len(table))
             for name in options.events:
-                coding.check_event_times(name, events[name], table)
+                check_event_times(name, events[name], table)
             if raw is not None:
                 recorded = self._recorded(table, raw)
                 cut = cutting.cut(table, raw, events, recorded, zero, options, self.notes)
@@ -257,9 +262,9 @@ class Import:
             return table.assign(time=table["time"] / self.options.per_second(name))
         table = self.table(source, (*GROUPS, "trial", "time"))
         _need(table, name, "trial", "time")
-        coding.check_events_once(name, table)
+        check_events_once(name, table)
         rows = self.trial_rows(table, trials)
-        seconds = coding.numbers(table, "time") / self.options.per_second(name)
+        seconds = numbers(table, "time") / self.options.per_second(name)
         if unknown := int((rows < 0).sum()):
             self.notes.append(
                 f"left out {unknown:,} of the events {name!r}, whose trials are not in the table"
@@ -271,7 +276,7 @@ class Import:
         units = raw.units
         self.offered += list(units)
         mapping = {ours: name for ours, name in self.options.columns.items() if ours in _OF_UNITS}
-        units = coding.rename(units, _OF_UNITS, mapping)
+        units = rename(units, _OF_UNITS, mapping)
         if self.options.units is not None:
             listed = self.table(self.options.units, UNIT_NAMES)
             _need(listed, "unit", "unit")
@@ -300,7 +305,7 @@ class Import:
             **{name: value for name, value in self.options.constants.items() if name in _OF_UNITS}
         )
         if "target" in units:
-            units = units.assign(target=coding.targets(units["target"], self.options, self.notes))
+            units = units.assign(target=targets(units["target"], self.options, self.notes))
         raw.units = rules.standard_units(units)
 
     def _recorded(self, trials: pd.DataFrame, raw: RawSpikes) -> str | np.ndarray | None:

@@ -147,7 +147,7 @@ def one_condition(part: Part) -> None:
     if levels := _levels(part):
         example = {column: values[0] for column, values in levels.items()}
         name = type(part).__name__
-        raise ValueError(f"The {name} depends on {', '.join(levels)}; pick one condition with .at({example})")
+        raise ValueError(f"The {name} depends on {', '.join(levels)}; pick a condition with .at({example})")
 
 
 def _kind(part: object) -> type:

@@ -24,6 +24,7 @@ from .parameters import (
 from .parts import Part, one_of
 from .stimuli import Distribution, Fluctuations, Pulses
 
+_FINITE_WEIGHTS = (-0.9, -0.7, -0.5, -0.3, 0.3, 0.5, 0.7, 0.9)  # Yang and Shadlen's, in bans.
 Coherences = Annotated[Sequence[pydantic.FiniteFloat], AsTuple]
 Lasting = Annotated[
     float | Distribution | None, Range(0, LONGEST_DECISION, True, (NoneType, Distribution), True)
@@ -214,18 +215,7 @@ class Shapes(Symbols):
     """
 
     kind = "shapes"
-    weights: Annotated[Sequence[float], AsTuple] = (
-        -math.inf,
-        -0.9,
-        -0.7,
-        -0.5,
-        -0.3,
-        0.3,
-        0.5,
-        0.7,
-        0.9,
-        math.inf,
-    )
+    weights: Annotated[Sequence[float], AsTuple] = (-math.inf, *_FINITE_WEIGHTS, math.inf)
     count: Annotated[int, pydantic.Field(ge=1, le=12)] = 4
     interval: Duration = 0.5
     delay: Seconds = 0.5

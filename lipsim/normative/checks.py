@@ -1,15 +1,12 @@
 """Check the numbers and arrays that the user passes in."""
 
-import numbers
 from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 Floats: TypeAlias = np.ndarray | float
-_ROUNDING = (
-    1e-9  # The share of a covariance's size by which rounding error may leave it lopsided or negative.
-)
+_ROUNDING = 1e-9  # Rounding may leave a covariance lopsided or negative by this share of its size.
 
 
 def _floats(name: str, value: ArrayLike) -> np.ndarray:
@@ -51,13 +48,6 @@ def positive(name: str, value: ArrayLike, infinite: bool = False) -> Any:
     if bad.any():
         raise ValueError(f"{name} must be {'' if infinite else 'finite and '}above 0, not {array[bad][0]:g}")
     return array[()]
-
-
-def whole(name: str, value: object, most: int = 10**7) -> int:
-    """A count of trials, steps or samples."""
-    if not isinstance(value, numbers.Integral) or not 1 <= int(value) <= most:
-        raise ValueError(f"{name} must be a whole number from 1 to {most:,}, not {value!r}")
-    return int(value)
 
 
 def distribution(name: str, value: ArrayLike) -> np.ndarray:

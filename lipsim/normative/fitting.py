@@ -10,6 +10,7 @@ import pandas as pd
 from scipy import special
 
 from lipsim._numerics.curvature import uncertainty
+from lipsim._numerics.estimates import estimate_table
 from lipsim._numerics.optimise import maximise
 from lipsim._numerics.space import Parameter, Space
 from lipsim._support.messages import plural
@@ -42,8 +43,7 @@ class Estimates(Result):
         return f"Fit to {plural(self.n, 'trial')}: log likelihood {self.log_likelihood:.2f}{note}"
 
     def to_frame(self) -> pd.DataFrame:
-        columns = {"parameter": self.params, "estimate": self.params.values(), "se": self.errors.values()}
-        return pd.DataFrame({name: list(values) for name, values in columns.items()})
+        return estimate_table(self.params, self.errors)
 
 
 def maximum_likelihood(
@@ -61,19 +61,16 @@ def maximum_likelihood(
             raise ValueError(f"The data do not vary enough to fit {name}")
         parameters.append(Parameter(name, low, high, (high - low) / 10, "log" if low > 0 else "linear"))
     space = Space(parameters)
-    starts = np.array(
-        [[other.get(name, ranges[name][0]) for name in ranges] for other in ({}, *restarts)], float
-    )
+    usual = {name: start for name, (start, _, _) in ranges.items()}
+    starts = [space.point(np.array([*(usual | dict(other)).values()], float)) for other in ({}, *restarts)]
 
     def scores(values: np.ndarray) -> np.ndarray:
         return log_likelihood(*values)
 
-    n = len(scores(space.values(space.point(starts[0]))))
+    n = len(scores(space.values(starts[0])))
     if n <= len(ranges):
         raise ValueError(f"{plural(n, 'trial')} cannot pin down {len(ranges)} parameters; give more trials")
-    best = max(
-        (maximise(scores, space, space.point(start)) for start in starts), key=lambda run: run.log_likelihood
-    )
+    best = max((maximise(scores, space, start) for start in starts), key=lambda run: run.log_likelihood)
     if not best.converged:
         warnings.warn("The fit did not converge; check the table's columns and units", stacklevel=3)
     params = dict(zip(ranges, space.values(best.point).tolist(), strict=True))

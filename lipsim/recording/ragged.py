@@ -71,10 +71,8 @@ class Ragged:
 
     def stored_in(self, path: Path) -> bool:
         """Whether the values are read from this file."""
-        return (
-            isinstance(self._source, StoredArray)
-            and self._source.path.resolve() == path.expanduser().resolve()
-        )
+        source = self._source
+        return isinstance(source, StoredArray) and source.path.resolve() == path.expanduser().resolve()
 
     def read(self, rows: slice) -> np.ndarray:
         """The values of consecutive rows, end to end."""

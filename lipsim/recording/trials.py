@@ -20,17 +20,8 @@ Attrs: TypeAlias = dict[str, Any]
 TIME_COLUMNS = ("start", "stop", "targets_on", "stim_on", "stim_off", "sure_on", "go", "response")
 """The trial columns that are times on the trial's clock."""
 
-RESULT_COLUMNS = (
-    *TIME_COLUMNS,
-    "clock_zero",
-    "rt",
-    "choice",
-    "correct",
-    "outcome",
-    "confidence",
-    "shapes_used",
-    "decision_bans",
-)
+_REPORTS = ("confidence", "shapes_used", "decision_bans")
+RESULT_COLUMNS = (*TIME_COLUMNS, "clock_zero", "rt", "choice", "correct", "outcome", *_REPORTS)
 """The trial columns that say what happened, and so are no conditions for a simulation."""
 
 LONG_DECISION = 30.0
@@ -198,11 +189,7 @@ def plausible_trials(table: Table) -> pd.DataFrame:
 def check_plausible(trials: pd.DataFrame, outcome_given: bool) -> None:
     """Refuse a newly built table whose values are legal but look like another unit or coding."""
     for name in ("rt", "duration"):
-        if (
-            name in trials
-            and trials[name].notna().any()
-            and (typical := trials[name].median()) > LONG_DECISION
-        ):
+        if name in trials and trials[name].count() and (typical := trials[name].median()) > LONG_DECISION:
             problem = f"The median {name} is {typical:g}, which looks like milliseconds"
             raise LooksWrong("time", problem, "give times in seconds")
     if "choice" not in trials or "n_targets" in trials:
@@ -228,12 +215,9 @@ def trial_spans(trials: pd.DataFrame, recorded: np.ndarray) -> np.ndarray:
     """`spans` on trial clocks. Only the trials in `recorded`, which ascends, have trains and so need one."""
     first_train = np.searchsorted(recorded, np.arange(len(trials) + 1, dtype=recorded.dtype))
     limits = spans(trials, np.diff(first_train) > 0)
-    if np.abs(limits).max(initial=0) > CLOCK_LIMIT * 1e6:
-        raise LooksWrong(
-            "time",
-            f"Trials reach {np.abs(limits).max() / 1e6:g} s from their clock's zero, past {CLOCK_LIMIT:g} s",
-            "give seconds, measured from an event of each trial",
-        )
+    if (reach := np.abs(limits).max(initial=0) / 1e6) > CLOCK_LIMIT:
+        problem = f"Trials reach {reach:g} s from their clock's zero, past {CLOCK_LIMIT:g} s"
+        raise LooksWrong("time", problem, "give seconds, measured from an event of each trial")
     return limits
 
 

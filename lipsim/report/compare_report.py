@@ -1,6 +1,5 @@
 """A comparison between mechanisms as a folder."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from lipsim._support.files import PathLike
@@ -9,7 +8,7 @@ from lipsim.plot import style
 from lipsim.plot.models import comparisons as plots
 from lipsim.recording import Recording
 
-from .page import write_report
+from .page import Inputs, Settings, write_report
 from .registry import Section
 
 TABLE_FILES = [f"{name}.csv" for name in ("ranking", "confusion", "statistics", "behaviour", "units")]
@@ -17,12 +16,7 @@ TABLE_FILES = [f"{name}.csv" for name in ("ranking", "confusion", "statistics", 
 
 
 def write_compare_report(
-    result: Comparison,
-    rec: Recording,
-    folder: PathLike,
-    overwrite: bool = False,
-    inputs: Sequence[Mapping[str, str]] = (),
-    options: Mapping[str, object] | None = None,
+    result: Comparison, rec: Recording, folder: PathLike, overwrite: bool, inputs: Inputs, options: Settings
 ) -> Path:
     """Write report.html, results.json and CSV tables, and return the page's path."""
     (ranking, left), (confusion, right) = (style.figure(size=(5.6, 3.4)) for _ in range(2))
@@ -30,7 +24,8 @@ def write_compare_report(
     plots.confusion(result, right)
     fields = "best verdict fits separated confidence contenders ranking probability p_value log_likelihood"
     statistics = result.statistics
-    worst_first = (statistics["mechanism"] == result.best) * statistics["z"].abs()
+    misses = (statistics["mechanism"] == result.best) * statistics["z"].abs()
+    worst_first = misses.sort_values(ascending=False, kind="stable").index
     sections = [
         Section(
             "comparison",
@@ -54,9 +49,7 @@ def write_compare_report(
             "The recording beside its twins",
             f"Moments of spike counts, starting with those that {result.best} misses most. Percentages are "
             "shares of the time from the neurons' latency to the saccade.",
-            tables={
-                "statistics": statistics.loc[worst_first.sort_values(ascending=False, kind="stable").index]
-            },
+            tables={"statistics": statistics.loc[worst_first]},
         ),
         Section(
             "twins",
@@ -66,14 +59,5 @@ def write_compare_report(
             values={"latency": result.latency, "twins": result.twins},
         ),
     ]
-    return write_report(
-        folder,
-        "Comparison of mechanisms",
-        sections,
-        facts=rec.describe(),
-        left_out={},
-        inputs=inputs,
-        options=options or {},
-        seed=result.seed,
-        overwrite=overwrite,
-    )
+    title = "Comparison of mechanisms"
+    return write_report(folder, title, sections, rec.describe(), inputs, options, result.seed, overwrite)

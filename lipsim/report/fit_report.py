@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 
@@ -13,7 +13,7 @@ from lipsim.inference import Fit, Fits, ModelAgainstData, PriorComparison, model
 from lipsim.plot.models import fits as plots
 from lipsim.recording import Recording
 
-from .page import write_report
+from .page import Inputs, Settings, write_report
 from .registry import Section
 
 _MOST_DRAWN = 24  # Fits with figures. The others are in the tables.
@@ -24,8 +24,8 @@ def write_fit_report(
     rec: Recording,
     folder: PathLike,
     overwrite: bool = False,
-    inputs: Sequence[Mapping[str, str]] = (),
-    options: Mapping[str, object] | None = None,
+    inputs: Inputs = (),
+    options: Settings = None,
 ) -> Path:
     """Write report.html, results.json, CSV tables and model.toml, and return the page's path.
 
@@ -55,17 +55,10 @@ def write_fit_report(
             left_out["Further figures"] = (
                 f"Only the first {_MOST_DRAWN} fits are drawn; fit the others alone."
             )
+    models = {f"model{suffix}.toml": fit.save for suffix, (_, fit) in named.items()}
+    facts = rec.describe()
     return write_report(
-        folder,
-        "Model fit",
-        sections,
-        facts=rec.describe(),
-        left_out=left_out,
-        inputs=inputs,
-        options=options or {},
-        seed=fit.seed,
-        overwrite=overwrite,
-        extras={f"model{suffix}.toml": fit.save for suffix, (_, fit) in named.items()},
+        folder, "Model fit", sections, facts, inputs, options, fit.seed, overwrite, left_out, models
     )
 
 

@@ -3,10 +3,8 @@
 import os
 from collections.abc import Sequence
 
-from lipsim._support.files import PathLike
+from lipsim._support.files import PathLike, sha256
 from lipsim.recording import Recording, concat, load
-
-from .page import describe_inputs
 
 
 def read_inputs(
@@ -17,7 +15,8 @@ def read_inputs(
         recordings = [source]
     else:
         recordings = [load(path) for path in ([source] if isinstance(source, str | os.PathLike) else source)]
-    inputs = describe_inputs([rec.path for rec in recordings if rec.path])
+    # Folders are left out, as reports get shared.
+    inputs = [{"name": rec.path.name, "sha256": sha256(rec.path)} for rec in recordings if rec.path]
     if len({file["sha256"] for file in inputs}) < len(inputs):
         raise ValueError(
             "Two of the files are identical, which would count their trials twice; give each once"

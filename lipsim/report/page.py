@@ -14,12 +14,14 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from lipsim import __version__
-from lipsim._support.files import PathLike, sha256
+from lipsim._support.files import PathLike
 from lipsim._support.folders import Recogniser, ResultsFolder, untouched_since
 from lipsim._support.tables import write_csv
 
 from .registry import Section
 
+Inputs = Sequence[Mapping[str, str]]  # Each file's name and SHA-256.
+Settings = Mapping[str, object] | None
 _ROWS_SHOWN = 40
 
 
@@ -46,22 +48,16 @@ def check_folder(
     return ResultsFolder(folder, overwrite, recognise, ["report.html", "results.json", *names], inputs)
 
 
-def describe_inputs(paths: Sequence[PathLike]) -> list[dict[str, str]]:
-    """Each input's name and SHA-256. Folders are left out, as reports get shared."""
-    return [{"name": path.name, "sha256": sha256(path)} for path in map(Path, paths)]
-
-
 def write_report(
     folder: PathLike,
     title: str,
     sections: Sequence[Section],
-    *,
     facts: Mapping[str, str],
-    left_out: Mapping[str, str],
-    inputs: Sequence[Mapping[str, str]],
-    options: Mapping[str, object],
+    inputs: Inputs,
+    options: Settings,
     seed: int | None,
     overwrite: bool,
+    left_out: Mapping[str, str] | None = None,
     extras: Mapping[str, Callable[[Path], None]] | None = None,
 ) -> Path:
     """Write the folder and return the page's path.
@@ -74,12 +70,12 @@ def write_report(
     results = {
         "lipsim_version": __version__,
         "inputs": inputs,
-        "options": options,
+        "options": options or {},
         "seed": None if seed is None else str(seed),
         "results": {section.key: section.values for section in sections},
         "notes": {section.key: section.notes for section in sections if section.notes},
         "tables": list(tables),
-        "left_out": left_out,
+        "left_out": left_out or {},
     }
     templates = jinja2.Environment(loader=jinja2.PackageLoader("lipsim.report", "."), autoescape=True)
     templates.filters |= {"png": _png, "html_table": _html_table}

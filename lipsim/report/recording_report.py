@@ -50,15 +50,6 @@ def analyze(
         sections.append(section)
     options = {"by": groups, "trials": trials, "units": units}
     chosen = {f"selected {name}": query for name, query in (("trials", trials), ("units", units)) if query}
-    title = ", ".join(file["name"] for file in inputs) or "a recording"
-    return write_report(
-        out,
-        f"lipsim report on {title}",
-        sections,
-        facts=rec.describe() | chosen,
-        left_out=left_out,
-        inputs=inputs,
-        options=options,
-        seed=seed,
-        overwrite=overwrite,
-    )
+    title = "lipsim report on " + (", ".join(file["name"] for file in inputs) or "a recording")
+    facts = rec.describe() | chosen
+    return write_report(out, title, sections, facts, inputs, options, seed, overwrite, left_out)

@@ -85,11 +85,8 @@ def simulate(
 def _check_arguments(model: Model, dt: float, threads: int | None) -> None:
     if not isinstance(model, Model):
         raise ValueError(f'simulate takes a Model, such as ls.preset("dots"), not {model!r}')
-    if (
-        not isinstance(dt, numbers.Real)
-        or not SHORTEST_STEP <= dt <= 0.1
-        or abs(dt * 1e6 - round(dt * 1e6)) > 1e-6
-    ):
+    in_range = isinstance(dt, numbers.Real) and SHORTEST_STEP <= dt <= 0.1
+    if not in_range or abs(dt * 1e6 - round(dt * 1e6)) > 1e-6:
         raise ValueError(f"dt must be in seconds, from 0.00001 to 0.1, and whole microseconds; not {dt!r}")
     thread_count(threads)
     check_values(model)

@@ -29,9 +29,7 @@ def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) 
                 f"The task has {task.targets} targets, unlike `n_targets`; list them all in targets="
             )
         table["n_targets"] = task.targets
-    factors: dict[str, Sequence[Hashable]] = {
-        name: levels for name, levels in model.levels().items() if name not in table
-    }
+    factors: dict[str, Sequence[Hashable]] = {k: v for k, v in model.levels().items() if k not in table}
     if task.coherences and "coherence" not in table:
         factors["coherence"] = task.coherences
     elif not task.coherences and "coherence" in table:
@@ -44,11 +42,8 @@ def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) 
             draws.generator(Purpose.CONDITION).permuted(order, axis=1, out=order)
         for name in cells:
             _put(table, name, cells[name].array.take(order.ravel()[:n]) if len(cells) > 1 else cells[name][0])
-    for name, column, usual in (
-        ("prior", "prior", 0.5),
-        ("reward_ratio", "reward_ratio", 1),
-        ("targets", "n_targets", 2),
-    ):
+    for name, usual in {"prior": 0.5, "reward_ratio": 1, "targets": 2}.items():
+        column = "n_targets" if name == "targets" else name
         if column not in table and getattr(task, name) != usual:
             table[column] = _from_task(model, table, name)
     if "angle" in table and "n_targets" in table and "direction" not in table:
@@ -68,11 +63,8 @@ def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) 
 def given_conditions(trials: int | pd.DataFrame) -> pd.DataFrame:
     """A private table with a row for each trial, and whatever conditions the user set."""
     if not isinstance(trials, pd.DataFrame):
-        if (
-            not isinstance(trials, int | float | np.number)
-            or not 1 <= trials <= MOST_TRIALS
-            or float(trials) % 1
-        ):
+        in_range = isinstance(trials, int | float | np.number) and 1 <= trials <= MOST_TRIALS
+        if not in_range or float(trials) % 1:
             raise ValueError(
                 f"trials must be a whole number from 1 to {MOST_TRIALS:,}, or a DataFrame of conditions, "
                 f"not {trials!r}"
@@ -99,11 +91,9 @@ def _put(table: pd.DataFrame, name: str, values: object) -> None:
 def _from_task(model: Model, table: pd.DataFrame, field: str) -> np.ndarray:
     """A field of the task, on each trial."""
     value = getattr(model.task, field)
-    return (
-        table[value.column].map(value.__getitem__).to_numpy()
-        if isinstance(value, By)
-        else np.full(len(table), value)
-    )
+    if isinstance(value, By):
+        return table[value.column].map(value.__getitem__).to_numpy()
+    return np.full(len(table), value)
 
 
 def _targets_at_angles(model: Model, table: pd.DataFrame) -> np.ndarray:
@@ -124,10 +114,8 @@ def _directions(table: pd.DataFrame, signed: bool, draws: Draws) -> np.ndarray:
     targets = table["n_targets"].to_numpy() if "n_targets" in table else 2
     if "direction" in table:
         toward = table["direction"].to_numpy()
-        if (
-            toward.dtype.kind not in "fiub"
-            or not ((toward >= 0) & (toward < targets) & (toward % 1 == 0)).all()
-        ):
+        numeric = toward.dtype.kind in "fiub"
+        if not numeric or not ((toward >= 0) & (toward < targets) & (toward % 1 == 0)).all():
             raise ValueError("`direction` must be a target's index, from 0; fix or drop it")
     else:
         draw = draws.uniform(Purpose.DIRECTION)

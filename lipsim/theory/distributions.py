@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from lipsim._support.messages import suggest
 from lipsim.model import LONGEST_DECISION, Distribution, Model
+from lipsim.model.parts import one_condition
 
 from .belief.observer import SURE, Observer
 from .belief.odds import prior_log_odds
@@ -17,6 +18,7 @@ from .passage.diffusion import Passage
 from .passage.piecewise import gauss_legendre
 
 _DRIFTS_AT_ONCE = 64
+_Question = Callable[..., np.ndarray]  # Of a Passage, with arrays of one length.
 
 
 class Distributions:
@@ -113,12 +115,10 @@ class Distributions:
         Its integral over x is `undecided(coherence, time)`. `above=True` gives its integral from x upward.
         """
 
-        def evaluate(
-            passage: Passage, which: np.ndarray, levels: np.ndarray, times: np.ndarray
-        ) -> np.ndarray:
+        def evaluate(passage: Passage, which: np.ndarray, at: np.ndarray, times: np.ndarray) -> np.ndarray:
             out = np.empty(len(which))
             for moment, rows in pd.Series(times).groupby(times).indices.items():
-                distinct, index = np.unique(levels[rows], return_inverse=True)
+                distinct, index = np.unique(at[rows], return_inverse=True)
                 out[rows] = passage.surviving(distinct, moment, above)[which[rows], index]
             return out
 
@@ -151,11 +151,7 @@ class Distributions:
         return [self._solved[c] for c in coherence]
 
     def _each(
-        self,
-        evaluate: Callable[..., np.ndarray],
-        coherence: ArrayLike,
-        *others: np.ndarray,
-        horizon: float = 0.0,
+        self, evaluate: _Question, coherence: ArrayLike, *others: np.ndarray, horizon: float = 0.0
     ) -> np.ndarray:
         """`evaluate(passage, which, *others)` over broadcast arguments."""
         distinct, inverse = np.unique(np.asarray(coherence, float), return_inverse=True)
@@ -171,11 +167,7 @@ class Distributions:
         return out.reshape(arrays[0].shape)[()]
 
     def _after(
-        self,
-        evaluate: Callable[..., np.ndarray],
-        coherence: ArrayLike,
-        duration: ArrayLike | None,
-        *others: np.ndarray,
+        self, evaluate: _Question, coherence: ArrayLike, duration: ArrayLike | None, *others: np.ndarray
     ) -> np.ndarray:
         """`evaluate(passage, which, *others, duration)`, or its mean over the task's durations."""
         if duration is not None:
@@ -185,7 +177,7 @@ class Distributions:
         widened = (np.asarray(values)[..., None] for values in (coherence, *others))
         return self._each(evaluate, *widened, durations) @ shares
 
-    def _wagered(self) -> Callable[..., np.ndarray]:
+    def _wagered(self) -> _Question:
         if self._plain().task.sure_target is None:
             raise ValueError(
                 "This task has no sure target; give Dots a sure_target and Diffusion a criterion"
@@ -200,11 +192,7 @@ class Distributions:
         return self._each(evaluate, coherence, _choices(side), times, horizon=np.nanmax(times, initial=0))
 
     def _plain(self) -> Model:
-        if levels := self.model.levels():
-            example = {column: values[0] for column, values in levels.items()}
-            raise ValueError(
-                f"The model depends on {', '.join(levels)}; pick a condition with .at({example})"
-            )
+        one_condition(self.model)
         return self.model
 
     def _need_rt(self) -> None:

@@ -93,13 +93,12 @@ class Prediction(Distributions, Result):
         At 0% coherence a choice is correct by chance, with the task's prior.
         """
         if levels := self.model.levels():
-            conditions = [dict(zip(levels, row, strict=True)) for row in itertools.product(*levels.values())]
-            table = pd.concat(
-                [
-                    self.at(one).curves(cast(ArrayLike, one.get("coherence", coherences))).assign(**one)
-                    for one in conditions
-                ]
-            )
+            parts = []
+            for row in itertools.product(*levels.values()):
+                one = dict(zip(levels, row, strict=True))
+                own = cast(ArrayLike, one.get("coherence", coherences))
+                parts.append(self.at(one).curves(own).assign(**one))
+            table = pd.concat(parts)
             return table[[*levels, *table.columns.drop(list(levels))]].reset_index(drop=True)
         task = self.model.task
         signed = self._signed_coherences() if coherences is None else np.ravel(coherences).astype(float)

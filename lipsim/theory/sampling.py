@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from lipsim import __version__
 from lipsim._support.jit import kernel
@@ -33,22 +34,17 @@ def sample(prediction: Distributions, trials: int | pd.DataFrame, seed: int | No
         odds = _snapped(prior_log_odds(given["prior"].to_numpy()), 0.1, random)
         conditions = conditions.assign(prior=1 / (1 + np.exp(-odds)))
     if len(conditions.columns):
-        parts = [
-            _draw(
-                prediction.at(dict(zip(conditions, key, strict=True))),
-                given.loc[own.index],
-                rewarded[own.index],
-                random,
-            )
-            for key, own in conditions.groupby(list(conditions), observed=True)
-        ]
+        parts = []
+        for key, own in conditions.groupby(list(conditions), observed=True):
+            there = prediction.at(dict(zip(conditions, key, strict=True)))
+            parts.append(_draw(there, given.loc[own.index], rewarded[own.index], random))
         table = pd.concat(parts).sort_index()
     else:
         table = _draw(prediction, given, rewarded, random)
     return Recording.assemble(table, attrs={"seed": str(draws.seed), "lipsim_version": __version__})
 
 
-def _snapped(values: np.ndarray, step: float, random: np.random.Generator) -> np.ndarray:
+def _snapped(values: np.ndarray, step: float, random: Generator) -> np.ndarray:
     """Many distinct values, each moved to a neighbouring point of a grid at random so that its mean stays."""
     low = values.min()
     span = np.ptp(values)
@@ -59,7 +55,7 @@ def _snapped(values: np.ndarray, step: float, random: np.random.Generator) -> np
 
 
 def _draw(
-    prediction: Distributions, given: pd.DataFrame, rewarded: np.ndarray, random: np.random.Generator
+    prediction: Distributions, given: pd.DataFrame, rewarded: np.ndarray, random: Generator
 ) -> pd.DataFrame:
     task = prediction.model.task
     decision = prediction.model.decision
@@ -111,11 +107,9 @@ def _draw(
 
 
 def _judge(
-    prediction: Distributions, coherence: np.ndarray, duration: np.ndarray, random: np.random.Generator
+    prediction: Distributions, coherence: np.ndarray, duration: np.ndarray, random: Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Each trial's side, and its log odds of being correct, when the experimenter ends the stimulus."""
-    if not ((duration > 0) & (duration <= LONGEST_DECISION)).all():
-        raise ValueError(f"Durations must be above 0 and at most {LONGEST_DECISION:g}; give them in seconds")
     observer = prediction.observer
     duration = np.exp(_snapped(np.log(duration), 0.06, random))
     coherences, group = np.unique(_snapped(coherence, 0.004, random), return_inverse=True)
@@ -150,11 +144,7 @@ def _survivors(passage: Passage, time: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _crossings(
-    prediction: Distributions,
-    coherences: np.ndarray,
-    group: np.ndarray,
-    random: np.random.Generator,
-    must_end: bool,
+    prediction: Distributions, coherences: np.ndarray, group: np.ndarray, random: Generator, must_end: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The bound that each trial reaches, and when. The time is infinite if it lies beyond the solution."""
     times = []

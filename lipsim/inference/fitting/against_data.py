@@ -1,7 +1,7 @@
 """A fitted model beside the data that it was fitted to."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,8 @@ from ..likelihoods.wager import Wager
 from .results import Fit
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
-_TABLES = ("choices", "durations", "sure", "waived", "mean_rts", "quantiles", "histograms")
+_Row = dict[str, object]
+_Rows = Iterator[tuple[str, _Row]]  # Each with the name of its table.
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -65,15 +66,11 @@ def model_against_data(result: Fit, rec: Recording) -> ModelAgainstData:
     genuine, stray, _ = replace(result.peak.problem, trials=trials).scores.parts(result.peak.values)
     trials = trials.take(genuine >= stray)
     # Trials well beyond a cut show that this recording was not cut there.
-    cuts = [
-        cut
-        for cut in result.cuts
-        if cut.covers(trials).sum() + 2 >= replace(cut, time=np.inf if cut.above else 0).covers(trials).sum()
-    ]
+    cuts = [cut for cut in result.cuts if cut.beyond(trials) <= 2]
     prediction = predict(result.model, tolerance=1e-3)
     rts = trials.time[trials.of(Response)]
     edges = np.linspace(0, 1.05 * np.quantile(rts, 0.998) if len(rts) else 1, 41)
-    tables: dict[str, list[dict[str, object]]] = {name: [] for name in _TABLES}
+    tables: dict[str, list[_Row]] = {field.name: [] for field in fields(ModelAgainstData)}
     for index, condition in enumerate(trials.conditions):
         chose = trials.take((trials.condition == index) & ~trials.of(Timeout))
         parts = [(condition, chose)]
@@ -94,9 +91,7 @@ def _bins(trials: Observations, values: np.ndarray, most: int) -> Iterator[tuple
         yield float(np.round(values[group == number].mean(), 6)), trials.take(group == number)
 
 
-def _rows(
-    prediction: Prediction, trials: Observations, edges: np.ndarray, cuts: list[Cut]
-) -> Iterator[tuple[str, dict[str, object]]]:
+def _rows(prediction: Prediction, trials: Observations, edges: np.ndarray, cuts: list[Cut]) -> _Rows:
     yield from _wager_rows(prediction, trials.take(trials.of(Wager)))
     trials = trials.take(~trials.of(Wager))
     for coherence, cell in _bins(trials, trials.coherence, 17):
@@ -112,7 +107,7 @@ def _rows(
                 yield name, {"coherence": strength} | row
 
 
-def _wager_rows(prediction: Prediction, trials: Observations) -> Iterator[tuple[str, dict[str, object]]]:
+def _wager_rows(prediction: Prediction, trials: Observations) -> _Rows:
     for strength, cell in _bins(trials, np.abs(trials.coherence), 9):
         for duration, part in _bins(cell, cell.time, 6):
             place = {"coherence": strength, "duration": duration}
@@ -155,9 +150,7 @@ def _upper(prediction: Prediction, trials: Observations, cuts: list[Cut]) -> np.
     return out
 
 
-def _rt_rows(
-    prediction: Prediction, trials: Observations, edges: np.ndarray, cuts: list[Cut]
-) -> Iterator[tuple[str, dict[str, object]]]:
+def _rt_rows(prediction: Prediction, trials: Observations, edges: np.ndarray, cuts: list[Cut]) -> _Rows:
     coherence, counts = np.unique(_coherences(trials), return_counts=True)
     grid = np.linspace(0, min(4 * edges[-1], 100), 3000)
     low, high = np.median(windows(cuts, trials), axis=1)
@@ -172,10 +165,8 @@ def _rt_rows(
             continue
         heights = np.histogram(rts, edges)[0] / len(trials), np.diff(np.interp(edges, grid, cdf))
         for left, right, seen, expected in zip(edges, edges[1:], *heights / np.diff(edges), strict=False):
-            yield (
-                "histograms",
-                {"correct": correct, "left": left, "right": right, "data": seen, "model": expected},
-            )
+            cell = {"correct": correct, "left": left, "right": right}
+            yield "histograms", cell | {"data": seen, "model": expected}
         if len(rts) < 2 or cdf[-1] < 1e-6:
             continue
         cell = {"correct": correct, "n": len(rts)}

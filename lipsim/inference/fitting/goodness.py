@@ -80,11 +80,8 @@ def goodness(peak: Peak) -> Goodness:
 def _cells(trials: Observations) -> Iterator[np.ndarray]:
     """The rows of trials that are alike in all that the experimenter sets."""
     kind = np.where(trials.timed, -1, trials.kind)
-    for rows in (
-        pd.DataFrame({"condition": trials.condition, "kind": kind})
-        .groupby(["condition", "kind"])
-        .indices.values()
-    ):
+    design = pd.DataFrame({"condition": trials.condition, "kind": kind})
+    for rows in design.groupby(list(design)).indices.values():
         own = trials.take(rows)
         most = int(np.clip(len(rows) // (2 * _PER_BIN), 2, 13))
         duration = quantile_bins(np.where(own.timed, 0, own.time), int(np.clip(len(rows) // 400, 1, 5)))

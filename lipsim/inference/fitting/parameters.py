@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from lipsim._numerics.space import Parameter
+from lipsim._numerics.space import Parameter, Scale
 from lipsim._support.messages import suggest
 from lipsim.model import Model
 from lipsim.theory.belief.observer import PRIOR_MECHANISMS
@@ -67,8 +67,6 @@ def searched(model: Model, names: Sequence[str], limits: Limits) -> list[Paramet
         high = min(high, allowed.high)
         if not low < high:
             raise ValueError(f"The limits of {name} leave it no room; give (low, high), or drop it from free")
-        if allowed.open_low:
-            parameters.append(Parameter(name, low, high, hints.unit, "log"))
-        else:
-            parameters.append(Parameter(name, low, high, hints.unit, "square" if hints.spread else "linear"))
+        scale: Scale = "log" if allowed.open_low else "square" if hints.spread else "linear"
+        parameters.append(Parameter(name, low, high, hints.unit, scale))
     return parameters

@@ -23,9 +23,7 @@ from .starting import Guesses
 RESOLUTIONS = (0.6, 1.2, 2.4, 4.8, 9.6)
 """The solver's grids, from the one that is searched to the finest."""
 
-_ABSORBING = (
-    0.05  # A larger share of outliers may stand in for a missing term, and hide what that would gain.
-)
+_ABSORBING = 0.05  # A larger share of outliers may stand in for a missing term, and hide its gain.
 _NEAR = 6.0  # A start this close to the best log likelihood may still pass it.
 
 

@@ -1,6 +1,5 @@
 """`recover`: how well an experiment of a given size pins down a model's parameters."""
 
-import numbers
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -9,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.estimates import Z95
+from lipsim._support.checks import whole
 from lipsim._support.jobs import ExecutorLike, run_all
 from lipsim._support.messages import plural
 from lipsim._support.seeds import derive_seed, resolve_seed
@@ -17,7 +18,7 @@ from lipsim.model import Model
 from lipsim.simulation import simulate
 
 from .maximum_likelihood import fit
-from .parameters import expand
+from .parameters import Free, expand
 from .results import behaviour_only
 
 
@@ -57,7 +58,7 @@ class Recovery(Result):
         if not 0 < precision < 1:
             raise ValueError(f"precision is a fraction of the true value, such as 0.1, not {precision!r}")
         table = self.to_frame().query("trials == trials.max()")
-        needed = np.ceil(table["trials"] * (1.96 * table["rmse"] / (precision * table["true"])) ** 2)
+        needed = np.ceil(table["trials"] * (Z95 * table["rmse"] / (precision * table["true"])) ** 2)
         needed = needed.mask(np.isinf(table["se"]) | (table["true"] == 0), np.inf)
         return dict(zip(table["parameter"], needed.tolist(), strict=True))
 
@@ -70,7 +71,7 @@ class Recovery(Result):
 def recover(
     model: Model,
     trials: int | Sequence[int] | pd.DataFrame = 1000,
-    free: Sequence[str] | str | None = None,
+    free: Free = None,
     repeats: int = 100,
     seed: int | None = None,
     *,
@@ -91,8 +92,7 @@ def recover(
     """
     if not isinstance(model, Model):
         raise ValueError(f"recover takes a Model, not {type(model).__name__}; for a fit, pass fit.model")
-    if not isinstance(repeats, numbers.Integral) or not 2 <= repeats <= 1e6:
-        raise ValueError(f"repeats must be a whole number from 2 to a million, not {repeats!r}")
+    whole("repeats", repeats, 10**6, fewest=2)
     if "by" in options:
         raise ValueError("recover refits one model; drop `by`, or make the parameters depend on it with By")
     designs = [trials] if isinstance(trials, pd.DataFrame) else list(dict.fromkeys(np.ravel(trials).tolist()))
@@ -105,18 +105,12 @@ def recover(
     return Recovery(pd.concat(run_all(work, jobs, executor, "Refitting", None), ignore_index=True), seed)
 
 
-def _repeat(
-    model: Model, options: dict[str, Any], dt: float, seed: int, job: tuple[Any, int]
-) -> pd.DataFrame:
+def _repeat(model: Model, options: dict[str, Any], dt: float, seed: int, job: tuple) -> pd.DataFrame:
     design, repeat = job
     size = len(design) if isinstance(design, pd.DataFrame) else design
     own_seed = derive_seed(seed, size, repeat)
-    result = fit(
-        model,
-        simulate(model, design, seed=own_seed, dt=dt, threads=1, progress=False),
-        seed=own_seed,
-        **options,
-    )
+    rec = simulate(model, design, seed=own_seed, dt=dt, threads=1, progress=False)
+    result = fit(model, rec, seed=own_seed, **options)
     table = result.to_frame()
     truth = table["parameter"].map(model.parameters())
     return table.assign(true=truth, trials=size, repeat=repeat, flagged=bool(result.problems))

@@ -86,14 +86,10 @@ def spreads_and_biases(problem: Problem) -> list[Addition]:
     shapes = dict(zip(_SPREADS, ("Gaussian", "uniform"), strict=True))
     spreads = []
     for key in present or _SPREADS:
-        spreads += freeing(
-            problem, key, f"a {shapes[key]} spread of non-decision time", "cut below", *_COLLAPSES
-        )
-    return [
-        *spreads,
-        *found,
-        *freeing(problem, "decision.start", "a bias in the starting point", "decision.drift_bias"),
-    ]
+        meaning = f"a {shapes[key]} spread of non-decision time"
+        spreads += freeing(problem, key, meaning, "cut below", *_COLLAPSES)
+    start = freeing(problem, "decision.start", "a bias in the starting point", "decision.drift_bias")
+    return spreads + found + start
 
 
 def _with_outliers(extra: Outliers, problem: Problem) -> Problem:
@@ -105,20 +101,17 @@ def further_outliers(problem: Problem) -> list[Addition]:
     """Outliers of other kinds than an RT at any time."""
     trials = problem.trials
     rts = trials.time[trials.of(Response)]
-    kinds = []
+    kinds = {}
     if not len(rts):
-        kinds.append((replace(problem.outliers[0], share=0.01, fitted=True), "random choices"))
+        kinds["random choices"] = replace(problem.outliers[0], share=0.01, fitted=True)
     elif trials.timed.all() and (end := float(np.quantile(rts, 0.25)) * 0.6) > rts.min():
-        kinds.append((Outliers(0.005, 0, end, True, "fast guesses"), f"guesses faster than {end:.2f} s"))
+        kinds[f"guesses faster than {end:.2f} s"] = Outliers(0.005, 0, end, True, "fast guesses")
     if trials.of(Timeout).any() and trials.timed.all():
-        kinds.append(
-            (Outliers(0.005, *_NEVER, True, "missed trials"), "timeouts with no decision behind them")
-        )
+        kinds["timeouts with no decision behind them"] = Outliers(0.005, *_NEVER, True, "missed trials")
+    cost = _bic_cost(problem)
     return [
-        Addition(
-            extra.name, meaning, partial(_with_outliers, extra), _bic_cost(problem), {extra.name: extra.share}
-        )
-        for extra, meaning in kinds
+        Addition(extra.name, meaning, partial(_with_outliers, extra), cost, {extra.name: extra.share})
+        for meaning, extra in kinds.items()
     ]
 
 

@@ -46,9 +46,7 @@ def _task(rec: Recording, by: str | None) -> Dots:
     table = rec.trials.reindex(columns=["coherence", "rt", "duration", "stim_on", "stim_off", "outcome"])
     coherences = table["coherence"].abs().dropna()
     if coherences.empty:
-        raise ValueError(
-            "A fit needs the trial column 'coherence'; add it, or rename the column that holds it"
-        )
+        raise ValueError("A fit needs the trial column 'coherence'; add it, or rename the one that holds it")
     if coherences.nunique() > 20:
         coherences = coherences.quantile((np.arange(8) + 0.5) / 8)
     durations = table["duration"].fillna(table["stim_off"] - table["stim_on"])
@@ -85,11 +83,7 @@ class Guesses:
         self._wagers = trials.of(Wager).any()
         self._rts = np.sort(trials.time[trials.of(Response)])
         self._conditions = [
-            (
-                slots(model, free, trials.conditions[index]),
-                _Flat(trials.take(trials.condition == index), robust),
-            )
-            for index in np.flatnonzero(np.bincount(trials.condition))
+            (slots(model, free, levels), _Flat(trials.take(rows), robust)) for levels, rows in trials.split()
         ]
 
     def values(self, delay: float | None = None, sd: float | None = None, accuracy: float = 1) -> np.ndarray:
@@ -113,9 +107,8 @@ class Guesses:
             yield self.values(accuracy=2.5), None
         if len(self._rts):  # Errors may be decisions, or outliers.
             yield self.values(0.7 * self._rts[len(self._rts) // 25], accuracy=4), 0.15
-        if (
-            len(self._rts) and (self.values(sd=1) != self.values()).any()
-        ):  # RTs may vary with either of their parts.
+        # RTs may vary with either of their parts.
+        if len(self._rts) and (self.values(sd=1) != self.values()).any():
             early, third, late = np.quantile(self._rts, [0.25, 0.35, 0.75])
             yield self.values(third, (late - early) / 2), None
 

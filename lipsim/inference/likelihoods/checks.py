@@ -6,14 +6,14 @@ import pandas as pd
 from lipsim._support.messages import plural
 from lipsim.model import Model
 from lipsim.recording import LooksWrong, Recording
-from lipsim.recording.trials import looks_unsigned
+from lipsim.recording.trials import LONG_DECISION, looks_unsigned
 
 _LAG = 0.05  # Seconds by which a display may run on after the response, or stop before it.
 _EVIDENCE = ("pulses", "evidence", "clicks", "shapes")
 
 
-def require_columns(trials: pd.DataFrame) -> None:
-    for name in ("coherence", "choice"):
+def require_columns(trials: pd.DataFrame, *names: str) -> None:
+    for name in names:
         if name not in trials:
             raise ValueError(
                 f"A fit needs the trial column {name!r}; add it, or rename the column that holds it"
@@ -54,6 +54,7 @@ def check_deadline(deadline: float | None, rts: np.ndarray, timeouts: int) -> No
     slowest = np.sort(rts[~np.isnan(rts)])
     if len(slowest) < 50:
         return
+    # The gap to the deadline is far wider than those among the ten slowest RTs.
     if timeouts >= 10 and deadline and deadline - slowest[-1] > 0.05 + 20 * np.ptp(slowest[-10:]):
         raise ValueError(
             f"RTs stop abruptly at {slowest[-1]:g} s with {plural(timeouts, 'timeout')}, but the deadline is "
@@ -61,6 +62,7 @@ def check_deadline(deadline: float | None, rts: np.ndarray, timeouts: int) -> No
         )
     ties = np.unique(slowest[len(slowest) // 2 :], return_counts=True)[1]
     far_out = len(ties) > 1 and slowest[-1] > 3 * slowest[-1 - ties[-1]]  # Such codes count as outliers.
+    # Rounded RTs tie too, but the longest then has no more ties than the five below it.
     if len(ties) > 5 and ties[-1] > 4 + 3 * ties[-6:-1].max() and not far_out:
         raise ValueError(
             f"{ties[-1]} trials share the longest RT, {slowest[-1]:g} s, as if they had timed out; give them "
@@ -98,7 +100,7 @@ def check_coding(
         remedy = "recode 1/2 or −1/1 as 0 and 1, or select the trials with two targets"
         raise LooksWrong("choice", f"A diffusion makes choice 0 or 1, but the choices are {found}", remedy)
     time = time[~np.isnan(time)]
-    if (time > 30).sum() > len(time) / 2:
+    if (time > LONG_DECISION).sum() > len(time) / 2:
         problem = f"The median RT or duration is {np.median(time):g}, which looks like milliseconds"
         raise LooksWrong("time", problem, "give times in seconds")
     if (largest := np.abs(coherence).max(initial=0)) > 1:
@@ -111,7 +113,7 @@ def check_coding(
         )
         raise LooksWrong("coherence", problem, "make it negative where the motion favours choice 0")
     votes = np.sign(coherence) * (2 * choice - 1)
-    if signed and votes.sum() < -4 * np.sqrt(np.abs(votes).sum()):
+    if signed and votes.sum() < -4 * np.sqrt(np.abs(votes).sum()):  # Four standard errors below chance.
         problem = "The choices look reversed, as positive coherence must favour choice 1"
         raise LooksWrong("choice", problem, "swap the choices 0 and 1, or the sign of coherence")
 

@@ -1,7 +1,7 @@
 """RTs that were cut off, by a deadline or when the data were cleaned."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -38,13 +38,17 @@ class Cut:
         covered = matches[trials.condition] & trials.timed & passed
         return covered if self.strength is None else covered & (np.abs(trials.coherence) == self.strength)
 
+    def beyond(self, trials: Observations) -> int:
+        """How many of the trials that it applies to have RTs that it should have removed."""
+        uncut = replace(self, time=np.inf if self.above else 0)
+        return uncut.covers(trials).sum() - self.covers(trials).sum()
+
     def __str__(self) -> str:
         where = [f"{column} {level}" for column, level in self.levels.items()]
         if self.strength is not None:
             where.append(f"{100 * self.strength:g}% coherence")
-        return f"{'above' if self.above else 'below'} {self.time:.3g} s" + f" ({', '.join(where)})" * bool(
-            where
-        )
+        place = f" ({', '.join(where)})" if where else ""
+        return f"{'above' if self.above else 'below'} {self.time:.3g} s{place}"
 
 
 def windows(cuts: Sequence[Cut], trials: Observations) -> tuple[np.ndarray, np.ndarray]:
@@ -66,22 +70,21 @@ def suspected_cuts(trials: Observations) -> dict[str, tuple[Cut, ...]]:
     so many standard deviations leaves.
     """
     found: dict[str, list[Cut]] = {"below": [], "above": [], "by strength": []}
-    responses = trials.of(Response)
-    for index, levels in enumerate(trials.conditions):
-        own = trials.condition == index
-        order = np.argsort(trials.time[own & responses])
-        rts = trials.time[own & responses][order]
+    for levels, rows in trials.split():
+        own = trials.take(rows)
+        responses = own.take(own.of(Response))
+        rts = np.sort(responses.time)
         if len(rts) < _FEWEST:
             continue
         time, span = _edge(rts)
         if span < _ABRUPT_ONSET and time > 0.05:
             found["below"].append(Cut(time, False, levels))
-        if trials.of(Timeout)[own].any():  # Slow trials were kept.
+        if own.of(Timeout).any():  # Slow trials were kept.
             continue
         time, span = _edge(-rts[::-1])
         if span < _ABRUPT:
             found["above"].append(Cut(-time, True, levels))
-        strength = np.abs(trials.coherence[own & responses][order])
+        strength = np.abs(responses.coherence[np.argsort(responses.time)])
         distinct, sizes = np.unique(strength, return_counts=True)
         if 1 < len(distinct) <= _MOST_STRENGTHS and sizes.min() >= _FEWEST:
             edges = {value: _edge(-rts[strength == value][::-1]) for value in distinct.tolist()}
@@ -94,14 +97,11 @@ def suspected_cuts(trials: Observations) -> dict[str, tuple[Cut, ...]]:
 
 def _edge(ascending: np.ndarray) -> tuple[float, float]:
     """Where these times begin, and the share of the way to the 60th that the first few span."""
-    near = ascending[:64]
-    gaps = np.diff(near[:14])
-    # Up to two strays may lie outside a cut.
+    gaps = np.diff(ascending[:14])
+    # Up to two strays may lie outside a cut, each behind a gap far wider than the next dozen.
     strays = max((count for count in (1, 2) if gaps[count - 1] > 25 * gaps[count:].mean() > 0), default=0)
     near = ascending[strays:][: min(60, len(ascending) // 2)]
-    if (
-        near[-1] == near[0] or near[_NEAREST] == near[0]
-    ):  # Rounded to a clock's ticks, and piled on the first.
+    if near[0] in (near[-1], near[_NEAREST]):  # Rounded to a clock's ticks, and piled on the first.
         following = ascending[np.searchsorted(ascending, near[0], "right") :]
         return float(near[0] - (following[0] - near[0]) / 2 if len(following) else near[0]), 0.0
     # The cut lies about one gap beyond the last RT that passed it.

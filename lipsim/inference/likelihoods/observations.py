@@ -44,6 +44,11 @@ class Observations:
     def take(self, index: np.ndarray) -> Self:
         return replace(self, **{field.name: getattr(self, field.name)[index] for field in fields(self)[1:]})
 
+    def split(self) -> list[tuple[Levels, np.ndarray]]:
+        """Each condition that has trials, with their positions."""
+        used = np.flatnonzero(np.bincount(self.condition))
+        return [(self.conditions[index], np.flatnonzero(self.condition == index)) for index in used]
+
     def of(self, term: type[Term]) -> np.ndarray:
         """Which trials are of this kind."""
         return self.kind == kind_of(term)
@@ -64,7 +69,7 @@ class Observations:
 
 def observe(model: Model, trials: pd.DataFrame) -> Observations:
     """The trials that some term can score. `row` holds their positions in the table."""
-    checks.require_columns(trials)
+    checks.require_columns(trials, "coherence", "choice")
     coherence, choice, rt, prior, duration = (
         _column(trials, name) for name in ("coherence", "choice", "rt", "prior", "duration")
     )

@@ -30,9 +30,7 @@ class Probabilities:
     def __init__(self, model: Model, names: Sequence[str], trials: Observations, resolution: float) -> None:
         self._size = len(trials)
         self._conditions = []
-        for index in np.flatnonzero(np.bincount(trials.condition)):
-            rows = np.flatnonzero(trials.condition == index)
-            levels = trials.conditions[index]
+        for levels, rows in trials.split():
             own = slots(model, names, levels)
             self._conditions.append((rows, _Alike(model.at(levels), own, trials.take(rows), resolution)))
 

@@ -7,12 +7,14 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from lipsim._support.checks import whole
 from lipsim._support.files import PathLike
 from lipsim._support.jobs import ExecutorLike, finish_jobs
 from lipsim._support.messages import plural
@@ -125,17 +127,10 @@ class _Runner:
         run, changes = job
         # A recording left by an interrupted run is this same one, so it may be replaced.
         out = self.recordings / f"{run}.h5" if self.recordings else None
-        options: dict[str, Any] = {
-            "dt": self.dt,
-            "out": out,
-            "overwrite": True,
-            "threads": 1,
-            "progress": False,
-        }
+        model = self.model.replace(changes)
+        run_model = partial(simulate, dt=self.dt, out=out, overwrite=True, threads=1, progress=False)
         try:
-            rec = simulate(
-                self.model.replace(changes), self.trials, seed=derive_seed(self.seed, run), **options
-            )
+            rec = run_model(model, self.trials, seed=derive_seed(self.seed, run))
         except ValueError as refusal:
             return pd.DataFrame({"problem": [str(refusal)]})
         try:
@@ -145,9 +140,7 @@ class _Runner:
         if isinstance(found, Result):
             return found.to_frame()
         if isinstance(found, pd.DataFrame):
-            names = [
-                "_".join(map(str, filter(None, name))) if isinstance(name, tuple) else name for name in found
-            ]
+            names = ["_".join(map(str, filter(None, n))) if isinstance(n, tuple) else n for n in found]
             return found.set_axis(names, axis=1).reset_index(drop=not any(found.index.names))
         return pd.DataFrame([dict(found) if isinstance(found, Mapping | pd.Series) else {"value": found}])
 
@@ -167,23 +160,17 @@ def _design(
     for name, values in grid.items():
         if not isinstance(values, list | tuple | range | np.ndarray | pd.Series) or not len(values):
             raise ValueError(f"The grid needs a list of values for {name}, not {values!r}")
-    sizes = [1 if points is None else points, repeats, *map(len, grid.values())]
-    if (
-        not all(isinstance(size, numbers.Integral) and size > 0 for size in sizes)
-        or math.prod(sizes) > MOST_RUNS
-    ):
-        raise ValueError(
-            f"points and repeats must be whole and positive, with at most {MOST_RUNS:,} runs in all"
-        )
-    drawn = {name: _draw(name, law, sizes[0], seed) for name, law in sample.items()}
+    points = 1 if points is None else whole("points", points, MOST_RUNS)
+    if points * whole("repeats", repeats, MOST_RUNS) * math.prod(map(len, grid.values())) > MOST_RUNS:
+        raise ValueError(f"A sweep has at most {MOST_RUNS:,} runs in all; use fewer points or repeats")
+    drawn = {name: _draw(name, law, points, seed) for name, law in sample.items()}
     axes = [
-        [value.item() if isinstance(value, np.generic) else value for value in values]
-        for values in grid.values()
+        [each.item() if isinstance(each, np.generic) else each for each in axis] for axis in grid.values()
     ]
     return [
         dict(zip(grid, corner, strict=True)) | {name: values[point] for name, values in drawn.items()}
         for corner in itertools.product(*axes)
-        for point in range(sizes[0])
+        for point in range(points)
         for _ in range(repeats)
     ]
 
@@ -206,16 +193,14 @@ def _tidy(tables: list[pd.DataFrame], design: list[dict[str, Any]], repeats: int
             f"Refused {plural(len(refused), 'run')}; see the column `problem`: {refused[0]}", stacklevel=3
         )
     runs = pd.DataFrame(design).rename_axis("run").reset_index()
-    runs["repeat"], runs["seed"] = runs["run"] % repeats, [str(derive_seed(seed, run)) for run in runs["run"]]
+    runs["repeat"] = runs["run"] % repeats
+    runs["seed"] = [str(derive_seed(seed, run)) for run in runs["run"]]
     summaries = pd.concat(tables, ignore_index=True)
     if clash := set(runs) & set(summaries):
         raise ValueError(
             f"The summary has a column {clash.pop()!r}, which the sweep's table needs; rename it"
         )
-    table = (
-        runs.take(np.repeat(runs["run"], [len(table) for table in tables]))
-        .reset_index(drop=True)
-        .join(summaries)
-    )
+    run_of_row = np.repeat(runs["run"], [len(table) for table in tables])
+    table = runs.take(run_of_row).reset_index(drop=True).join(summaries)
     table.attrs["seed"] = str(seed)
     return table

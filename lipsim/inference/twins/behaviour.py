@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.jit import kernel
+from lipsim._support.seeds import new_seed
 from lipsim.analysis.core.grouping import group_rows
 from lipsim.analysis.core.needs import NotApplicable, column_list, require
 from lipsim.model import LIP, ExponentialBound, LinearBound, Model
@@ -27,17 +28,14 @@ STEP = 0.01
 """Twins' rates are averaged over steps this long."""
 
 FEWEST_TRIALS = 50
-_SUBSTEPS = 5
+_SUBSTEPS = 5  # Of the walk, in each STEP.
 _DT = 0.002
-_FREE = [
-    "evidence.k",
-    *(f"decision.{name}" for name in ("bound", "drift_bias", "non_decision", "non_decision_range")),
-]
-_FEWEST_PATHS = 8192
-_NEIGHBOURS = 12
-_QUANTILES = 16
-_SHARES = 101
-_MEAN_DRAWS = 8
+_FREE = ["bound", "drift_bias", "non_decision", "non_decision_range"]  # Besides k and the prior's.
+_FEWEST_PATHS = 8192  # In a bank, so that each decision time has paths within a few milliseconds of it.
+_NEIGHBOURS = 12  # A trial draws from this many paths on each side of its decision time.
+_QUANTILES = 16  # Of a trial's non-decision time.
+_SHARES = 101  # Points in a decision at which paths are averaged.
+_MEAN_DRAWS = 8  # Decision times over which a trial's expected signal is averaged.
 _FEWEST_OF_A_CHOICE = 50
 
 
@@ -77,11 +75,9 @@ def behaviour_groups(trials: pd.DataFrame, by: str | Sequence[str] | None) -> tu
             break
     else:
         labels = groups.table.iloc[sizes.argmin()].to_dict()
-        raise NotApplicable(
-            f"A twin needs {FEWEST_TRIALS} choices with an RT, and {labels or 'the recording'} has "
-            f"{sizes.min():.0f}"
-            + ("; select other trials, or pool them with by=[] (--pool)" if labels else "")
-        )
+        found = f"{labels or 'the recording'} has {sizes.min():.0f}"
+        remedy = "; select other trials, or pool them with by=[] (--pool)" if labels else ""
+        raise NotApplicable(f"A twin needs {FEWEST_TRIALS} choices with an RT, and {found}{remedy}")
     return groups.index, groups.table
 
 
@@ -98,15 +94,10 @@ def fit_behaviour(trials: pd.DataFrame, latency: float = 0.1) -> Fit:
     if levels == {0.5}:
         biases = []
         start = start.replace({"decision.prior_growth": 0})
+    free = ["evidence.k", *(f"decision.{name}" for name in _FREE + biases)]
+    limits = {"decision.non_decision": (latency, 100)}
     fits = [
-        fit(
-            start.replace({"decision.bound": bound}),
-            rec,
-            [*_FREE, *(f"decision.{name}" for name in biases)],
-            outliers=0.02,
-            pool=True,
-            limits={"decision.non_decision": (latency, 100)},
-        )
+        fit(start.replace({"decision.bound": bound}), rec, free, outliers=0.02, pool=True, limits=limits)
         for bound in (ExponentialBound(1.2, 1.0), LinearBound(1.2, 0.6))
     ]
     return max(fits, key=lambda each: each.log_likelihood)
@@ -173,7 +164,8 @@ class DecisionTimes:
         self.non_decision, self.spread = np.array(
             [(model.decision.non_decision, model.decision.non_decision_range) for model in self.models]
         ).T
-        # A fit on a limit has no standard error, and none allows for the wrong shape of bound.
+        # A fit on a limit has no standard error, and none allows for the wrong shape of bound, so 0.5 s/√n
+        # is added. Beyond 80 ms, drawn non-decision times would leave the fastest trials no decision.
         stated = np.nan_to_num([each.errors["decision.non_decision"] for each in fits], posinf=0)
         self.error = np.minimum(np.hypot(stated, 0.5 / np.sqrt([each.n for each in fits])), 0.08)
         self._places = np.empty((len(trials), _QUANTILES), np.float32)
@@ -295,7 +287,3 @@ class PathBank:
             total += means.take(_SHARES * self._nearest(time)[:, None] + share, axis=1)
         total[0] *= 2 * self._decisions.choice[:, None] - 1
         return total * (times > 0) / _MEAN_DRAWS
-
-
-def new_seed(random: np.random.Generator) -> int:
-    return int(random.integers(2**63))

@@ -20,9 +20,9 @@ from lipsim.recording import Recording, Spikes
 from .neurons import Trains
 
 _WIDTH = 0.04
-_MOST_BINS = 40
-_TRIALS_A_REGRESSOR = 3
-_FEWEST_PRODUCTS = 40
+_MOST_BINS = 40  # In nine trials of ten. Slower tasks get wider bins.
+_TRIALS_A_REGRESSOR = 3  # With fewer, a unit's regression would take up its variance too.
+_FEWEST_PRODUCTS = 40  # The mean of fewer is too far from Gaussian.
 _LAGS = ["variance", *(f"covariance at lag {lag}" for lag in ("1", "2", "3-4", "5-7"))]
 _LAG_CLASS = np.array([0, 1, 2, 3, 3, 4, 4, 4])
 _PHASES = ["0-25%", "25-55%", "55-80%", "80-100%"]
@@ -80,19 +80,11 @@ class Moments:
         time = times[trial, column]
         side = self._sides[self._train]
         ending = [(column >= bins - last) * (side == each) for last in (1, 2, 4) for each in (1, -1)]
-        bends = [np.maximum(knot - time, 0) for knot in (0.15, 0.3, 0.08, 0.6)]
+        bends = [np.maximum(knot - time, 0) for knot in (0.15, 0.3, 0.08, 0.6)]  # For the dip and the ramp.
         repeats = np.bincount(trains.unit, binning.valid.any(axis=1), self._units)[self._unit]
-        regressors = [
-            np.ones(len(time)),
-            signal + collapse,
-            time,
-            bends[0],
-            *ending[:2],
-            side,
-            *bends[1:],
-            *ending[2:],
-            side * time,
-        ]
+        # In order of importance, as a unit with few trials gets only the first few.
+        regressors = [np.ones(len(time)), signal + collapse, time, bends[0], *ending[:2], side]
+        regressors += [*bends[1:], *ending[2:], side * time]
         self._basis = self._orthonormal(regressors, repeats)
         self._contrast = self._orthonormal([np.ones(len(time)), time, signal], np.inf)[:, 2]
         self._signal = self._by_unit(self._contrast * signal).round(6)
@@ -204,7 +196,7 @@ class Moments:
         """The direction in which the moments move when steady noise of this time constant is added to rates."""
         kept = np.exp(-self.width / time_constant)
         total = np.zeros(len(self._kept))
-        for _ in range(-(-20_000 // len(self._ends))):
+        for _ in range(-(-20_000 // len(self._ends))):  # Enough trains to settle the direction.
             noise = random.standard_normal((self._binning.bins, len(self._ends)))
             for step in range(1, len(noise)):
                 noise[step] = kept * noise[step - 1] + np.sqrt(1 - kept**2) * noise[step]

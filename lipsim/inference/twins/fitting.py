@@ -23,9 +23,9 @@ from .neurons import EARLIEST, Population, Trains, fire, refit_courses
 MECHANISMS = ("diffusion", *built_in())
 _LATENCIES = np.arange(4, 36)  # In steps.
 _MEAN_TOLERANCE = 0.02  # No fitted bound has just the true shape, so mean rates may miss by this share.
-_LEAST_RATE = 0.1
+_LEAST_RATE = 0.1  # Spikes/s, so that a silent unit still has a scale.
 _PHI_RANGE = (0.05, 5.0)
-_ENDING_STEPS = 110
+_ENDING_STEPS = 110  # From 0.1 s before the saccade to 1 s after it.
 
 
 class UnitFit(NamedTuple):
@@ -37,12 +37,8 @@ class UnitFit(NamedTuple):
     def columns(self) -> dict[str, np.ndarray]:
         """Each unit's parameters, for a table."""
         units = self.population
-        return {
-            "baseline": units.baseline,
-            "gain": units.gain,
-            "phi": units.phi,
-            "offset_sd": np.sqrt(units.offset_variance),
-        }
+        offset_sd = np.sqrt(units.offset_variance)
+        return {"baseline": units.baseline, "gain": units.gain, "phi": units.phi, "offset_sd": offset_sd}
 
 
 def rival(mechanism: str | Mechanism, noise_time: float = 0.02) -> LIP:
@@ -137,12 +133,8 @@ class Study:
         self, population: Population, bank: PathBank, random: np.random.Generator, twins: int
     ) -> UnitFit:
         """One step of indirect inference, which also allows for the floor at zero and the rival's own variance."""
-        simulated = np.array(
-            [
-                self.moments.of_units(self.twin_counts(population, bank.draw(random), random))
-                for _ in range(twins)
-            ]
-        )
+        counts = (self.twin_counts(population, bank.draw(random), random) for _ in range(twins))
+        simulated = np.array([self.moments.of_units(each) for each in counts])
         misses = (self._measured - simulated) / self.scales
         mean = self.moments.width * np.maximum(np.nan_to_num(self._measured[0]), _LEAST_RATE)
         rise = np.diff(renewal_variance(mean, np.outer([0.9, 1.1], population.phi)), axis=0)[0]
@@ -178,7 +170,7 @@ class Study:
         # A longer decision would need a higher bound, and so a lower gain, to reach the same rates.
         shift = deviates[7] * self.decisions.error[self.decisions.group].mean()
         values[1] *= np.exp(shift / (2 * max(np.mean(self.decisions.rt - self.latency), 0.1)))
-        values[1:] *= np.exp(deviates[:3] * [0.05, 0.1, 0.2])[:, None]
+        values[1:] *= np.exp(deviates[:3] * [0.05, 0.1, 0.2])[:, None]  # For the gain, φ and the offset.
         values[1:] += (deviates[3:6] * [1.2 * gain, 3 * phi, 3 * offset])[:, None] * self.scales[1:]
         # Rates time the end of the decision against the saccade, so the latency moves with the non-decision time.
         latency = max(self.latency + shift + self.latency_error * deviates[6], 0.0)
@@ -224,7 +216,7 @@ def _latency(
 
     scale = np.sqrt(level[trains.unit, None])
     residuals = centred(np.hstack([early.values, late.values])) / scale
-    # One grid of steps for each alignment serves every latency.
+    # One grid of steps for each alignment serves every latency: the windows above, less up to 0.35 s.
     after = STEP * np.arange(-35, 45)
     before = STEP * np.arange(-65, 0)
     signal = bank.expected(np.hstack([np.tile(after, (len(rt), 1)), rt[:, None] + before]), random)[0]

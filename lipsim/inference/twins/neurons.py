@@ -7,19 +7,20 @@ from typing import NamedTuple
 import numpy as np
 
 from lipsim._support.jit import kernel
+from lipsim._support.seeds import new_seed
 from lipsim.recording import Recording, Spikes, to_microseconds
 from lipsim.recording.ragged import SpikeBlock, split_rows
 from lipsim.simulation.noise import make_key
 from lipsim.simulation.spikes.lip import compiled_rate
 from lipsim.simulation.spikes.renewal import Sources, path_steps, renewal_spikes
 
-from .behaviour import STEP, Paths, new_seed
+from .behaviour import STEP, Paths
 
 EARLIEST = 2.0
 BEFORE_SACCADE = 0.1
 """How long before the stimulus and before the saccade the two time courses begin."""
 
-_FALL = 0.06
+_FALL = 0.06  # The time constant with which rates fade after the saccade.
 _BLOCK_STEPS = 1 << 20
 
 
@@ -60,18 +61,12 @@ class Trains(NamedTuple):
         trial = rec.spikes.trial
         unit = rec.spikes.unit
         area, areas = rec.units["area"].factorize(use_na_sentinel=False)
-        start = table["start"]
         stop = table["stop"]
-        times = [start, stop, table["stim_on"].fillna(stop), table["response"].fillna(stop + 1)]
+        times = [table["start"], stop, table["stim_on"].fillna(stop), table["response"].fillna(stop + 1)]
         chosen = table["choice"].to_numpy()[trial] == pool[unit]
-        return cls(
-            trial,
-            unit,
-            pool[unit],
-            chosen.astype(np.int64),
-            group[trial] * len(areas) + area[unit],
-            *(to_microseconds(each.to_numpy()[trial]).astype(np.int64) for each in times),
-        )
+        kind = group[trial] * len(areas) + area[unit]
+        clock = (to_microseconds(each.to_numpy()[trial]) for each in times)
+        return cls(trial, unit, pool[unit], chosen.astype(np.int64), kind, *clock)
 
     def blocks(self) -> Iterator[tuple[slice, "Trains", np.ndarray]]:
         """A few trains at a time: their rows, themselves, and each one's number of steps."""
@@ -136,12 +131,11 @@ def fire(population: Population, trains: Trains, paths: Paths, random: np.random
     """Spikes for these trains, when each trial shows its path."""
     key = make_key(new_seed(random))
     offsets = draw_offsets(paths, random)
-    return Spikes.join(
-        [
-            fire_block(key, block, steps, rates(population, block, steps, paths, offsets), population.phi)
-            for _, block, steps in trains.blocks()
-        ]
-    )
+    blocks = [
+        fire_block(key, block, steps, rates(population, block, steps, paths, offsets), population.phi)
+        for _, block, steps in trains.blocks()
+    ]
+    return Spikes.join(blocks)
 
 
 def fire_block(
@@ -149,16 +143,9 @@ def fire_block(
 ) -> SpikeBlock:
     """Renewal spikes from these trains' own rates, with each unit's φ."""
     zeros = np.zeros(len(steps), np.int64)
-    sources = Sources(
-        zeros + trains.trial,
-        zeros + trains.unit,
-        steps.cumsum() - steps,
-        trains.start,
-        trains.stop,
-        phi[trains.unit],
-        zeros,
-        zeros + 1,
-    )
+    labels = zeros + trains.trial, zeros + trains.unit
+    begin = steps.cumsum() - steps
+    sources = Sources(*labels, begin, trains.start, trains.stop, phi[trains.unit], zeros, zeros + 1)
     spikes = renewal_spikes(key, values, STEP, sources, np.ones(1), STEP * float(values.sum()))
     return SpikeBlock(trains.trial, trains.unit, *spikes)
 
@@ -185,10 +172,8 @@ def refit_courses(
             times = spikes.read(rows)
             count = spikes.count[rows]
             within = (times - np.repeat(block.start, count)) // round(STEP * 1e6)
-            fired = np.bincount(
-                np.repeat(begin, count) + np.minimum(within, np.repeat(steps - 1, count)),
-                minlength=steps.sum(),
-            )
+            step = np.repeat(begin, count) + np.minimum(within, np.repeat(steps - 1, count))
+            fired = np.bincount(step, minlength=steps.sum())
             owner = np.repeat(np.arange(len(steps)), steps)
             n = np.arange(len(owner)) - begin[owner]
             slot = n + _first_step(block.start, getattr(block, zero), lead)[owner]
@@ -199,10 +184,8 @@ def refit_courses(
             missing = fired - STEP * rates(population, block, steps, paths, offsets)
             excess += np.bincount(slot, missing * used, curves.size)
             exposure += np.bincount(slot, STEP * population.level[block.unit][owner] * used, curves.size)
-        changes = [
-            _pooled(*each) for each in zip(*np.reshape([excess, exposure], (2, *curves.shape)), strict=True)
-        ]
-        curves = curves + np.array(changes)
+        by_curve = (values.reshape(curves.shape) for values in (excess, exposure))
+        curves = curves + np.array(list(map(_pooled, *by_curve)))
         if name == "ending":
             curves[:, : round((BEFORE_SACCADE - early) / STEP)] = 0
         population = population._replace(**{name: curves})

@@ -6,24 +6,14 @@ import numpy as np
 import pandas as pd
 
 from lipsim import __version__
-from lipsim._support.seeds import resolve_seed
+from lipsim._support.seeds import new_seed, resolve_seed
 from lipsim.model import LIP, Mechanism
 from lipsim.recording import Recording, Spikes
 from lipsim.recording.ragged import run_positions
 
 from ..fitting.results import Fit
 from ..likelihoods.checks import check_steady
-from .behaviour import (
-    PathBank,
-    Paths,
-    behaviour_groups,
-    decided,
-    fit_behaviour,
-    join_paths,
-    new_seed,
-    priors,
-    walk,
-)
+from .behaviour import PathBank, Paths, behaviour_groups, decided, fit_behaviour, join_paths, priors, walk
 from .fitting import Study, rival
 from .neurons import Trains, fire
 from .sensory import sensory_spikes
@@ -51,7 +41,7 @@ def twin(
     by: trial columns whose levels each get their own diffusion; by default `subject` and `prior`, if present.
         A prior that varies within a level biases each trial in proportion to its log odds.
 
-    >>> stepping = ls.twin(rec.select(units=rec.units.index >= 64), "step", seed=1)
+    >>> stepping = ls.twin(rec.select(units=[64, 65]), "step", seed=1)
     >>> len(stepping.trials) == len(rec.trials)
     True
     """
@@ -117,7 +107,8 @@ def _behave(
         new.loc[known, "correct"] = ((new["choice"] == old["choice"]) == (old["correct"] == 1))[known] * 1.0
     onset = old["stim_on"] if "stim_on" in old else pd.Series(0.0, order)
     # The simulated stimulus goes off at the response or the deadline. A timeout is recorded until then.
-    new["response"], new["stim_off"] = onset + new["rt"], onset + new["stim_off"]
+    new["response"] = onset + new["rt"]
+    new["stim_off"] += onset
     if "stop" in old:
         after = old["stop"] - onset - old["rt"]
         new["stop"] = new["stim_off"] + after.fillna(after.median()) * new["rt"].notna()

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from lipsim._support.seeds import new_seed
 from lipsim.analysis.core.counting import count
 from lipsim.analysis.core.grouping import group_rows, ratio
 from lipsim.analysis.core.needs import require
@@ -10,10 +11,10 @@ from lipsim.analysis.variance.variability import fano
 from lipsim.recording import Recording, Spikes
 from lipsim.simulation.noise import make_key
 
-from .behaviour import STEP, new_seed
+from .behaviour import STEP
 from .neurons import Trains, fire_block
 
-_LATENCY = 0.1
+_LATENCY = 0.1  # About MT's, in seconds.
 
 
 def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: np.random.Generator) -> Spikes:
@@ -39,11 +40,8 @@ def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: np.random.Gener
     design = pd.DataFrame({"unit": unit, "coherence": trials["coherence"].to_numpy()[real.trial]})
     cell = group_rows(design, list(design)).index
     during = 1e6 * ratio(np.bincount(cell, driven), np.bincount(cell, off - on), 0)[cell]
-    idle = (
-        np.bincount(unit, rec.spikes.count - driven),
-        np.bincount(unit, real.stop - real.start - (off - on)),
-    )
-    otherwise = 1e6 * ratio(*idle, 0)[unit]
+    idle = real.stop - real.start - (off - on)
+    otherwise = 1e6 * ratio(np.bincount(unit, rec.spikes.count - driven), np.bincount(unit, idle), 0)[unit]
     counts = count(rec, "stim_on", (_LATENCY, _LATENCY + 0.2), None, until=("response", 0))
     table = fano(counts, by="unit", detrend=False).to_frame()
     phi = table.set_index("unit")["fano"].reindex(range(len(rec.units))).fillna(1).clip(0.05, 5).to_numpy()

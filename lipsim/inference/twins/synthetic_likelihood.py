@@ -99,6 +99,5 @@ def _distances(
             directed[rival, 0, held] = inside[0]
             directed[rival, 1, held] = inside[1:]
     usual = whole[:, 1:]
-    return (whole - usual.mean(axis=-1, keepdims=True)) / usual.std(
-        axis=-1, keepdims=True
-    ) + _HANDICAP, directed
+    standardised = (whole - usual.mean(axis=-1, keepdims=True)) / usual.std(axis=-1, keepdims=True)
+    return standardised + _HANDICAP, directed

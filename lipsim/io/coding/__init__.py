@@ -3,22 +3,9 @@
 import pandas as pd
 
 from ..options import GROUPS, NUMERIC, TRIAL_NAMES, Options, option
-from .choices import recode_choices, targets
-from .columns import blank_missing, check_mapping, find_column, numbers, rename
-from .copies import check_events_once, check_trials_once
-from .times import check_event_times, set_flags_aside, to_seconds
-
-__all__ = [
-    "check_event_times",
-    "check_events_once",
-    "check_mapping",
-    "check_trials_once",
-    "find_column",
-    "numbers",
-    "recode",
-    "rename",
-    "targets",
-]
+from .choices import recode_choices
+from .columns import blank_missing, numbers
+from .times import set_flags_aside, to_seconds
 
 
 def recode(table: pd.DataFrame, options: Options, has_spikes: bool, notes: list[str]) -> pd.DataFrame:

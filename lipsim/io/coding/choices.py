@@ -206,7 +206,7 @@ def _check_sides(trials: pd.DataFrame, options: Options) -> None:
             f"The choices look reversed on {against.sum():,} of {len(against):,} trials, as positive coherence "
             f"must favour choice 1; set {swapped}, {accept}"
         )
-    # With clicks, the side that had more is correct, whatever the coherence that they were drawn with.
+    # With clicks, the side that had more is correct, whatever their coherence. Under 5% may be slips.
     if contradicted.sum() > 0.05 * len(errors) and "clicks" not in options.events:
         raise ValueError(
             f"Choice, coherence and correct contradict each other on {contradicted.sum():,} of {len(errors):,} "

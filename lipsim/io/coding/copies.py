@@ -8,6 +8,7 @@ from lipsim._support.messages import plural
 from ..options import GROUPS
 
 _MEASURED = ("rt", "response", "stop", "stim_on", "start", "duration")
+_MANY = 20  # Chance does not make this many repeats, and a design does not set this many times.
 _CONDITIONS = (*GROUPS, "coherence", "direction", "choice", "correct", "prior")
 
 
@@ -25,7 +26,7 @@ def check_trials_once(trials: pd.DataFrame) -> None:
 
 def _beyond_chance(trials: pd.DataFrame, row: pd.Series) -> bool:
     variety = trials.filter(_MEASURED).select_dtypes("number").nunique()
-    if not (variety >= 20).any():  # Without a measured time, only a long stretch is beyond chance.
+    if not (variety >= _MANY).any():  # Without a measured time, only a long stretch is beyond chance.
         return "choice" in trials and _repeats_a_stretch(row, 50)
     if _repeats_a_stretch(row, 10) or (row.value_counts() % 2 == 0).all():
         return True
@@ -38,21 +39,21 @@ def _beyond_chance(trials: pd.DataFrame, row: pd.Series) -> bool:
     if len(identical) < 10:
         return False
     variance = np.append(identical, alike).var() * (1 / len(identical) + 1 / len(alike))
-    return identical.mean() - alike.mean() > 5 * np.sqrt(variance)
+    return identical.mean() - alike.mean() > 5 * np.sqrt(variance)  # Five standard errors.
 
 
 def _repeats_a_stretch(row: pd.Series, length: int) -> bool:
     """Whether many different stretches of rows occur again. A short cycle of conditions has only a few."""
     # A rolling hash.
     stretches = pd.Series(np.convolve(row, np.uint64(3) ** np.arange(length, dtype=np.uint64), "valid"))
-    return len(row) > length and stretches[stretches.duplicated()].nunique() >= 20
+    return len(row) > length and stretches[stretches.duplicated()].nunique() >= _MANY
 
 
 def check_events_once(name: str, events: pd.DataFrame) -> None:
     """Identical rows are copies if there are many, and if events that differ seldom share a time."""
     later = _row_kinds(events).duplicated()
     instants = events[~later].filter([*GROUPS, "trial", "time"])
-    if later.sum() >= max(20, len(events) / 10) and instants.duplicated().sum() < later.sum() / 2:
+    if later.sum() >= max(_MANY, len(events) / 10) and instants.duplicated().sum() < later.sum() / 2:
         raise _listed_twice(f"{name} event", later)
 
 

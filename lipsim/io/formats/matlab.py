@@ -94,12 +94,9 @@ class MatFile:
             values = _vector(value)
             if ours in mapping and values is None:
                 raise ValueError(f"There is no vector {name} to read as {ours}; {self.contents()}")
-            if (
-                ours in ("choice", "direction")
-                and isinstance(value, str)
-                and len(set(value)) < len(value) / 2
-            ):
-                values = np.array(list(value), object)  # A letter for each trial, as in 'LRRL'.
+            letters = isinstance(value, str) and len(set(value)) < len(value) / 2
+            if letters and ours in ("choice", "direction"):
+                values = np.array(list(str(value)), object)  # A letter for each trial, as in 'LRRL'.
             if name is not None and values is not None:
                 chosen[name] = values
         sizes = {len(values): name for name, values in chosen.items()}

@@ -15,9 +15,8 @@ from lipsim.recording import TIME_COLUMNS, Recording
 from lipsim.recording import trials as rules
 from lipsim.recording.building.build import move_to_trial_clocks
 from lipsim.recording.storage import hdf5
-from lipsim.recording.storage.hdf5 import explain_lock
 
-from ..coding import find_column
+from ..coding.columns import find_column
 from ..coding.times import FAR_OUTSIDE
 from ..cutting import RawSpikes
 from ..importer import Import
@@ -38,7 +37,7 @@ def open_nwb(path: Path) -> Iterator["NWBFile"]:
         except PermissionError:
             raise
         except Exception as error:  # pynwb raises many kinds.
-            explain_lock(path, error)
+            hdf5.explain_lock(path, error)
             raise ValueError(f"{path} is damaged, or is not an NWB 2 file ({str(error)[-200:]})") from None
         yield file
 

@@ -47,7 +47,7 @@ def joined(name: str, cells: Sequence[object] | np.ndarray) -> tuple[np.ndarray,
     count = np.array([len(vector) for vector in vectors], np.int64)
     # A train has the time 0 once at most, and ascends. A raster is full of zeros, or of small counts.
     zeros = np.count_nonzero(times == 0) > max(10, 2 * len(count), len(times) / 10)
-    small = len(times) > 20 * len(count) and times.min() >= 0 and times.max() < 50
+    small = len(times) > 20 * len(count) and times.min() >= 0 and times.max() < 50  # No bin holds more.
     if zeros or (small and not (times % 1).any() and np.mean(times[1:] < times[:-1]) > 0.2):
         raise ValueError(
             f"{name} looks like a raster, or is padded with zeros, but must hold times alone; turn each "

@@ -16,10 +16,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lipsim._support.checks import whole
 from lipsim._support.tables import Result
 
 from ..best import why_undefined
-from ..checks import matrix, positive, whole, within
+from ..checks import matrix, positive, within
 from ..fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from ..tables import Table, random, read, simulated
 from .scatter import Aim, Scatter, joined, plane

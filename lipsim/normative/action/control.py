@@ -11,9 +11,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import linalg
 
+from lipsim._support.checks import whole
 from lipsim._support.tables import Result
 
-from ..checks import covariance, distribution, matrix, single, whole, within
+from ..checks import covariance, distribution, matrix, single, within
 from ..estimation.kalman import kalman_filter
 from ..fitting import Estimates, around, maximum_likelihood
 from ..tables import Table, random, read, simulated
@@ -173,16 +174,10 @@ class Regulator(Result):
             # The state and its estimate together are one linear system, of which the first half is seen.
             both = np.block([[a, -push], [gain @ c @ a, a - push - gain @ c @ a]])
             noise = np.block([[np.eye(len(a)), 0 * gain], [gain @ c, gain]])
-            model = (
-                both,
-                np.eye(len(a), len(both)),
-                noise @ linalg.block_diag(w, noise_factor * v) @ noise.T,
-                0,
-            )
-            runs = zip(paths, starts, strict=True)
-            return np.concatenate(
-                [kalman_filter(path[1:], *model, start, 0).log_likelihoods for path, start in runs]
-            )
+            process_cov = noise @ linalg.block_diag(w, noise_factor * v) @ noise.T
+            model = both, np.eye(len(a), len(both)), process_cov, 0
+            runs = [kalman_filter(x[1:], *model, start, 0) for x, start in zip(paths, starts, strict=True)]
+            return np.concatenate([each.log_likelihoods for each in runs])
 
         ranges = dict.fromkeys(["command_cost_factor", "sensor_cov_factor"], around(1.0))
         return maximum_likelihood(log_likelihood, ranges)

@@ -8,9 +8,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import interpolate, linalg, optimize
 
+from lipsim._support.checks import whole
 from lipsim._support.tables import Result
 
-from ..checks import positive, single, whole, within
+from ..checks import positive, single, within
 from ..fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from ..tables import Table, random, read, simulated
 

@@ -5,7 +5,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..checks import Floats, binary, distribution, positive, sequence, single, whole, within
+from lipsim._support.checks import whole
+
+from ..checks import Floats, binary, distribution, positive, sequence, single, within
 from ..fitting import Estimates, around, log_choice, maximum_likelihood
 from ..tables import Table, random, read, simulated
 

@@ -9,6 +9,7 @@ from scipy import optimize
 
 from lipsim._support.tables import Result
 from lipsim.model import LONGEST_DECISION, MT, Diffusion, Dots, Gaussian, Model, TabulatedBound
+from lipsim.model.parts import one_condition
 from lipsim.model.tasks import Task
 from lipsim.theory import choice_probability, mean_decision_time, predict
 from lipsim.theory.passage.flat_bounds import GAUSSIAN_OVERSHOOT
@@ -48,11 +49,6 @@ class _Payoffs:
 def stakes(task: Task) -> np.ndarray:
     """Prior × reward for choices 0 and 1, in units of choice 0's reward."""
     return np.array([1 - task.prior, task.prior * task.reward_ratio])
-
-
-def one_condition(name: str, part: Model | Task | Gaussian | MT) -> None:
-    if levels := part.levels():
-        raise ValueError(f"The {name} depends on {', '.join(levels)}; pick one condition with .at({{…}})")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -101,8 +97,8 @@ def _check(task: Dots, evidence: Gaussian | MT) -> None:
         raise ValueError(
             "Give a Dots task and Gaussian or MT evidence, such as model.task and model.evidence"
         )
-    one_condition("task", task)
-    one_condition("evidence", evidence)
+    one_condition(task)
+    one_condition(evidence)
     if task.duration is not None or task.targets != 2 or task.variation is not None:
         raise ValueError(
             "Bounds trade time for accuracy in the plain RT task; set duration=None, targets=2, variation=None"
@@ -157,7 +153,9 @@ def optimal_stopping(
         time, lower, upper = problem.edges()
         if (upper - lower).max() < 5 * scale:  # Otherwise the bounds come too near the grid's edge.
             closes = longest if problem.ends_at_deadline else None
-            return _tabulate(time, lower, upper, float(rate), closes, non_decision, drifts)
+            bound, start, slope = _tabulate(time, lower, upper, closes, drifts)
+            decision = Diffusion(bound, non_decision=non_decision, start=start, drift_bias=slope)
+            return StoppingRule(time, upper, lower, float(rate), bound, decision)
         scale *= 2
 
 
@@ -184,9 +182,8 @@ class _Problem:
         self.x, jumps = (dx * np.arange(-n, n + 1) for n in (round(_REACH * scale / dx), 9 * _POINTS_PER_SD))
         kernel = np.exp(-(jumps**2) / (2 * self.dt))
         growth = np.log(np.exp(np.outer(drifts, jumps)) @ kernel / kernel.sum())
-        self.kernel = (
-            kernel / kernel.sum() * np.exp(-growth.min())
-        )  # Takes out a factor that would underflow.
+        # The last factor takes out one that would underflow.
+        self.kernel = kernel / kernel.sum() * np.exp(-growth.min())
         fading = np.exp(-np.outer(np.arange(steps + 1), growth - growth.min()))
         self.one = fading @ np.exp(np.outer(drifts, self.x)) / len(drifts)  # Likelihood if choice 1 is right.
         self.advantage = np.empty((steps, len(self.x)))
@@ -233,14 +230,9 @@ class _Problem:
 
 
 def _tabulate(
-    time: np.ndarray,
-    lower: np.ndarray,
-    upper: np.ndarray,
-    rate: float,
-    closes: float | None,
-    non_decision: float,
-    drifts: np.ndarray,
-) -> StoppingRule:
+    time: np.ndarray, lower: np.ndarray, upper: np.ndarray, closes: float | None, drifts: np.ndarray
+) -> tuple[TabulatedBound, float, float]:
+    """The bound, start and drift bias that come nearest to these two edges."""
     half, middle = (upper - lower) / 2, (upper + lower) / 2
     times = time[-1] * np.linspace(0, 1, 60) ** 2  # It turns fastest at the start.
     heights = np.interp(times, time, half)
@@ -253,8 +245,7 @@ def _tabulate(
     weights = np.sqrt(undecided * (np.exp(-np.outer(time, drifts**2) / 2) @ drifts))
     slope, offset = np.polyfit(time, -middle, 1, w=weights).round(9) + 0.0
     start = float(np.clip(offset, -0.99 * half[0], 0.99 * half[0]))  # The start must lie inside the bound.
-    decision = Diffusion(bound, non_decision=non_decision, start=start, drift_bias=float(slope))
-    return StoppingRule(time, upper, lower, rate, bound, decision)
+    return bound, start, float(slope)
 
 
 def reward_rate(
@@ -270,7 +261,7 @@ def reward_rate(
     A trial that times out earns nothing, and lasts until the deadline.
     """
     solved = predict(model)  # Refuses what is not a Model that it can solve.
-    one_condition("model", model)
+    one_condition(model)
     task = model.task
     pay = _Payoffs(inter_trial, reward, penalty, error_delay, time_cost)
     if task.duration is not None:

@@ -7,12 +7,13 @@ import pandas as pd
 from scipy import special
 
 from lipsim._support.tables import Result
-from lipsim.model import Distribution, Model
+from lipsim.model import Model
+from lipsim.model.parts import one_condition
 from lipsim.theory import log_odds, predict
 
 from ..best import why_undefined
 from ..checks import within
-from .stopping import one_condition, stakes
+from .stopping import stakes
 
 
 def optimal_criterion(sure: float, penalty: float = 0.0) -> float:
@@ -63,7 +64,7 @@ def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficienc
     True
     """
     predict(model)  # Refuses what is not a Model that it can solve.
-    one_condition("model", model)
+    one_condition(model)
     task = model.task
     k = model.evidence.k
     if task.sure_target is None or task.reward_ratio != 1:
@@ -85,8 +86,7 @@ def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficienc
     # The ideal observer's reward is the mean, over the evidence x, of the better of its options.
     z = np.linspace(-7, 7, 1401)
     shares = (np.arange(100) + 0.5) / 100
-    duration = task.duration
-    times = duration.quantile(shares) if isinstance(duration, Distribution) else np.array([duration])
+    times = np.unique(task.durations(shares))
     ideal = 0.0
     for time in times:
         x = k * signed[..., None] * time + np.sqrt(time) * z

@@ -12,10 +12,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import optimize, special
 
+from lipsim._support.checks import whole
 from lipsim._support.tables import Result
 
 from ..best import BestOption
-from ..checks import binary, matrix, normalised, positive, sequence, whole, within
+from ..checks import binary, matrix, normalised, positive, sequence, within
 from ..fitting import Estimates
 from ..tables import Table, random, read, simulated
 

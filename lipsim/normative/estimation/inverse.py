@@ -9,8 +9,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import interpolate, optimize, special
 
+from lipsim._support.checks import whole
+
 from ..best import peak
-from ..checks import binary, matrix, normalised, positive, whole, within
+from ..checks import binary, matrix, normalised, positive, within
 from ..fitting import Estimates, around, log_choice, log_gaussian, maximum_likelihood
 from ..tables import Table, levels, random, read, simulated
 from .beliefs import posterior_mean
@@ -119,12 +121,7 @@ def _conditions(errors: Errors) -> Errors:
 
 
 def simulate_aims(
-    errors: Errors,
-    trials: int,
-    shape: float,
-    motor_sd: float,
-    loss: str = "power",
-    seed: int | None = None,
+    errors: Errors, trials: int, shape: float, motor_sd: float, loss: str = "power", seed: int | None = None
 ) -> pd.DataFrame:
     """`trials` noisy copies of `aim_under_loss` for each `condition`, which are the keys of `errors`."""
     aims = [aim_under_loss(each, shape, loss) for each in _conditions(errors).values()]
@@ -134,11 +131,7 @@ def simulate_aims(
 
 
 def fit_loss(
-    table: Table,
-    errors: Errors,
-    loss: str = "power",
-    condition: str = "condition",
-    aim: str = "aim",
+    table: Table, errors: Errors, loss: str = "power", condition: str = "condition", aim: str = "aim"
 ) -> Estimates:
     """Fit the loss's `shape` (a power from 1 to 6, or a width) and `motor_sd` to aims under skewed errors."""
     rows = read(table, [aim], labels=(condition,))
@@ -178,10 +171,7 @@ def simulate_preferences(
 
 
 def _terms(x: ArrayLike, y: ArrayLike, box: np.ndarray, degree: int) -> dict[str, np.ndarray]:
-    u, v = (
-        2 * (np.asarray(z, float) - low) / (high - low) - 1
-        for z, (low, high) in zip((x, y), box, strict=True)
-    )
+    u, v = (2 * (np.asarray(z, float) - ends[0]) / np.ptp(ends) - 1 for z, ends in ((x, box[0]), (y, box[1])))
     return {f"x^{i} y^{n - i}": u**i * v ** (n - i) for n in range(1, degree + 1) for i in range(n + 1)}
 
 

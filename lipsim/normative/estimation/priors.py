@@ -69,12 +69,8 @@ def fit_coin_catching(
             (responses - _guesses(cues, learn_prior(targets, cue_sd, *learner)))[made], motor_sd
         )
 
-    ranges = {
-        "motor_sd": around(responses[made].std() / 3),
-        "mean": across(cues),
-        "sd": around(cues[made].std()),
-    }
-    ranges |= {"mean_weight": (1, 0.01, 1e4), "sd_weight": (5, 0.01, 1e4)}
+    ranges = {"motor_sd": around(responses[made].std() / 3), "mean": across(cues)}
+    ranges |= {"sd": around(cues[made].std()), "mean_weight": (1, 0.01, 1e4), "sd_weight": (5, 0.01, 1e4)}
     return maximum_likelihood(log_likelihood, ranges)
 
 

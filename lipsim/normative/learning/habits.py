@@ -5,8 +5,10 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from lipsim._support.checks import whole
+
 from ..action.control import policy_iteration
-from ..checks import binary, indices, matrix, positive, single, whole, within
+from ..checks import binary, indices, matrix, positive, single, within
 from ..fitting import Estimates, around, maximum_likelihood
 from ..tables import Table, random, read, simulated
 from .values import q_learning
@@ -39,14 +41,9 @@ def devaluation(
     for phase, payoff in (("before", rewards), ("after", matrix("devalued", devalued, *habit.q.shape))):
         planned = policy_iteration(model, payoff, discount)
         for learner, q in (("model-free", habit.q), ("model-based", planned.q)):
-            labels: dict[str, ArrayLike] = {
-                "learner": learner,
-                "phase": phase,
-                "state": state,
-                "action": action,
-            }
             chance = special.softmax(q / temperature, 1).ravel()
-            parts.append(simulated(trials.attrs["seed"], **labels, q=q.ravel(), probability=chance))
+            values = {"state": state, "action": action, "q": q.ravel(), "probability": chance}
+            parts.append(simulated(trials.attrs["seed"], learner=learner, phase=phase, **values))
     return pd.concat(parts, ignore_index=True)
 
 

@@ -9,7 +9,9 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
-from ..checks import binary, positive, single, whole
+from lipsim._support.checks import whole
+
+from ..checks import binary, positive, single
 from ..fitting import Estimates, maximum_likelihood
 from ..tables import Table, random, read, simulated
 

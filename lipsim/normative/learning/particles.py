@@ -8,9 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from lipsim._support.checks import whole
 from lipsim._support.jit import kernel
+from lipsim._support.seeds import new_seed
 
-from ..checks import binary, indices, normalised, whole, within
+from ..checks import binary, indices, normalised, within
 from ..fitting import Estimates, maximum_likelihood
 from ..tables import Table, random, read, simulated
 from .values import hidden_world, likelihoods
@@ -63,8 +65,7 @@ def simulate_particle_learning(
 ) -> pd.DataFrame:
     """After each `observation`, a `choice`: the state of one random particle, or on a lapse any state."""
     rng, seed = random(seed)
-    own_seed = int(rng.integers(2**63))
-    shares = particle_filter(observations, transitions, emissions, particles, start, seed=own_seed)[0]
+    shares = particle_filter(observations, transitions, emissions, particles, start, seed=new_seed(rng))[0]
     chances = (1 - within("lapse", lapse, 0, 1)) * shares + lapse / shares.shape[1]
     return simulated(seed, observation=np.ravel(observations), choice=rng.multinomial(1, chances).argmax(1))
 

@@ -8,10 +8,11 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import special
 
+from lipsim._support.checks import whole
 from lipsim._support.jit import kernel
 
 from ..action.control import Policy, world
-from ..checks import distribution, indices, matrix, positive, single, whole, within
+from ..checks import distribution, indices, matrix, positive, single, within
 from ..fitting import Estimates, across, around, log_gaussian, maximum_likelihood
 from ..tables import Table, random, read, simulated
 

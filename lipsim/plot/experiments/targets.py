@@ -37,11 +37,10 @@ def _rates(result: TargetNumber, ax: Axes | None, area: str | None) -> Axes:
     for rows, colour, dash in each_line(
         ax, result.rates[result.rates["area"] == area], [*result.by, "n_targets"]
     ):
-        ends = {
-            "rate": rows[["start", "end"]].to_numpy()[0],
-            "se": rows[["start_se", "end_se"]].to_numpy()[0],
-        }
-        points(ax, pd.DataFrame(ends).reset_index(), "index", "rate", colour, linestyle=dash)
+        rate, se = rows[["start", "end", "start_se", "end_se"]].to_numpy()[0].reshape(2, 2)
+        points(
+            ax, pd.DataFrame({"rate": rate, "se": se}).reset_index(), "index", "rate", colour, linestyle=dash
+        )
     ax.set_xticks([0, 1], ["Start", "Before a Tin choice"])
     ax.margins(x=0.3)
     return style.legend(ax)

@@ -8,7 +8,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Circle, Rectangle
 
-from lipsim.model import By, Distribution, Dots, MemorySaccade, Shapes
+from lipsim.model import Distribution, Dots, MemorySaccade, Part, Shapes
+from lipsim.model.parts import one_condition
 
 from .. import style
 
@@ -24,8 +25,8 @@ def task(design: Dots | MemorySaccade | Shapes, ax: Axes | None = None, shapes: 
 
     >>> ax = task(ls.preset("wager").task, ls.plot.figure()[1])
     """
-    if any(isinstance(value, By) for value in vars(design).values()):
-        raise ValueError("The task depends on a trial column; pick a condition with model.at({…}).task")
+    if isinstance(design, Part):
+        one_condition(design)
     if isinstance(design, Dots):
         screens = _dots(design)
     elif isinstance(design, MemorySaccade):
@@ -76,16 +77,13 @@ def shape_weights(design: Shapes, ax: Axes | None = None) -> Axes:
 
 def _dots(design: Dots) -> list[tuple[str, dict[str, Any]]]:
     count = design.n_targets
-    shown = {"targets": np.exp(2j * np.pi * np.arange(count) / count)}
+    shown: dict[str, Any] = {"targets": np.exp(2j * np.pi * np.arange(count) / count)}
     length = design.duration
     if length is None:
         span = "until the saccade"
     else:
         span = f"{length.low:g} to {length.high:g} s" if isinstance(length, Distribution) else f"{length:g} s"
-    screens: list[tuple[str, dict[str, Any]]] = [
-        ("Targets", shown),
-        (f"Motion\n{span}", shown | {"dots": True}),
-    ]
+    screens = [("Targets", shown), (f"Motion\n{span}", shown | {"dots": True})]
     if design.sure_target is None:
         return [*screens, ("Saccade", shown | {"saccade": 1})]
     return [

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from lipsim._numerics.estimates import Z95
-from lipsim.model import Diffusion, Dots, Model
+from lipsim.model import Dots, Model
+from lipsim.model.parts import one_condition
 from lipsim.recording import Recording
 from lipsim.theory.belief.observer import Observer
 from lipsim.theory.belief.odds import prior_log_odds
@@ -92,14 +93,11 @@ def log_odds(model: Model, ax: Axes | None = None, until: float | None = None) -
 
     Solid lines are the bounds. Between the dashed ones a sure target is taken.
     """
-    if not (
-        isinstance(model, Model) and isinstance(model.task, Dots) and isinstance(model.decision, Diffusion)
-    ):
+    if not isinstance(model, Model) or not (isinstance(model.task, Dots) and model.decision.believes):
         raise ValueError(
-            "The map of log odds needs a Model with Dots and Diffusion; for a fit, pass fit.model"
+            "The map of log odds needs a Model with Dots and Diffusion; for a fit, use fit.model"
         )
-    if levels := model.levels():
-        raise ValueError(f"The model depends on {', '.join(levels)}; pick a condition with model.at({{…}})")
+    one_condition(model)
     if until is None:
         until = float(model.task.durations(1)) if model.task.duration else model.task.deadline or 2.0
     if not 0 < until <= 100:

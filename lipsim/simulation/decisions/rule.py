@@ -51,10 +51,7 @@ class Dynamics(NamedTuple):
     start: float = 0.0
     resting: float | None = None  # What an accumulator shows before the stimulus, if not its start.
     common_drift: float = 0.0
-    variances: tuple[float, float] = (
-        1.0,
-        1.0,
-    )  # Per second, along the accumulators' differences and their sum.
+    variances: tuple[float, float] = (1.0, 1.0)  # Per second, along the accumulators' differences and sum.
     overshoot: float = 0.0  # How far to move the bounds in.
     typical_time: float = 1.0  # Of a decision, in seconds. It only sizes the blocks of work.
 

@@ -154,22 +154,17 @@ class TrialGroup:
     def walks(self, part: slice) -> tuple[Walks, Inputs]:
         """Some of these trials, as the accumulator takes them."""
         n = len(self.rows[part])
-        (inputs, drift) = self._inputs(part)
+        inputs, drift = self._inputs(part)
         drift = drift + np.reshape(_part(self._drift, part), (-1, 1))
         apart, together = (
             self.dynamics.step_sd * np.sqrt(_part(variance, part)) for variance in self._variances
         )
         noise = (together, 0) if self.width == 1 else (apart, (together - apart) / self.width)
-        walks = Walks(
-            self.rows[part].astype(np.int32),
-            np.full(n, _part(self._last_step, part), np.int32),
-            np.full((n, self.width), drift * self.dynamics.scale, float32),
-            *(
-                np.full(n, values, float32)
-                for values in (_part(self._start, part), *noise, _part(self._overshoot, part))
-            ),
-        )
-        return walks, inputs
+        trial = self.rows[part].astype(np.int32)
+        last_step = np.full(n, _part(self._last_step, part), np.int32)
+        drifts = np.full((n, self.width), drift * self.dynamics.scale, float32)
+        others = _part(self._start, part), *noise, _part(self._overshoot, part)
+        return Walks(trial, last_step, drifts, *(np.full(n, each, float32) for each in others)), inputs
 
     def run(
         self,
@@ -243,11 +238,8 @@ def decide(
             whole[rows] = piece
         return len(piece)
 
-    jobs = [
-        (each, part)
-        for each in conditions
-        for part in each.parts(_GPU_BLOCK if device == "cuda" else each.block_size)
-    ]
-    for done in ordered_map(run, jobs, 1 if device == "cuda" or len(jobs) == 1 else threads):
+    on_gpu = device == "cuda"
+    jobs = [(one, part) for one in conditions for part in one.parts(_GPU_BLOCK if on_gpu else one.block_size)]
+    for done in ordered_map(run, jobs, 1 if on_gpu or len(jobs) == 1 else threads):
         advance(done)
     return decisions

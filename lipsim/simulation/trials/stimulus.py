@@ -11,6 +11,7 @@ from lipsim.model import Clicks, Dots, Fluctuations, LogLR, Model, Pulses, Shape
 from lipsim.recording.ragged import run_positions
 from lipsim.recording.trials import standard_events
 from lipsim.theory.draws import Draws, Purpose
+from lipsim.theory.sequential.shapes import partial_log_lr
 
 
 class Stretches(NamedTuple):
@@ -150,10 +151,6 @@ class Stimulus:
         return pd.DataFrame({"trial": trial, "time": time, "value": value})
 
     def _draw_shapes(self, task: Shapes | ShapeStream, ceiling: float, rows: np.ndarray) -> pd.DataFrame:
-        from lipsim.theory.sequential.shapes import (
-            partial_log_lr,  # SciPy is slow to load, and few tasks need it.
-        )
-
         weights = np.array(task.weights)
         trial = self._grid(rows, task.count)
         size = (len(rows), task.count)
@@ -174,11 +171,8 @@ class Stimulus:
         return pd.DataFrame({"trial": trial, "time": time, **columns})
 
     def _add_own(self, events: pd.DataFrame) -> pd.DataFrame:
-        if (
-            "value" not in events
-            or events["value"].dtype.kind not in "fiu"
-            or not np.isfinite(events["value"]).all()
-        ):
+        numeric = "value" in events and events["value"].dtype.kind in "fiu"
+        if not numeric or not np.isfinite(events["value"]).all():
             raise ValueError("The evidence needs a column `value` of finite numbers, in units of coherence")
         trial = events["trial"].to_numpy()
         time = events["time"].to_numpy()
