@@ -53,9 +53,8 @@ class Space:
 
     def slopes(self, values: np.ndarray) -> np.ndarray:
         """How fast each value changes with its coordinate."""
-        return np.where(
-            self.logged, values, np.maximum(np.abs(values), 1e-9) ** (1 - self._power) / self._power
-        )
+        sizes = np.maximum(np.abs(values), 1e-9)
+        return np.where(self.logged, values, sizes ** (1 - self._power) / self._power)
 
     def scale(self, point: np.ndarray) -> np.ndarray:
         """The size of a substantial move from `point`."""

@@ -94,9 +94,8 @@ def _function_parts(function: FunctionType) -> list[object]:
     modules = [item for item in used if isinstance(item, ModuleType) and _is_own(item.__name__)]
     for module in modules:  # The list grows, to follow names such as lab.settings.window.
         found = [vars(module)[name] for name in names if name in vars(module)]
-        modules += [
-            m for m in found if isinstance(m, ModuleType) and _is_own(m.__name__) and m not in modules
-        ]
+        inner = [each for each in found if isinstance(each, ModuleType) and _is_own(each.__name__)]
+        modules += [each for each in inner if each not in modules]
         used += found
     # A class that the function writes to holds its tallies, which are no settings.
     used = [item for item in used if not (isinstance(item, type) and assigned & set(vars(item)))]

@@ -72,11 +72,8 @@ class ResultsFolder:
         listed = self._listed()
         recognised = {} if (self.path / LISTING).exists() else self._recognise(self.path)
         # A recording goes only for another of its name, as the new results may have been made from it.
-        going = [
-            name
-            for name in sorted(os.listdir(self.path))
-            if name in names or (name in {*listed, *recognised} and not name.endswith(".h5"))
-        ]
+        earlier = {name for name in (*listed, *recognised) if not name.endswith(".h5")}
+        going = sorted(earlier.union(names).intersection(os.listdir(self.path)))
         foreign = []
         for name in going:
             file = self.path / name
@@ -92,9 +89,8 @@ class ResultsFolder:
                 "work and so will not replace; move that away, or choose another folder"
             )
         if going and not self._overwrite:
-            raise FileExistsError(
-                f"{self.path} holds earlier results; choose another folder, or use overwrite=True (--force)"
-            )
+            remedy = "choose another folder, or use overwrite=True (--force)"
+            raise FileExistsError(f"{self.path} holds earlier results; {remedy}")
         return going
 
 

@@ -26,9 +26,8 @@ class Cancelled(BaseException):
 def stoppable_pool(threads: int | None) -> Iterator[ThreadPoolExecutor]:
     """A pool whose jobs stop at their next `ordered_map` step when the block ends, as Ctrl-C cannot reach them."""
     stopped = threading.Event()
-    pool = ThreadPoolExecutor(
-        thread_count(threads), initializer=setattr, initargs=(_job, "cancelled", stopped)
-    )
+    size = thread_count(threads)
+    pool = ThreadPoolExecutor(size, initializer=setattr, initargs=(_job, "cancelled", stopped))
     try:
         yield pool
     finally:

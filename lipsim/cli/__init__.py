@@ -11,12 +11,10 @@ from lipsim import __version__
 
 from . import analyze, compare, demo, export, fit, import_, info, simulate, sweep
 
-_MODULES = (analyze, compare, demo, export, fit, import_, info, simulate, sweep)
+_COMMANDS = [each.command for each in (analyze, compare, demo, export, fit, import_, info, simulate, sweep)]
 
 
-@click.group(
-    context_settings={"help_option_names": ["-h", "--help"]}, commands=[module.command for module in _MODULES]
-)
+@click.group(context_settings={"help_option_names": ["-h", "--help"]}, commands=_COMMANDS)
 @click.version_option(__version__, prog_name="lipsim")
 def lipsim() -> None:
     """Simulate, store and analyse the neurons and behaviour of perceptual decisions."""

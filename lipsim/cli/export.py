@@ -12,9 +12,7 @@ from . import options
 @click.command("export")
 @click.argument("file", type=options.path)
 @click.option("-o", "--out", required=True, type=options.path, help="FILE.nwb, or a folder for tables.")
-@click.option(
-    "--format", type=click.Choice(["csv", "parquet"]), default="csv", help="Of tables.  [default: csv]"
-)
+@click.option("--format", type=click.Choice(["csv", "parquet"]), default="csv", show_default=True)
 @click.option(
     "--session-start", type=datetime.fromisoformat, metavar="TIME", help="For NWB, like 2024-05-17T09:30Z."
 )

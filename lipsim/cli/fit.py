@@ -20,16 +20,12 @@ from . import options
     help="The parameters to fit.  [default: k, the bound, non_decision, and whatever else the data call for]",
 )
 @click.option("--compare-priors", is_flag=True, help="Fit each way that a prior may act, and rank them.")
-@click.option(
-    "--by", metavar="COLUMN", help="Fit each level of a trial column alone, as subjects always are."
-)
+@click.option("--by", metavar="COLUMN", help="Fit each level of a column alone, as subjects always are.")
 @click.option("--pool", is_flag=True, help="Fit all subjects as one.")
 @options.trials
 @click.option("--outliers", type=float, help="A fixed share of stray trials.  [default: fitted]")
 @click.option("--outlier-range", type=(float, float), help="Their RTs' range.  [default: that of the data]")
-@click.option(
-    "--rt-range", type=(float, float), help="RTs outside this were deleted.  [default: found in the data]"
-)
+@click.option("--rt-range", type=(float, float), help="RTs outside this were deleted.  [default: detected]")
 @click.option("--timeouts-removed", is_flag=True, help="Trials that missed the task's deadline were deleted.")
 @click.option("--bootstrap", default=0, metavar="N", help="Take intervals from N refits to resampled trials.")
 @options.seed

@@ -25,9 +25,8 @@ def _constant(text: str) -> float | str:
 
 
 def _named(flag: str, name: str, metavar: str, text: str) -> Callable[[Command], Command]:
-    return click.option(
-        flag, name, multiple=True, callback=shared.pairs, metavar=metavar, help=f"{text} Repeatable."
-    )
+    text += " Repeatable."
+    return click.option(flag, name, multiple=True, callback=shared.pairs, metavar=metavar, help=text)
 
 
 @click.command("import")
@@ -54,17 +53,13 @@ def _named(flag: str, name: str, metavar: str, text: str) -> Callable[[Command],
 @click.option("--reaction-time", is_flag=True, default=None, help="Compute rt as response - stim_on.")
 @click.option("--pad", nargs=2, type=float, metavar="BEFORE AFTER", help="Seconds to add around each trial.")
 @click.option("--spikes-from", metavar="EVENT", help="The trial column from which spike times are measured.")
-@click.option(
-    "--unit-with", metavar="COLUMN|none", help="A column, like channel, within which units are numbered."
-)
+@click.option("--unit-with", metavar="COLUMN|none", help="Units are numbered within this, as in channel.")
 @click.option("--sort-spikes", is_flag=True, default=None, help="Sort spikes that do share one clock.")
 @click.option("--first-trial", type=click.IntRange(0, 1), help="The number of the trial table's first row.")
 @click.option("--recorded", metavar="all|active|spiking|TABLE", help="The trials on which units were held.")
 @click.option("--units", metavar="TABLE", help="A table with a row for each unit, such as its area.")
 @_named("--events", "events", "NAME=TABLE", "A table with trial and time, or MATLAB cells of times.")
-@click.option(
-    "--cells", type=click.Choice(["trial", "unit", "trial,unit", "unit,trial"]), help="MATLAB axes."
-)
+@click.option("--cells", metavar="trial|unit|trial,unit|unit,trial", help="The axes of a MATLAB cell.")
 @click.option("--labels", metavar="A,B", help="The phy labels to keep.  [default: all but noise]")
 @click.option("--encoding", help="Of text files, such as cp1252 or utf-16.  [default: utf-8]")
 @click.option("--decimal", type=click.Choice([".", ","]), help="The decimal mark, where that is ambiguous.")
@@ -85,9 +80,7 @@ def command(source: str, spikes: str | None, out: Path, force: bool, **options: 
         path = Path(split_sheet(name)[0]).expanduser()
         files = [path, *path.glob("*.[nt]*")] if name and path.exists() else []  # With a phy folder's own.
         if target.exists() and any(map(target.samefile, files)):
-            raise ValueError(
-                f"{out} is part of the source, which an import never changes; choose another name"
-            )
+            raise ValueError(f"{out} is part of the source, which is never changed; choose another name")
     check_output(out, force)
     if options["constants"]:
         options["constants"] = {name: _constant(text) for name, text in options["constants"].items()}

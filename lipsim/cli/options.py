@@ -18,9 +18,7 @@ force = click.option("--force", is_flag=True, help="Replace existing output.")
 threads = click.option("--threads", type=count, help="Threads to use.  [default: all cores]")
 seed = click.option("--seed", type=click.IntRange(min=0), help="Random seed.  [default: a fresh one, saved]")
 dt = click.option("--dt", default=0.001, show_default=True, help="The time step in seconds.")
-scheduler = click.option(
-    "--scheduler", "executor", metavar="ADDRESS", help="Of Dask.  [default: local cores]"
-)
+scheduler = click.option("--scheduler", "executor", metavar="ADDRESS", help="Run on this Dask scheduler.")
 settings = click.option(
     "--set",
     "settings",

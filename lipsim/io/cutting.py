@@ -9,6 +9,7 @@ import pandas as pd
 from lipsim._support.messages import plural, suggest
 from lipsim.recording import TIME_COLUMNS
 from lipsim.recording.building import build
+from lipsim.recording.building.presence import Layout
 
 from .options import Options, option
 from .session import coverage, touched
@@ -65,9 +66,8 @@ def cut(
 ) -> build.CutSpikes:
     """The trains. `trials` and `events` are padded and moved to trial clocks in place."""
     if "start" not in trials or "stop" not in trials:
-        raise ValueError(
-            f"{NEEDS_SPAN[0].upper()}{NEEDS_SPAN[1:]}; for behaviour alone, set {option('spikes', 'none')}"
-        )
+        remedy = option("spikes", "none")
+        raise ValueError(f"{NEEDS_SPAN[0].upper()}{NEEDS_SPAN[1:]}; for behaviour alone, set {remedy}")
     per_second = raw.per_second or options.per_second("spikes")
     declared = raw.per_second is not None or options.unit_of("spikes") is not None
     origin = _spike_origin(trials, raw, options.spikes_from)
@@ -79,6 +79,7 @@ def cut(
     trials["start"] = np.maximum(first - options.pad[0], floor)
     trials["stop"] += options.pad[1]
     observed = _observed(trials, raw, any(options.pad), notes)
+    layout = Layout(trials, raw.units, events, recorded, observed, declared)
     if raw.trains is None:
         seconds = _seconds(raw.times, per_second)
         _check_not_too_small([seconds], (trials["stop"] - trials["start"]).median(), per_second)
@@ -87,14 +88,12 @@ def cut(
             start, stop = trials[["start", "stop"]].to_numpy()[raw.trial].T
             if np.mean((seconds < start) | (seconds > stop)) > 1 / 3:
                 raise ValueError(raw.if_outside)
-        return build.cut_trials(
-            trials, raw.units, seconds, raw.unit, raw.trial, recorded, events, observed, declared
-        )
+        return build.cut_trials(layout, seconds, raw.unit, raw.trial)
     trains = [_seconds(train, per_second) for train in raw.trains]
     trains = [np.sort(train) for train in trains] if options.sort_spikes else trains
     if raw.per_second is None:
         _check_not_too_small(trains, trials["stop"].max() - first.min(), per_second)
-    done = build.cut_session(trials, raw.units, trains, recorded, events, observed, zero, declared)
+    done = build.cut_session(layout, trains, zero)
     for name in options.own_events if zero is None else ():
         trials[name] = (trials[name] - trials["clock_zero"]).round(6)
     return done

@@ -109,9 +109,8 @@ class Import:
             table["unit"] = 0  # No other column could tell units apart.
         _need(table, "spike", "time", "unit")
         if table["unit"].isna().any():
-            raise ValueError(
-                f"The spike in row {table['unit'].isna().idxmax()} has no unit; label or delete it"
-            )
+            row = table["unit"].isna().idxmax()
+            raise ValueError(f"The spike in row {row} has no unit; label or delete it")
         keys = [*table.columns.intersection(GROUPS), "unit"]
         keys += self._unit_prefix(table, keys)
         groups = table.groupby(keys, dropna=False, observed=True)
@@ -141,9 +140,8 @@ class Import:
             names = cells.unit_columns(ragged, pattern or "*")
             self.offered += [pattern] if pattern else []
             if "trial" not in table and len(table) != len(trials):
-                raise ValueError(
-                    f"The spike table has {len(table):,} rows for {len(trials):,} trials; give it a column `trial`"
-                )
+                sizes = f"{len(table):,} rows for {len(trials):,} trials"
+                raise ValueError(f"The spike table has {sizes}; give it a column `trial`")
             rows = self.trial_rows(table, trials) if "trial" in table else np.arange(len(trials))
             if pd.Index(rows[rows >= 0]).has_duplicates:
                 raise ValueError("The spike table lists a trial twice; give each trial one row")
@@ -266,9 +264,7 @@ class Import:
         rows = self.trial_rows(table, trials)
         seconds = numbers(table, "time") / self.options.per_second(name)
         if unknown := int((rows < 0).sum()):
-            self.notes.append(
-                f"left out {unknown:,} of the events {name!r}, whose trials are not in the table"
-            )
+            self.notes.append(f"left out {unknown:,} of the events {name!r}, whose trials are not listed")
         return table.assign(trial=rows, time=seconds)[rows >= 0].drop(columns=list(GROUPS), errors="ignore")
 
     def _add_units(self, raw: RawSpikes) -> None:
@@ -282,13 +278,10 @@ class Import:
             _need(listed, "unit", "unit")
             rows = _rows(units.assign(unit=units["unit_id"]), listed, "unit")
             if (rows < 0).any():
-                raise ValueError(
-                    f"Unit {units['unit_id'][rows < 0].iloc[0]} is not in the table of units; add it"
-                )
+                unlisted = units["unit_id"][rows < 0].iloc[0]
+                raise ValueError(f"Unit {unlisted} is not in the table of units; add it")
             if len(set(rows)) < len(rows):
-                raise ValueError(
-                    "Units in different sessions share labels; give the table of units a `session`"
-                )
+                raise ValueError("Units in different sessions share labels; give their table a `session`")
             listed = listed.reset_index(drop=True)
             if "unit_id" not in listed:
                 listed = listed.rename(columns={"unit": "unit_id"})
@@ -301,9 +294,8 @@ class Import:
                     raw.trains = [trains.get(row, np.empty(0)) for row in range(len(units))]
             else:  # The file itself lists its units, so the table only describes them.
                 units = units.take(rows)
-        units = units.assign(
-            **{name: value for name, value in self.options.constants.items() if name in _OF_UNITS}
-        )
+        constants = self.options.constants
+        units = units.assign(**{name: value for name, value in constants.items() if name in _OF_UNITS})
         if "target" in units:
             units = units.assign(target=targets(units["target"], self.options, self.notes))
         raw.units = rules.standard_units(units)
@@ -352,9 +344,7 @@ def _in_trials(events: pd.DataFrame, trials: pd.DataFrame) -> pd.DataFrame:
 def _rows(table: pd.DataFrame, listing: pd.DataFrame, noun: str) -> np.ndarray:
     """Look up each row of `table` in `listing`, by `noun` and any subject and session that both have."""
     keys = [*(name for name in GROUPS if name in table and name in listing), noun]
-    mixed = {
-        name: str for name in keys if (table[name].dtype.kind in "iuf") != (listing[name].dtype.kind in "iuf")
-    }
+    mixed = {k: str for k in keys if (table[k].dtype.kind in "iuf") != (listing[k].dtype.kind in "iuf")}
     known, asked = (pd.MultiIndex.from_frame(some[keys].astype(mixed)) for some in (listing, table))
     if known.has_duplicates:
         raise ValueError(
@@ -363,9 +353,8 @@ def _rows(table: pd.DataFrame, listing: pd.DataFrame, noun: str) -> np.ndarray:
         )
     rows = known.get_indexer(asked)
     if len(rows) and (rows < 0).all():
-        raise ValueError(
-            f"No {noun} of one table, such as {asked[0][-1]}, is in the {noun} table; label them alike"
-        )
+        example = asked[0][-1]
+        raise ValueError(f"No {noun} of one table, like {example}, is in the {noun} table; label them alike")
     return rows
 
 

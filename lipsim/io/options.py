@@ -103,10 +103,8 @@ class Options:
         if not isinstance(missing := given.get("missing", {}), Mapping):
             raise ValueError(f"Missing values need their column, as in {option('missing', {'rt': missing})}")
         given["missing"] = {name: _listed(codes) for name, codes in missing.items()}
-        given["columns"] = {
-            "time" if ours in TIME_ALIASES else ours: theirs
-            for ours, theirs in given.get("columns", {}).items()
-        }
+        columns = given.get("columns", {})
+        given["columns"] = {"time" if ours in TIME_ALIASES else ours: columns[ours] for ours in columns}
         options = cls(**given)
         for name, allowed in _ALLOWED.items():
             if name in given and given[name] not in allowed:

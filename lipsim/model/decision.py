@@ -62,9 +62,8 @@ class Decision(Part):
     def check_task(self, task: Task, evidence: Evidence) -> None:
         """Refuse a task of the right kind whose values it cannot work with."""
         if task.n_targets != 2:
-            raise ValueError(
-                f"{type(self).__name__} chooses between two targets, not {task.targets}; use Race"
-            )
+            name = type(self).__name__
+            raise ValueError(f"{name} chooses between two targets, not {task.targets}; use Race")
 
     def _check(self) -> None:
         if callable(self.bound) and not is_part(self.bound):
@@ -171,9 +170,7 @@ class Diffusion(Decision):
     def check_task(self, task: Task, evidence: Evidence) -> None:
         super().check_task(task, evidence)
         if task.sure_target is not None and self.criterion is None:
-            raise ValueError(
-                "A sure target needs a rule for taking it; give Diffusion a criterion, such as 0.6"
-            )
+            raise ValueError("A sure target needs a rule to take it; give Diffusion a criterion, such as 0.6")
 
 
 @dataclass(frozen=True)

@@ -47,9 +47,7 @@ class Model(Part):
         }
         for feature, used in needs_belief.items():
             if used and not (isinstance(self.task, Dots) and self.decision.believes):
-                raise ValueError(
-                    f"{feature} rests on the log odds of Diffusion in Dots; use those, or drop it"
-                )
+                raise ValueError(f"{feature} rests on the log odds of Diffusion in Dots; use them or drop it")
         if lip and lip.rival and (not self.decision.believes or self.task.duration is not None):
             raise ValueError(
                 f"The {lip.mechanism!r} mechanism takes its choices and decision times from Diffusion in a "

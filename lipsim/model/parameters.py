@@ -99,9 +99,8 @@ class Range:
         if isinstance(value, self.also):
             return value
         if isinstance(value, By):
-            return By(
-                value.column, {level: self._number.validate_python(value[level]) for level in value.levels}
-            )
+            values = {level: self._number.validate_python(value[level]) for level in value.levels}
+            return By(value.column, values)
         return self._number.validate_python(value)
 
 

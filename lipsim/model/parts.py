@@ -11,7 +11,7 @@ from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from types import NoneType
-from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, get_type_hints
+from typing import TYPE_CHECKING, Any, ClassVar, Self, TypeVar, cast, get_type_hints
 
 import numpy as np
 import pydantic
@@ -169,7 +169,7 @@ def _leaves(part: object, prefix: str = "") -> Iterator[tuple[str, float, Range]
     for name in field_names(_kind(part)):
         value = getattr(part, name)
         if name in numeric and isinstance(value, float | int | By | np.number):
-            yield prefix + name, value, numeric[name]
+            yield prefix + name, cast(float, value), numeric[name]
         elif is_part(value):
             yield from _leaves(value, f"{prefix}{name}.")
 

@@ -82,9 +82,7 @@ class Task(Part):
         if not self.coherences:
             raise ValueError(f"{name}: coherences is empty; give at least one, such as [0.128]")
         if min(self.coherences) < 0:
-            raise ValueError(
-                f"{name}: coherences are unsigned, as each trial draws a direction; drop the signs"
-            )
+            raise ValueError(f"{name}: coherences are unsigned, as directions are drawn; drop the signs")
         if max(self.coherences) > 1:
             raise ValueError(
                 f"{name}: coherences are fractions, and {max(self.coherences):g} looks like a percentage; "
@@ -201,9 +199,7 @@ class Symbols(Task):
         if not self.weights or any(map(math.isnan, self.weights)):
             raise ValueError(f"{type(self).__name__}: give each shape a weight, in bans")
         if self.count * self.interval > LONGEST_DECISION:
-            raise ValueError(
-                f"{type(self).__name__}: the shapes last over {LONGEST_DECISION:g} s; show fewer"
-            )
+            raise ValueError(f"{type(self).__name__}: shapes last over {LONGEST_DECISION:g} s; show fewer")
 
 
 @dataclass(frozen=True)

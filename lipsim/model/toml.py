@@ -52,7 +52,7 @@ def _encode(value: object) -> object:
         # TOML keys are always text, and levels may be numbers.
         return {"kind": "by", "column": value.column, "levels": value.levels, "values": value.values}
     if is_part(value):
-        kinds = {part: kind for kind, part in Part.kinds.items()}
+        kinds: dict[type, str] = {part: kind for kind, part in Part.kinds.items()}
         label = {"kind": kinds[type(value)]} if type(value) in kinds else {"class": type(value).__name__}
         return label | _fields(value)
     return "none" if value is None else value.item() if isinstance(value, np.generic) else value
@@ -80,7 +80,8 @@ def _decode(value: object, where: str) -> object:
 
 
 def _subclasses(base: type) -> Iterator[type]:
-    for kind in type.__subclasses__(base):
+    children: list[type] = type.__subclasses__(base)
+    for kind in children:
         yield kind
         yield from _subclasses(kind)
 

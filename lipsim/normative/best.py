@@ -19,9 +19,8 @@ class BestOption(Result):
     curve: pd.DataFrame
 
     def headline(self) -> str:
-        return (
-            f"Best {self.curve.columns[0]}: {self.best:.4g}, with {self.curve.columns[-1]} {self.value:.4g}"
-        )
+        action, *_, outcome = self.curve.columns
+        return f"Best {action}: {self.best:.4g}, with {outcome} {self.value:.4g}"
 
     def to_frame(self) -> pd.DataFrame:
         return self.curve
@@ -42,7 +41,6 @@ def peak(function: Callable[[np.ndarray], np.ndarray], grid: np.ndarray) -> tupl
     """Where a vectorised function is highest, and its height: the best of `grid`, refined between neighbours."""
     top = int(np.argmax(function(grid)))
     low, high = grid[np.clip([top - 1, top + 1], 0, len(grid) - 1)]
-    found = optimize.minimize_scalar(
-        lambda x: -function(x), bounds=(low, high), method="bounded", options={"xatol": 1e-9 * (high - low)}
-    )
+    options = {"xatol": 1e-9 * (high - low)}
+    found = optimize.minimize_scalar(lambda x: -function(x), bounds=(low, high), options=options)
     return float(found.x), float(-found.fun)

@@ -27,9 +27,7 @@ def read(
     labels = tuple(name for name in labels if name is not None)
     frame = table.trials if isinstance(table, Recording) else pd.DataFrame(table)
     if "subject" in frame and frame["subject"].nunique() > 1:
-        raise ValueError(
-            "The table has several subjects; fit each alone, or to pool them, drop the column `subject`"
-        )
+        raise ValueError("The table has several subjects; fit each alone, or drop `subject` to pool them")
     if isinstance(table, Recording) and "choice" in frame:
         frame = frame.assign(choice=frame["choice"].where(frame["choice"] >= 0))  # There, −1 means no choice.
     for name in (*needed, *gaps, *labels):
@@ -40,9 +38,7 @@ def read(
     named = list(dict.fromkeys([*needed, *gaps, *labels]))
     kept = frame[named].dropna(subset=[*needed, *labels]).infer_objects()
     if len(kept) < 3:
-        raise ValueError(
-            f"The table has {len(kept)} complete rows of {', '.join(kept)}; at least 3 are needed"
-        )
+        raise ValueError(f"The table has {len(kept)} complete rows of {', '.join(kept)}; give at least 3")
     for name in (*needed, *gaps):
         if not pd.api.types.is_numeric_dtype(kept[name]) or np.isinf(kept[name]).any():
             raise ValueError(f"The column {name!r} must hold finite numbers; recode it")

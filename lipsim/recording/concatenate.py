@@ -39,7 +39,7 @@ def concat(recordings: Iterable[Recording | PathLike] | Mapping[str, Recording |
     if len(set(parts)) < len(parts):
         warnings.warn("A recording is listed twice, so its trials count twice", stacklevel=2)
     names = [str(name) for name in recordings] if isinstance(recordings, Mapping) else _names(parts)
-    first_trial = np.cumsum([0, *(len(part.trials) for part in parts)])
+    first_trial = np.cumsum([0, *(len(part.trials) for part in parts)]).tolist()
     trials = _stack([_labelled(part.trials, name) for part, name in zip(parts, names, strict=True)])
     for column, default in (("outcome", "none"), ("n_targets", 2)):
         if column in trials and not all(column in part.trials for part in parts):
@@ -106,15 +106,12 @@ class _Chain:
         return pieces[0] if len(pieces) == 1 else np.concatenate(pieces or [self._parts[0].read(slice(0))])
 
 
-def _join_spikes(parts: Sequence[Recording], first_trial: np.ndarray) -> Spikes:
+def _join_spikes(parts: Sequence[Recording], first_trial: list[int]) -> Spikes:
     spikes = [part.spikes for part in parts]
-    first_unit = np.cumsum([0, *(len(part.units) for part in parts)])
-    return Spikes(
-        np.concatenate([some.trial + int(first) for some, first in zip(spikes, first_trial, strict=False)]),
-        np.concatenate([some.unit + int(first) for some, first in zip(spikes, first_unit, strict=False)]),
-        np.concatenate([some.count for some in spikes]),
-        _Chain(spikes),
-    )
+    first_unit = np.cumsum([0, *(len(part.units) for part in parts)]).tolist()
+    trial = np.concatenate([some.trial + first for some, first in zip(spikes, first_trial, strict=False)])
+    unit = np.concatenate([some.unit + first for some, first in zip(spikes, first_unit, strict=False)])
+    return Spikes(trial, unit, np.concatenate([some.count for some in spikes]), _Chain(spikes))
 
 
 def _join_truth(parts: Sequence[Recording]) -> dict[str, Trace]:

@@ -39,6 +39,7 @@ _MATCHING = ("isin", "between")
 _SUMMARIES = ("min", "max", "mean", "median", "std", "quantile")
 _METHODS = (*_MATCHING, *_SUMMARIES, "isna", "notna", "isnull", "notnull", "abs", "round")
 _TEXT_METHODS = ("startswith", "endswith", "contains")
+_EXAMPLE = 'write it like "rt > 0.5"'
 _MALFORMED = (SyntaxError, TypeError, ValueError, AttributeError, OverflowError, RecursionError, re.error)
 _MARKS = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|`([^`]*)`|([&|])""")
 
@@ -60,9 +61,8 @@ def selected(table: pd.DataFrame, which: str | ArrayLike | None, noun: str) -> n
         return rows
     in_range = not rows.size or (rows.dtype.kind in "iu" and rows.min() >= 0 and rows.max() < len(table))
     if rows.ndim > 1 or not in_range:
-        raise ValueError(
-            f"Select {noun}s with a query, {len(table)} booleans, or rows from 0 to {len(table) - 1}"
-        )
+        size = len(table)
+        raise ValueError(f"Select {noun}s with a query, {size} booleans, or rows from 0 to {size - 1}")
     mask = np.zeros(len(table), bool)
     mask[rows.astype(np.int64)] = True
     if mask.sum() < len(rows):
@@ -79,9 +79,7 @@ def matches(table: pd.DataFrame, query: str, noun: str) -> np.ndarray:
         raise ValueError(f"Cannot select {noun}s with {query!r}: {error}") from None
     except _MALFORMED as error:
         reason = str(getattr(error, "msg", error)).partition("\n")[0]
-        raise ValueError(
-            f'Cannot select {noun}s with {query!r} ({reason}); write it like "rt > 0.5"'
-        ) from None
+        raise ValueError(f"Cannot select {noun}s with {query!r} ({reason}); {_EXAMPLE}") from None
     return answer.to_numpy(bool, na_value=False)
 
 
@@ -129,17 +127,13 @@ class _Query:
                 return _calculate(getattr(np, name), self._value(item))
             case ast.Call(func=ast.Attribute(value=owner, attr=name), args=items, keywords=[]):
                 return self._call(owner, name, [self._value(item) for item in items])
-        raise _Refused(
-            f'a query only compares columns, and cannot use {ast.unparse(node)}; write it like "rt > 0.5"'
-        )
+        raise _Refused(f"a query only compares columns, and cannot use {ast.unparse(node)}; {_EXAMPLE}")
 
     def _call(self, owner: ast.expr, name: str, arguments: list[Value]) -> Value:
         if isinstance(owner, ast.Attribute) and owner.attr == "str" and name in _TEXT_METHODS:
             return getattr(pd.Series(self._value(owner.value)).str, name)(*arguments, na=False)
         if name not in _METHODS:
-            raise _Refused(
-                f"a query only compares columns, and cannot call {name}; {suggest(name, _METHODS)}"
-            )
+            raise _Refused(f"a query only compares columns and cannot call {name}; {suggest(name, _METHODS)}")
         column = self._value(owner)
         if name in _MATCHING:
             _check_alike(column, arguments)
@@ -157,7 +151,7 @@ class _Query:
 
 def _truth(value: Value) -> pd.Series:
     if not isinstance(value, pd.Series) or not pd.api.types.is_bool_dtype(value):
-        raise _Refused('it, or a part of it, is not true or false of each row; write it like "rt > 0.5"')
+        raise _Refused(f"it, or a part of it, is not true or false of each row; {_EXAMPLE}")
     return value
 
 
@@ -165,9 +159,7 @@ def _calculate(function: np.ufunc, *operands: Value) -> Value:
     """In floating point, so that small integers do not wrap and powers do not run away."""
     if any(isinstance(each, list) or _kind(each) == "text" for each in operands):
         raise _Refused("arithmetic needs numbers; compare text with == or in")
-    floats = [
-        each.astype(float) if isinstance(each, pd.Series) else np.array(each, float) for each in operands
-    ]
+    floats = [one.astype(float) if isinstance(one, pd.Series) else np.array(one, float) for one in operands]
     result = function(*floats)
     if not isinstance(result, pd.Series) and not np.isfinite(result) and np.isfinite(floats).all():
         raise _Refused("its arithmetic has no finite answer, as when dividing by zero; correct it")
@@ -193,9 +185,8 @@ def _check_alike(left: Value, right: Value) -> None:
     elif {_kind(left), _kind(right)} == {"text", "numbers"}:
         column = left if isinstance(left, pd.Series) else pd.Series(right)
         remedy = "put the value in quotes" if _kind(column) == "text" else "give the value without quotes"
-        raise _Refused(
-            f"{column.name or 'one side'} holds {_kind(column)}, such as {column.dropna().tolist()[0]!r}; {remedy}"
-        )
+        example = column.dropna().tolist()[0]
+        raise _Refused(f"{column.name or 'one side'} holds {_kind(column)}, such as {example!r}; {remedy}")
 
 
 def _kind(value: Value) -> str | None:

@@ -199,14 +199,10 @@ class Spikes(Ragged):
     def take(self, trials: np.ndarray, units: np.ndarray) -> "Spikes":
         """The trains of the trials and units marked True, renumbered. No spike is read."""
         rows = np.flatnonzero(trials[self.trial] & units[self.unit])
-        return Spikes(
-            (np.cumsum(trials, dtype=np.int32) - 1)[self.trial[rows]],
-            (np.cumsum(units, dtype=np.int32) - 1)[self.unit[rows]],
-            self.count[rows],
-            self._source,
-            self.positions[rows],
-            None if self._spans is None else self._spans[:, trials],
-        )
+        trial = (np.cumsum(trials, dtype=np.int32) - 1)[self.trial[rows]]
+        unit = (np.cumsum(units, dtype=np.int32) - 1)[self.unit[rows]]
+        spans = None if self._spans is None else self._spans[:, trials]
+        return Spikes(trial, unit, self.count[rows], self._source, self.positions[rows], spans)
 
     def __repr__(self) -> str:
         return f"<Spikes: {plural(self.total, 'spike')} in {plural(len(self), 'train')}>"

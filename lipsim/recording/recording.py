@@ -202,14 +202,11 @@ class Recording:
         for name, table in self.events.items():
             kept = table[keep_trial[table["trial"]]].reset_index(drop=True)
             events[name] = kept.assign(trial=number[kept["trial"]])
-        return self.assemble(
-            _keep(self.trials, keep_trial, "trial_id"),
-            _keep(self.units, keep_unit, "unit_id") if len(self.units) else None,
-            self.spikes.take(keep_trial, keep_unit),
-            events,
-            {name: trace.take(np.flatnonzero(keep_trial)) for name, trace in self.truth.items()},
-            self.attrs,
-        )
+        trial_table = _keep(self.trials, keep_trial, "trial_id")
+        unit_table = _keep(self.units, keep_unit, "unit_id") if len(self.units) else None
+        spikes = self.spikes.take(keep_trial, keep_unit)
+        truth = {name: trace.take(np.flatnonzero(keep_trial)) for name, trace in self.truth.items()}
+        return self.assemble(trial_table, unit_table, spikes, events, truth, self.attrs)
 
     def save(self, path: PathLike, overwrite: bool = False) -> None:
         """Write an HDF5 file, atomically and with checksums."""

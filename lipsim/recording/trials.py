@@ -90,9 +90,8 @@ def _floats(table: pd.DataFrame, name: str) -> np.ndarray:
 def _refuse(bad: np.ndarray, problem: str, remedy: str) -> None:
     """One message with a count, however many rows are at fault."""
     if bad.any():
-        raise ValueError(
-            f"Found {problem} in {plural(int(bad.sum()), 'row')}, first row {bad.argmax()}; {remedy}"
-        )
+        rows = plural(int(bad.sum()), "row")
+        raise ValueError(f"Found {problem} in {rows}, first row {bad.argmax()}; {remedy}")
 
 
 def _indices(table: pd.DataFrame, name: str) -> np.ndarray:

@@ -39,11 +39,9 @@ def write_fit_report(
     sections = []
     left_out = {}
     if isinstance(result, PriorComparison):
-        caption = f"{result.headline().splitlines()[0]}."
+        verdict = f"{result.headline().splitlines()[0]}."
         tables = {"mechanisms": result.to_frame()}
-        sections.append(
-            Section("mechanisms", "How the prior acts", caption, None, tables, {"best": result.best})
-        )
+        sections = [Section("mechanisms", "How the prior acts", verdict, None, tables, {"best": result.best})]
     elif isinstance(result, Fits):
         caption = f"One fit for each {result.by}, with standard errors and 95% intervals."
         sections.append(Section("fits", "All fits", caption, tables={"parameters": result.to_frame()}))
@@ -52,9 +50,7 @@ def write_fit_report(
         if index < _MOST_DRAWN:
             sections += _comparisons(model_against_data(fit, rec), suffix, prefix)
         else:
-            left_out["Further figures"] = (
-                f"Only the first {_MOST_DRAWN} fits are drawn; fit the others alone."
-            )
+            left_out["Further figures"] = f"Only the first {_MOST_DRAWN} fits are drawn; fit others alone."
     models = {f"model{suffix}.toml": fit.save for suffix, (_, fit) in named.items()}
     facts = rec.describe()
     return write_report(
@@ -72,9 +68,8 @@ def _suffixes(levels: list[Hashable]) -> list[str]:
 
 def _parameters(fit: Fit, rec: Recording, suffix: str, prefix: str) -> Section:
     caption = " ".join([*fit.statements(), f"The model is in model{suffix}.toml."])
-    strays = rec.trials.iloc[fit.outliers].filter(
-        ["trial_id", "coherence", "choice", "outcome", "rt", "duration"]
-    )
+    shown = ["trial_id", "coherence", "choice", "outcome", "rt", "duration"]
+    strays = rec.trials.iloc[fit.outliers].filter(shown)
     tables = {f"parameters{suffix}": fit.to_frame()}
     if len(strays):
         tables[f"outliers{suffix}"] = strays.rename_axis("trial").reset_index()
@@ -114,9 +109,8 @@ def _comparisons(both: ModelAgainstData, suffix: str, prefix: str) -> list[Secti
 def _histograms(both: ModelAgainstData, suffix: str, prefix: str) -> Section:
     table = both.histograms
     caption = "Correct trials point up and errors down. At 0% coherence all trials count as correct."
-    out = Section(
-        f"histograms{suffix}", f"{prefix}RT histograms", caption, tables={f"histograms{suffix}": table}
-    )
+    key = f"histograms{suffix}"
+    out = Section(key, f"{prefix}RT histograms", caption, tables={key: table})
     coherences = table["coherence"].unique()
     if len(coherences) > 9:  # Each condition has its own bins of coherence.
         coherences = table["coherence"][table["condition"] == table["condition"].iloc[0]].unique()

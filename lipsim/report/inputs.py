@@ -18,16 +18,12 @@ def read_inputs(
     # Folders are left out, as reports get shared.
     inputs = [{"name": rec.path.name, "sha256": sha256(rec.path)} for rec in recordings if rec.path]
     if len({file["sha256"] for file in inputs}) < len(inputs):
-        raise ValueError(
-            "Two of the files are identical, which would count their trials twice; give each once"
-        )
+        raise ValueError("Two of the files are identical, so their trials would count twice; give each once")
     rec = recordings[0] if len(recordings) == 1 else concat(recordings)
     if trials or units:
         rec = rec.select(trials, units)
     if rec.trials.empty:
-        raise ValueError(
-            f"No trial matches {trials!r}; loosen it" if trials else "The recording has no trials"
-        )
+        raise ValueError(f"No trial matches {trials!r}; loosen it" if trials else "There are no trials")
     if units and rec.units.empty:
         raise ValueError(f"No unit matches {units!r}; loosen it")
     return rec, inputs

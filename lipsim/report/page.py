@@ -79,9 +79,8 @@ def write_report(
     }
     templates = jinja2.Environment(loader=jinja2.PackageLoader("lipsim.report", "."), autoescape=True)
     templates.filters |= {"png": _png, "html_table": _html_table}
-    page = templates.get_template("page.html").render(
-        title=title, sections=sections, facts=facts, run=results
-    )
+    template = templates.get_template("page.html")
+    page = template.render(title=title, sections=sections, facts=facts, run=results)
     text = json.dumps(_plain(results), indent=1, ensure_ascii=False, allow_nan=False)
     with target.replacing() as new:
         for name, write in (extras or {}).items():

@@ -76,9 +76,8 @@ def panels_by_group(
     if len(table) > _MOST_PANELS:
         out.notes.append(f"The figure shows {_MOST_PANELS} of {len(table)} groups; the tables hold all.")
     shown = table.head(_MOST_PANELS).to_dict("records")
-    axes = out.panels(
-        len(shown) * across, PANEL, len(shown) if across > 1 else math.ceil(len(shown) / 3), share
-    )
+    rows = len(shown) if across > 1 else math.ceil(len(shown) / 3)
+    axes = out.panels(len(shown) * across, PANEL, rows, share)
     for ax, labels in zip(axes[::across], shown, strict=True):
         ax.set_title(describe(labels), loc="left", fontsize="medium", parse_math=False)
     return [(labels, axes[row * across : (row + 1) * across]) for row, labels in enumerate(shown)]

@@ -67,13 +67,11 @@ def normal_pair(first: uint32, second: uint32) -> tuple[float32, float32]:
     x = float32(int32(second)) * float32(math.pi / 2**32)
     x2 = x * x
     sine = float32(1 / 362880) - x2 * float32(1 / 39916800)
-    sine = float32(1) + x2 * (
-        float32(-1 / 6) + x2 * (float32(1 / 120) + x2 * (float32(-1 / 5040) + x2 * sine))
-    )
+    sine = float32(1 / 120) + x2 * (float32(-1 / 5040) + x2 * sine)
+    sine = float32(1) + x2 * (float32(-1 / 6) + x2 * sine)
     cosine = float32(1 / 40320) - x2 * float32(1 / 3628800)
-    cosine = float32(1) + x2 * (
-        float32(-0.5) + x2 * (float32(1 / 24) + x2 * (float32(-1 / 720) + x2 * cosine))
-    )
+    cosine = float32(1 / 24) + x2 * (float32(-1 / 720) + x2 * cosine)
+    cosine = float32(1) + x2 * (float32(-0.5) + x2 * cosine)
     return radius * cosine, radius * x * sine
 
 

@@ -85,7 +85,6 @@ def gather(
 
 
 def _join(traces: list[Trace]) -> Trace:
-    count, values = (
-        np.concatenate([getattr(trace, name) for trace in traces]) for name in ("count", "values")
-    )
+    count = np.concatenate([trace.count for trace in traces])
+    values = np.concatenate([trace.values for trace in traces])
     return Trace(count, values, traces[0].dt, traces[0].start)

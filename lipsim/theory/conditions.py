@@ -20,14 +20,10 @@ def draw_conditions(model: Model, table: pd.DataFrame, draws: Draws, dt: float) 
     n = len(table)
     task = model.task
     for name in set(model.levels()).intersection(RESULT_COLUMNS):
-        raise ValueError(
-            f"{name!r} is a result of the simulation, so no parameter can depend on it; drop that By"
-        )
+        raise ValueError(f"{name!r} is a result of the simulation, so no parameter can use it; drop that By")
     if not isinstance(task.targets, By) and (task.n_targets > 2 or "n_targets" in (*table, *model.levels())):
         if "n_targets" in table and (table["n_targets"] != task.targets).any():
-            raise ValueError(
-                f"The task has {task.targets} targets, unlike `n_targets`; list them all in targets="
-            )
+            raise ValueError(f"The task has {task.targets} targets, unlike `n_targets`; list all in targets=")
         table["n_targets"] = task.targets
     factors: dict[str, Sequence[Hashable]] = {k: v for k, v in model.levels().items() if k not in table}
     if task.coherences and "coherence" not in table:
@@ -74,9 +70,8 @@ def given_conditions(trials: int | pd.DataFrame) -> pd.DataFrame:
     if not len(trials):
         raise ValueError("The table of conditions is empty; give it a row for each trial")
     # Results in the table, as in a real recording's, are simulated anew.
-    table = standard_trials(
-        as_table(trials, "conditions").drop(columns=list(RESULT_COLUMNS), errors="ignore")
-    )
+    given = as_table(trials, "conditions")
+    table = standard_trials(given.drop(columns=list(RESULT_COLUMNS), errors="ignore"))
     for name in table.columns.intersection(["coherence", "prior", "sure_offered"]):
         if table[name].isna().any():
             raise ValueError(f"Some conditions have no {name}; fill them in, or drop the column")
@@ -101,9 +96,7 @@ def _targets_at_angles(model: Model, table: pd.DataFrame) -> np.ndarray:
     for task, rows in model.task.split(table):
         apart = np.abs((table["angle"].to_numpy(float)[rows, None] - task.angles + 180) % 360 - 180)
         if not (apart.min(axis=1) < 0.5).all():
-            raise ValueError(
-                f"Each `angle` must be a target's, one of {task.angles.round(1).tolist()} degrees"
-            )
+            raise ValueError(f"Each `angle` must be one of {task.angles.round(1).tolist()} degrees")
         direction[rows] = apart.argmin(axis=1)
     return direction
 
@@ -125,9 +118,7 @@ def _directions(table: pd.DataFrame, signed: bool, draws: Draws) -> np.ndarray:
         if np.any(targets > 2):
             table["direction"] = toward = np.where(targets > 2, (draw * targets).astype(int), toward)
     if signed and ((coherence < 0) & ((toward > 0) | (targets > 2))).any():
-        raise ValueError(
-            "A negative coherence means direction 0 of two targets; fix its sign or the direction"
-        )
+        raise ValueError("A negative coherence means direction 0 of two targets; fix it or the direction")
     toward = toward.astype(np.int8)
     if "coherence" in table:
         coherence = np.abs(coherence, dtype=float)

@@ -60,9 +60,8 @@ class Distributions:
     def cdf(self, coherence: ArrayLike, choice: ArrayLike, rt: ArrayLike) -> np.ndarray:
         """The probability of reporting `choice` with an RT of at most `rt`."""
         self._need_rt()
-        return self._each(
-            Passage.responded, coherence, _choices(choice), np.clip(_times(rt), -1, self._last_rt())
-        )
+        times = np.clip(_times(rt), -1, self._last_rt())
+        return self._each(Passage.responded, coherence, _choices(choice), times)
 
     def probability(
         self,
@@ -179,9 +178,7 @@ class Distributions:
 
     def _wagered(self) -> _Question:
         if self._plain().task.sure_target is None:
-            raise ValueError(
-                "This task has no sure target; give Dots a sure_target and Diffusion a criterion"
-            )
+            raise ValueError("This task has no sure target; set Dots.sure_target and Diffusion.criterion")
         return self.observer.wagered
 
     def _at_bound(self, curve: str, coherence: ArrayLike, side: ArrayLike, time: ArrayLike) -> np.ndarray:
@@ -217,9 +214,7 @@ class Distributions:
     def _decision_times(self, time: ArrayLike) -> np.ndarray:
         times = _times(time)
         if not ((times > 0) & (times <= LONGEST_DECISION)).all():
-            raise ValueError(
-                f"Times must be above 0 and at most {LONGEST_DECISION:g} s; give them in seconds"
-            )
+            raise ValueError(f"Times must be above 0 and at most {LONGEST_DECISION:g} s; give seconds")
         return times
 
 

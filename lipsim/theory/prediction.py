@@ -74,10 +74,10 @@ class Prediction(Distributions, Result):
         shares = np.array([1 - task.prior, task.prior])
         waived = shares @ self.probability(signed, np.array([right, 1 - right]), duration, sure_offered=True)
         low, high = self.observer.limits(duration)
-        table = pd.DataFrame(
-            {"duration": duration, "coherence": strength, "limit_low": low, "limit_high": high}
-        )
+        table = pd.DataFrame({"duration": duration, "coherence": strength})
         return table.assign(
+            limit_low=low,
+            limit_high=high,
             p_sure=shares @ self.sure(signed, duration),
             p_correct_forced=shares @ self.probability(signed, right, duration),
             p_correct_waived=waived[0] / np.where(waived.sum(axis=0) > 1e-6, waived.sum(axis=0), np.nan),

@@ -32,9 +32,8 @@ class Process:
 
     def __post_init__(self) -> None:
         for name, value in vars(self).items():
-            if not isinstance(value, Process) and not (
-                isinstance(value, numbers.Real) and 0 <= float(value) < 1e9
-            ):
+            in_range = isinstance(value, numbers.Real) and 0 <= float(value) < 1e9
+            if not in_range and not isinstance(value, Process):
                 raise ValueError(f"{type(self).__name__}: {name} must be a number from 0 up, not {value!r}")
 
     def _covariance(self, early: np.ndarray, late: np.ndarray) -> np.ndarray:
@@ -101,9 +100,7 @@ class Process:
         tolerated = _TOLERATED_CLIPPING * trials
         if (rates < 0).sum(axis=0).max() > tolerated + 3 * np.sqrt(tolerated):  # Beyond chance.
             enough = np.ceil(baseline - np.quantile(rates, _TOLERATED_CLIPPING / 10, axis=0).min())
-            raise ValueError(
-                f"Too many rates would stop at zero, which lowers VarCE; raise the baseline to {enough:g}"
-            )
+            raise ValueError(f"Rates would stop at zero and lower VarCE; raise the baseline to {enough:g}")
         return np.maximum(rates, 0, out=rates)
 
 
@@ -250,8 +247,8 @@ class Scaling(Process):
         return np.diff(whole), draw, reached - whole[draw]
 
     def _covariance(self, early: np.ndarray, late: np.ndarray) -> np.ndarray:
-        (_, draw, part) = self._areas(early)
-        (areas, late_draw, late_part) = self._areas(late)
+        _, draw, part = self._areas(early)
+        areas, late_draw, late_part = self._areas(late)
         finished = (areas**2).cumsum() - areas**2
         return finished[draw] + part * np.where(draw == late_draw, late_part, areas[draw])
 

@@ -87,9 +87,8 @@ def _draw(
 
     codes = np.zeros(count, np.int8)
     if task.confidence:
-        columns["confidence"] = np.where(
-            rt > (task.deadline or np.inf), np.nan, (1 + np.tanh(certainty / 2)) / 2
-        )
+        late = rt > (task.deadline or np.inf)
+        columns["confidence"] = np.where(late, np.nan, (1 + np.tanh(certainty / 2)) / 2)
     if task.deadline is not None:
         late = rt > task.deadline
         choice[late] = -1
@@ -121,7 +120,7 @@ def _judge(
     tables = {}
     cells = pd.DataFrame({"time": time[inside], "group": group[inside]}).groupby(["time", "group"])
     for (moment, index), rows in cells.indices.items():
-        (passage, which) = solved[index]
+        passage, which = solved[index]
         rows = inside[rows]
         if (passage, moment) not in tables:
             tables[passage, moment] = _survivors(passage, moment)

@@ -113,9 +113,8 @@ def _wager_rows(prediction: Prediction, trials: Observations) -> _Rows:
             place = {"coherence": strength, "duration": duration}
             right = part.coherence > 0
             waived = part.choice != SURE
-            hit, miss = prediction.probability(
-                _coherences(part), [right, ~right], part.time, sure_offered=True
-            )
+            coherence = _coherences(part)
+            hit, miss = prediction.probability(coherence, [right, ~right], part.time, sure_offered=True)
             yield "sure", place | _proportion(~waived, 1 - hit - miss)
             if strength and waived.any():
                 accuracy = hit / np.maximum(hit + miss, 1e-12)

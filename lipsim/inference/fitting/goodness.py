@@ -72,9 +72,8 @@ def goodness(peak: Peak) -> Goodness:
         df += max(int((expected > 0.5).sum()) - 1, 0)
     if df < 1:
         return Goodness(statistic, 0, math.nan, math.nan)
-    return Goodness(
-        statistic, df, float(chdtrc(df, statistic)), math.sqrt(max(statistic - df, 0) / len(trials))
-    )
+    misfit = math.sqrt(max(statistic - df, 0) / len(trials))
+    return Goodness(statistic, df, float(chdtrc(df, statistic)), misfit)
 
 
 def _cells(trials: Observations) -> Iterator[np.ndarray]:
@@ -116,9 +115,8 @@ class _Cell:
         ends = np.minimum(high[first], last if deadline else np.inf)
         times = np.clip([0, *edges, 1e9], low[first, None], ends[:, None]).repeat(2, axis=0).ravel()
         choice = np.tile(np.repeat([0, 1], size + 1), len(first))
-        self.observed = np.append(
-            np.bincount(trials.choice[response] * size + bins, minlength=2 * size), (~response).sum()
-        )
+        in_bins = np.bincount(trials.choice[response] * size + bins, minlength=2 * size)
+        self.observed = np.append(in_bins, (~response).sum())
         self._may_time_out = np.isinf(high[first]) & bool(deadline)
         responses = trials.asking(first.repeat(2 * (size + 1)), RespondedBy, choice, times)
         self.asked = responses.joined(trials.asking(first, Timeout, 0 * first, np.full(len(first), last)))

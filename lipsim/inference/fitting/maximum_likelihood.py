@@ -20,7 +20,7 @@ from lipsim.recording import Recording
 from ..likelihoods.checks import check_steady
 from ..likelihoods.cuts import Cut, suspected_cuts
 from ..likelihoods.observations import observe
-from ..likelihoods.outliers import outliers_for, set_apart
+from ..likelihoods.outliers import Span, outliers_for, set_apart
 from ..likelihoods.response import Response
 from ..likelihoods.timeout import Timeout
 from .parameters import Free, Limits, check_limits, expand
@@ -30,7 +30,6 @@ from .selection import collapse, confirm, further_outliers, outliers_end, select
 from .starting import SuggestedModel, default_model
 
 Trials: TypeAlias = Recording | pd.DataFrame
-Span = tuple[float, float]
 
 
 @overload
@@ -187,9 +186,8 @@ class _Request:
             check_limits(model, names, self.limits)
         trials = observe(model, rec.trials)
         trials = replace(trials, row=rows[trials.row])
-        problem = Problem(
-            model, tuple(names), self.limits, trials, outliers_for(trials, self.share, self.span)
-        )
+        outliers = outliers_for(trials, self.share, self.span)
+        problem = Problem(model, tuple(names), self.limits, trials, outliers)
         problem = replace(problem, cuts=self._stated_cuts(problem))
         strays = further_outliers(problem) if self.share is None and self.span is None else []
         terms = spreads_and_biases(problem) if self.free is None else []

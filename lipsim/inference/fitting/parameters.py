@@ -40,9 +40,7 @@ def expand(model: Model, free: Free) -> list[str]:
         if not found and wanted in model.parameters():
             raise ValueError(f"{wanted} does not enter the likelihood of choices and RTs; drop it from free")
         if not found:
-            raise ValueError(
-                f"The model has no numeric parameter {wanted!r} to fit; {suggest(wanted, known)}"
-            )
+            raise ValueError(f"There is no numeric parameter {wanted!r} to fit; {suggest(wanted, known)}")
         names += found
     if not names:
         raise ValueError(f"No parameter is free; name some, such as {list(DEFAULT_FREE)}")

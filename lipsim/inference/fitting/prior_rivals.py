@@ -1,6 +1,6 @@
 """`compare_priors`: how a prior acts on the decision."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,8 @@ from lipsim.recording import Recording
 from lipsim.theory.belief.observer import PRIOR_MECHANISMS
 
 from ..likelihoods.observations import observe
-from .maximum_likelihood import fit, separate_columns
-from .parameters import expand, field_of
+from .maximum_likelihood import Trials, fit, separate_columns
+from .parameters import Free, expand, field_of
 from .results import Fit, Fits
 
 
@@ -27,19 +27,13 @@ class PriorComparison(Fits):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each mechanism, best first: its `weight` ± `se` for each nat of prior, and its scores."""
-        rows = [
-            {
-                "mechanism": name,
-                "weight": each.params.get(f"decision.prior_{name}", 0.0),
-                "se": each.errors.get(f"decision.prior_{name}"),
-                "log_likelihood": each.log_likelihood,
-                "aic": each.aic,
-                "bic": each.bic,
-                "delta_bic": each.bic - self[self.best].bic,
-            }
-            for name, each in self.items()
-        ]
-        return pd.DataFrame(rows).sort_values("bic", ignore_index=True)
+        rows = []
+        for name, each in self.items():
+            key = f"decision.prior_{name}"
+            weight = {"mechanism": name, "weight": each.params.get(key, 0.0), "se": each.errors.get(key)}
+            rows.append(weight | {"log_likelihood": each.log_likelihood, "aic": each.aic, "bic": each.bic})
+        table = pd.DataFrame(rows).sort_values("bic", ignore_index=True)
+        return table.assign(delta_bic=table["bic"] - table["bic"].min())
 
     def headline(self) -> str:
         (first, _), (second, lead), *_ = self.to_frame()[["mechanism", "delta_bic"]].to_numpy()
@@ -48,9 +42,7 @@ class PriorComparison(Fits):
         return "\n".join([verdict + (", too little to tell them apart" if lead < 6 else ""), *warnings])
 
 
-def compare_priors(
-    model: Model, rec: Recording | pd.DataFrame, free: Sequence[str] | str | None = None, **options: Any
-) -> PriorComparison:
+def compare_priors(model: Model, rec: Trials, free: Free = None, **options: Any) -> PriorComparison:
     """Fit the prior as an offset of the start, an offset of the drift, a bias that grows, and as none of them.
 
     Each fit frees one of prior_start, prior_drift and prior_growth with the other two at 0, beside the
@@ -60,10 +52,11 @@ def compare_priors(
     have. Without `free`, an RT task therefore gets a free non_decision_range, and a flat bound may collapse.
 
     >>> model = ls.preset("prior").replace({"decision.prior_growth": 0, "decision.prior_start": 0.3})
-    >>> ls.inference.compare_priors(model, ls.predict(model).sample(3000, seed=1), "evidence.k").best
+    >>> rec = ls.predict(model).sample(600, seed=1)
+    >>> ls.inference.compare_priors(model, rec, "evidence.k", outliers=0).best
     'start'
     """
-    if not isinstance(model, Model) or not isinstance(rec, Recording | pd.DataFrame):
+    if not isinstance(model, Model) or not isinstance(rec, Trials):
         raise ValueError("compare_priors takes a Model and then a Recording")
     if options.get("by") is not None:
         raise ValueError("compare_priors fits one set of trials; drop `by`, and select each subject in turn")
@@ -75,13 +68,9 @@ def compare_priors(
     shared = [name for name in names if field_of(name) not in PRIOR_MECHANISMS]
     rec = rec if isinstance(rec, Recording) else Recording(rec)
     if separate_columns(rec.trials, None, options.get("pool", False) or "subject" in model.levels()):
-        raise ValueError(
-            "compare_priors fits one subject; select each in turn, or fit them as one with pool=True (--pool)"
-        )
+        raise ValueError("compare_priors fits one subject; select each in turn, or set pool=True (--pool)")
     if (observe(model, rec.trials).prior == 0.5).all():
-        raise ValueError(
-            "Every trial's prior is 0.5; add the column `prior`, the chance that choice 1 is correct"
-        )
+        raise ValueError("Every trial's prior is 0.5; add the column `prior`, P(choice 1 is correct)")
     plain = model.replace({f"decision.{name}": 0 for name in PRIOR_MECHANISMS})
     fits: dict[Hashable, Fit] = {"none": fit(plain, rec, shared, **options)}
     for name in PRIOR_MECHANISMS:

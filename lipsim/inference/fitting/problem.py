@@ -43,9 +43,8 @@ class Problem:
     @cached_property
     def space(self) -> Space:
         """The model's free parameters, and then the fitted shares of outliers."""
-        shares = [
-            Parameter(each.name, LEAST_SHARE, 0.5, 0.05, "root") for each in self.outliers if each.fitted
-        ]
+        fitted = [each.name for each in self.outliers if each.fitted]
+        shares = [Parameter(name, LEAST_SHARE, 0.5, 0.05, "root") for name in fitted]
         return Space([*searched(self.model, self.free, self.limits), *shares])
 
     def likelihood(self, resolution: float) -> Likelihood:
@@ -74,11 +73,8 @@ class Problem:
         points = [self.space.point(np.array([estimates.get(name, fresh[name]) for name in fresh]))]
         if estimates.get("outliers", 0) > _ABSORBING:
             points.append(guessed)
-        found = [
-            maximise(self.scores, self.space, point, tolerance=0.02, needed=needed)
-            for point in points
-            if self._total(point) > -math.inf
-        ]
+        valid = [point for point in points if self._total(point) > -math.inf]
+        found = [maximise(self.scores, self.space, point, tolerance=0.02, needed=needed) for point in valid]
         return Peak(self, max(found, key=lambda optimum: optimum.log_likelihood)) if found else None
 
     def search(self, found: Optimum | None = None) -> "Peak":

@@ -93,9 +93,8 @@ class Fit(Result):
         logs = scores(peak.values)
         genuine, stray, _ = scores.parts(peak.values)
         impossible = int((logs == IMPOSSIBLE).sum())
-        values = np.select(
-            [point <= space.low, point >= space.high], [space.lowest, space.highest], peak.values
-        )
+        on_limit = [point <= space.low, point >= space.high]
+        values = np.select(on_limit, [space.lowest, space.highest], peak.values)
         params = dict(zip(problem.free, values[own].tolist(), strict=True))
         names = np.array(problem.free)
         return cls(
@@ -137,9 +136,8 @@ class Fit(Result):
     def outlier_share(self) -> float:
         """The share of trials taken to be outliers, apart from single RTs far beyond the rest."""
         estimates = self.peak.estimates
-        return sum(
-            estimates.get(each.name, each.share) for each in self.peak.problem.outliers if each.name != APART
-        )
+        kinds = self.peak.problem.outliers
+        return sum(estimates.get(each.name, each.share) for each in kinds if each.name != APART)
 
     @property
     def outlier_range(self) -> tuple[float, float]:
@@ -221,9 +219,7 @@ class Fit(Result):
         if (share := max(self.outlier_share, len(self.outliers) / self.n)) > _MANY_OUTLIERS:
             found.append(f"It takes {share:.0%} of trials for outliers: check the model and the RTs.")
         if self.bootstrap is not None and (failed := int(self.bootstrap.isna().any(axis=1).sum())):
-            found.append(
-                f"The intervals leave out {plural(failed, 'bootstrap refit')} that did not converge."
-            )
+            found.append(f"The intervals omit {plural(failed, 'bootstrap refit')} that did not converge.")
         return found
 
     def to_frame(self) -> pd.DataFrame:
@@ -265,9 +261,8 @@ class Fit(Result):
         model = self.model
         bare = behaviour_only(self.model)
         if model != bare and (reason := _refusal(model)) and not _refusal(bare):
-            warnings.warn(
-                f"Saved the fit without its neurons, which cannot produce it: {reason}", stacklevel=2
-            )
+            message = f"Saved the fit without its neurons, which cannot produce it: {reason}"
+            warnings.warn(message, stacklevel=2)
             model = bare
         model.save(path, overwrite)
 

@@ -130,13 +130,10 @@ def confirm(problem: Problem, suspects: Mapping[str, tuple[Cut, ...]]) -> dict[A
     """The suspected cuts that even a flexible model needs. A rigid one would take its own misfit for a cut."""
     if not suspects:
         return {}
-    flexible = replace(
-        problem,
-        free=tuple(expand(problem.model, None)),
-        limits={},
-        outliers=outliers_for(problem.trials, None, None),
-        cuts=(*problem.cuts, *(replace(cut, suspected=True) for cuts in suspects.values() for cut in cuts)),
-    )
+    doubted = [replace(cut, suspected=True) for cuts in suspects.values() for cut in cuts]
+    free = tuple(expand(problem.model, None))
+    outliers = outliers_for(problem.trials, None, None)
+    flexible = Problem(problem.model, free, {}, problem.trials, outliers, (*problem.cuts, *doubted))
     tested = [conditioning(name, cuts) for name, cuts in suspects.items()]
     collapses = [each for key in _COLLAPSES for each in collapse(flexible, key)]
     _, gains = select(flexible, [*tested, *spreads_and_biases(flexible), *collapses])
@@ -214,9 +211,8 @@ def select(base: Problem, additions: Sequence[Addition]) -> tuple[Peak, dict[Add
         if higher.log_likelihood > peak.log_likelihood + 1:
             peaks = {kept: peaks[kept] for kept in searched}
         peak = higher
-    return peak, {
-        each: worth(current) - worth(current - {each}) + each.cost for each in additions if each in current
-    }
+    gains = {each: worth(current) - worth(current - {each}) + each.cost for each in current}
+    return peak, {each: gains[each] for each in additions if each in current}
 
 
 def _cost(kept: _Kept) -> float:

@@ -55,9 +55,8 @@ def _task(rec: Recording, by: str | None) -> Dots:
     if (table["outcome"] == "timeout").any() and table["rt"].notna().any():
         deadline = table["rt"].max()  # A timeout outlasted at least the slowest response.
         if by in rec.trials:
-            deadline = By(
-                str(by), table["rt"].groupby(rec.trials[by], observed=True).max().fillna(deadline).to_dict()
-            )
+            slowest = table["rt"].groupby(rec.trials[by], observed=True).max()
+            deadline = By(str(by), slowest.fillna(deadline).to_dict())
     task = Dots(tuple(np.unique(coherences)), duration, deadline)
     if "sure_offered" in rec.trials and (share := rec.trials["sure_offered"].astype(float).mean()) > 0:
         # The sure target's reward is not recorded, and does not enter the likelihood.
@@ -82,9 +81,8 @@ class Guesses:
         self._hints = [ranges[name].search.start for name in free]
         self._wagers = trials.of(Wager).any()
         self._rts = np.sort(trials.time[trials.of(Response)])
-        self._conditions = [
-            (slots(model, free, levels), _Flat(trials.take(rows), robust)) for levels, rows in trials.split()
-        ]
+        self._slots = [slots(model, free, levels) for levels, _ in trials.split()]
+        self._flat = [_Flat(trials.take(rows), robust) for _, rows in trials.split()]
 
     def values(self, delay: float | None = None, sd: float | None = None, accuracy: float = 1) -> np.ndarray:
         """Each as a flat-bound model would have it, averaged over the conditions that share it.
@@ -93,7 +91,7 @@ class Guesses:
         accuracy: a factor on the product of k and the bound.
         """
         total, count = np.zeros((2, len(self.given)))
-        for own, flat in self._conditions:
+        for own, flat in zip(self._slots, self._flat, strict=True):
             rough = flat.rough(delay, sd, accuracy)
             for index in own.values():
                 hint = self._hints[index]
@@ -128,9 +126,8 @@ class _Flat:
         some = some.take(~some.of(Timeout) & (some.choice != SURE))
         strength = np.abs(some.coherence) + 1e-9
         toward = np.sign(some.coherence) @ (2 * some.choice - 1)
-        self._product = float(
-            np.interp(toward, np.tanh(np.outer(_PRODUCTS, strength)).sum(axis=1), _PRODUCTS)
-        )
+        expected = np.tanh(np.outer(_PRODUCTS, strength)).sum(axis=1)
+        self._product = float(np.interp(toward, expected, _PRODUCTS))
         rts = np.sort(trials.time[trials.of(Response)])
         self._timed = bool(len(rts) and len(some))
         if self._timed:

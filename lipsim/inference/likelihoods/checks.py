@@ -15,9 +15,7 @@ _EVIDENCE = ("pulses", "evidence", "clicks", "shapes")
 def require_columns(trials: pd.DataFrame, *names: str) -> None:
     for name in names:
         if name not in trials:
-            raise ValueError(
-                f"A fit needs the trial column {name!r}; add it, or rename the column that holds it"
-            )
+            raise ValueError(f"A fit needs the trial column {name!r}; add it, or rename yours")
 
 
 def check_steady(rec: Recording) -> None:
@@ -108,9 +106,7 @@ def check_coding(
         raise LooksWrong("coherence", problem, "divide it by 100")
     signed = (coherence < 0).any()
     if looks_unsigned(trials) or (not signed and _ignores_strength(coherence, choice, rt)):
-        problem = (
-            "No coherence is negative, yet strong motion often ends in choice 0, so coherence looks unsigned"
-        )
+        problem = "No coherence is negative, yet strong motion often ends in choice 0, so it looks unsigned"
         raise LooksWrong("coherence", problem, "make it negative where the motion favours choice 0")
     votes = np.sign(coherence) * (2 * choice - 1)
     if signed and votes.sum() < -4 * np.sqrt(np.abs(votes).sum()):  # Four standard errors below chance.

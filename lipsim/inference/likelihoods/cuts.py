@@ -89,9 +89,8 @@ def suspected_cuts(trials: Observations) -> dict[str, tuple[Cut, ...]]:
         if 1 < len(distinct) <= _MOST_STRENGTHS and sizes.min() >= _FEWEST:
             edges = {value: _edge(-rts[strength == value][::-1]) for value in distinct.tolist()}
             if np.mean([span for _, span in edges.values()]) < _ABRUPT:
-                found["by strength"] += [
-                    Cut(-time, True, levels, value) for value, (time, _) in edges.items()
-                ]
+                for value, (time, _) in edges.items():
+                    found["by strength"].append(Cut(-time, True, levels, value))
     return {name: tuple(cuts) for name, cuts in found.items() if cuts}
 
 

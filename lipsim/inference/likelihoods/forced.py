@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .term import Columns, Solved, Term
+from .term import Asked, Columns, Solved, Term
 
 
 class Forced(Term):
@@ -11,7 +11,5 @@ class Forced(Term):
     def times(self, columns: Columns) -> np.ndarray:
         return np.where(columns.chose & ~columns.sure_offered, columns.duration, np.nan)
 
-    def probability(
-        self, solved: Solved, which: np.ndarray, choice: np.ndarray, time: np.ndarray
-    ) -> np.ndarray:
-        return np.abs(1 - choice - solved.passage.chosen(which, time))
+    def probability(self, solved: Solved, asked: Asked) -> np.ndarray:
+        return np.abs(1 - asked.choice - solved.passage.chosen(asked.which, asked.time))

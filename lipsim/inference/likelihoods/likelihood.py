@@ -46,9 +46,8 @@ class Likelihood:
         self._design: np.ndarray | None = None
         asked = trials
         if cuts:
-            spans = np.array(
-                [*windows([cut for cut in cuts if not cut.suspected], trials), *windows(cuts, trials)]
-            )
+            confirmed = [cut for cut in cuts if not cut.suspected]
+            spans = np.array([*windows(confirmed, trials), *windows(cuts, trials)])
             alike = pd.DataFrame(np.vstack([trials.condition, trials.coherence, trials.prior, spans]).T)
             self._design = alike.groupby(list(alike), dropna=False).ngroup().to_numpy()
             first = np.unique(self._design, return_index=True)[1]

@@ -70,9 +70,8 @@ class Observations:
 def observe(model: Model, trials: pd.DataFrame) -> Observations:
     """The trials that some term can score. `row` holds their positions in the table."""
     checks.require_columns(trials, "coherence", "choice")
-    coherence, choice, rt, prior, duration = (
-        _column(trials, name) for name in ("coherence", "choice", "rt", "prior", "duration")
-    )
+    names = ("coherence", "choice", "rt", "prior", "duration")
+    coherence, choice, rt, prior, duration = (_column(trials, name) for name in names)
     outcome = trials["outcome"].astype(OUTCOMES).array.codes
     chose, late, sure = (
         (outcome == OUTCOMES.categories.get_loc(name)) & ~np.isnan(coherence)
@@ -104,9 +103,8 @@ def observe(model: Model, trials: pd.DataFrame) -> Observations:
         checks.check_deadline(task.deadline, rt[rows[chose[rows]]], int(late[rows].sum()))
         deadline[rows] = task.deadline or np.nan
     free = chose & ~np.isnan(rt)
-    checks.check_free_responses(
-        rt[free], duration[free], (rt - _column(trials, "go"))[free], "duration" in trials
-    )
+    lead = rt - _column(trials, "go")
+    checks.check_free_responses(rt[free], duration[free], lead[free], "duration" in trials)
     if free.any() and "duration" not in trials:  # There the stimulus went off because the subject responded.
         duration[:] = np.nan
     duration[free | ~(duration > 0)] = np.nan

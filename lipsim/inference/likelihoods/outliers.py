@@ -9,6 +9,8 @@ from .observations import Observations
 from .response import Response
 from .term import TERMS
 
+Span = tuple[float, float]
+
 LEAST_SHARE = 1e-4
 """A fitted share stays above this, so that no trial becomes impossible during the search."""
 
@@ -42,9 +44,7 @@ class Outliers:
         return np.maximum(np.minimum(high, self.high) - np.maximum(low, self.low), 0) / (self.high - self.low)
 
 
-def outliers_for(
-    trials: Observations, share: float | None, span: tuple[float, float] | None
-) -> tuple[Outliers, ...]:
+def outliers_for(trials: Observations, share: float | None, span: Span | None) -> tuple[Outliers, ...]:
     """The outliers to allow for. The first are the usual ones, and a `share` of None has theirs fitted.
 
     Without a `span` they reach to the longest RT that does not stand apart. Those that do get shares of

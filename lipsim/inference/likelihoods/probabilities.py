@@ -16,7 +16,7 @@ from lipsim.theory.passage.diffusion import Passage
 from lipsim.theory.passage.piecewise import lattice
 
 from .observations import Levels, Observations
-from .term import TERMS, Solved, Term
+from .term import TERMS, Asked, Solved, Term
 
 # At a resolution of 1, probabilities are interpolated between this many coherences and priors.
 _COHERENCES = 70
@@ -66,9 +66,7 @@ class _Batch(NamedTuple):
 
     term: Term
     places: np.ndarray | None
-    which: np.ndarray
-    choice: np.ndarray
-    time: np.ndarray
+    asked: Asked
 
 
 class _Alike:
@@ -80,12 +78,10 @@ class _Alike:
         self._resolution = resolution
         self._horizon = float(np.clip(trials.time.max(), 0.01, LONGEST_DECISION))
         typical = 2 * np.median(np.abs(trials.coherence)) or np.inf
-        self._coherences, which, self._weights = lattice(
-            trials.coherence, math.ceil(_COHERENCES * resolution), typical
-        )
-        self._priors, prior, prior_weights = lattice(
-            _prior_odds(model, slots, trials), math.ceil(_PRIORS * resolution)
-        )
+        size = math.ceil(_COHERENCES * resolution)
+        self._coherences, which, self._weights = lattice(trials.coherence, size, typical)
+        odds = _prior_odds(model, slots, trials)
+        self._priors, prior, prior_weights = lattice(odds, math.ceil(_PRIORS * resolution))
         if len(prior) > 1:  # A trial stands on every pair of a coherence and a prior near its own.
             self._weights = (prior_weights[:, None] * self._weights).reshape(-1, len(trials))
             nearby = len(which)
@@ -98,7 +94,7 @@ class _Alike:
                 member = np.broadcast_to((prior == index) & (trials.kind == kind), which.shape).ravel()
                 if member.any():
                     places = None if member.all() else np.flatnonzero(member)
-                    batches.append(_Batch(TERMS[kind], places, *(column[member] for column in columns)))
+                    batches.append(_Batch(TERMS[kind], places, Asked(*(each[member] for each in columns))))
         self.exact = len(self._weights) == 1
         self._recent = lru_cache(8)(self._solve)
 
@@ -113,8 +109,8 @@ class _Alike:
             observer = Observer(model, prior)
             drifts = observer.drifts(self._coherences)
             passage = Passage(observer.decision, drifts, self._horizon, self._resolution, observer.shift)
-            for term, places, which, choice, time in batches:
-                part = term.probability(Solved(observer, passage), which, choice, time)
+            for term, places, asked in batches:
+                part = term.probability(Solved(observer, passage), asked)
                 if places is None:
                     parts = part
                 else:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .term import Columns, Solved, Term
+from .term import Asked, Columns, Solved, Term
 
 
 class Response(Term):
@@ -13,10 +13,8 @@ class Response(Term):
     def times(self, columns: Columns) -> np.ndarray:
         return np.where(columns.chose & ~columns.sure_offered, columns.rt, np.nan)
 
-    def probability(
-        self, solved: Solved, which: np.ndarray, choice: np.ndarray, time: np.ndarray
-    ) -> np.ndarray:
-        return solved.passage.rt_density(which, choice, time)
+    def probability(self, solved: Solved, asked: Asked) -> np.ndarray:
+        return solved.passage.rt_density(*asked)
 
     def stray(self, time: np.ndarray, low: float, high: float) -> np.ndarray:
         return ((time >= low) & (time <= high)) / (2 * (high - low))
@@ -30,10 +28,8 @@ class RespondedBy(Term):
     def times(self, columns: Columns) -> np.ndarray:
         return np.full(len(columns.rt), np.nan)
 
-    def probability(
-        self, solved: Solved, which: np.ndarray, choice: np.ndarray, time: np.ndarray
-    ) -> np.ndarray:
-        return solved.passage.responded(which, choice, time)
+    def probability(self, solved: Solved, asked: Asked) -> np.ndarray:
+        return solved.passage.responded(*asked)
 
     def stray(self, time: np.ndarray, low: float, high: float) -> np.ndarray:
         return np.clip((time - low) / (high - low), 0, 1) / 2

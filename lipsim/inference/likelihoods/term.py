@@ -26,6 +26,14 @@ class Solved(NamedTuple):
     passage: Passage
 
 
+class Asked(NamedTuple):
+    """Observations to score. `which` indexes the drifts."""
+
+    which: np.ndarray
+    choice: np.ndarray
+    time: np.ndarray
+
+
 TERMS: list["Term"] = []
 """Every kind of observation that is defined. Where several claim a trial, the last has it."""
 
@@ -47,10 +55,8 @@ class Term:
         """The time at which each trial of this kind is scored, and NaN for all other trials."""
         raise NotImplementedError
 
-    def probability(
-        self, solved: Solved, which: np.ndarray, choice: np.ndarray, time: np.ndarray
-    ) -> np.ndarray:
-        """The model's probability, or density, of each observation. `which` indexes the drifts."""
+    def probability(self, solved: Solved, asked: Asked) -> np.ndarray:
+        """The model's probability, or density, of each observation."""
         raise NotImplementedError
 
     def stray(self, time: np.ndarray, low: float, high: float) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .term import Columns, Solved, Term
+from .term import Asked, Columns, Solved, Term
 
 _STRAY_TIMEOUTS = 1e-4  # The least share of outliers that time out, so that no timeout is impossible.
 
@@ -15,10 +15,8 @@ class Timeout(Term):
     def times(self, columns: Columns) -> np.ndarray:
         return np.where(columns.timed_out, columns.deadline, np.nan)
 
-    def probability(
-        self, solved: Solved, which: np.ndarray, choice: np.ndarray, time: np.ndarray
-    ) -> np.ndarray:
-        return solved.passage.unanswered(which, time)
+    def probability(self, solved: Solved, asked: Asked) -> np.ndarray:
+        return solved.passage.unanswered(asked.which, asked.time)
 
     def stray(self, time: np.ndarray, low: float, high: float) -> np.ndarray:
         return np.clip((high - time) / (high - low), _STRAY_TIMEOUTS, 1)

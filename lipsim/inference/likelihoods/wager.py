@@ -4,7 +4,7 @@ import numpy as np
 
 from lipsim.theory.belief.observer import SURE
 
-from .term import Columns, Solved, Term
+from .term import Asked, Columns, Solved, Term
 
 
 class Wager(Term):
@@ -15,7 +15,5 @@ class Wager(Term):
     def times(self, columns: Columns) -> np.ndarray:
         return np.where(columns.sure_offered, columns.duration, np.nan)
 
-    def probability(
-        self, solved: Solved, which: np.ndarray, choice: np.ndarray, time: np.ndarray
-    ) -> np.ndarray:
-        return solved.observer.wagered(solved.passage, which, choice, time)
+    def probability(self, solved: Solved, asked: Asked) -> np.ndarray:
+        return solved.observer.wagered(solved.passage, *asked)

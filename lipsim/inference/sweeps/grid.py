@@ -73,9 +73,8 @@ def sweep(
     design = _design(grid or {}, sample or {}, points, repeats, seed)
     for changes in design[::repeats]:
         model.replace(changes)  # Refuse an impossible model now, not hours in.
-    runner = _Runner(
-        model, trials, dt, seed, summary or summarise, folder.recordings if folder and keep else None
-    )
+    recordings = folder.recordings if folder and keep else None
+    runner = _Runner(model, trials, dt, seed, summary or summarise, recordings)
     opened: AbstractContextManager[dict[int, pd.DataFrame]] = (
         folder.resuming(seed, model, design, trials, dt, runner.summary, keep) if folder else nullcontext({})
     )
@@ -104,9 +103,8 @@ def summarise(rec: Recording) -> pd.DataFrame:
         "p_sure": trials["outcome"] == "sure",
     }
     for area, units in rec.units.groupby("area").indices.items():
-        counts = np.bincount(
-            rec.spikes.trial, rec.spikes.count * np.isin(rec.spikes.unit, units), len(trials)
-        )
+        own = np.isin(rec.spikes.unit, units)
+        counts = np.bincount(rec.spikes.trial, rec.spikes.count * own, len(trials))
         measures[f"rate_{area}"] = counts / len(units) / (trials["stop"] - trials["start"])
     grouped = pd.DataFrame(measures).groupby([trials[name] for name in columns] or np.zeros(len(trials)))
     table = grouped.mean().assign(sd_rt=grouped["mean_rt"].std())
@@ -150,9 +148,7 @@ def _design(
 ) -> list[dict[str, Any]]:
     """Each run's changes to the model."""
     if not grid and not sample:
-        raise ValueError(
-            'There is nothing to sweep; give a grid, such as {"decision.leak": [0, 2]} (--grid decision.leak=0,2)'
-        )
+        raise ValueError('There is nothing to sweep; give a grid, as in {"evidence.k": [5, 9]} (--grid)')
     if bool(sample) != (points is not None):
         raise ValueError("A random sweep needs both `sample` and `points` (--sample and --points)")
     if both := set(grid) & set(sample):
@@ -164,9 +160,7 @@ def _design(
     if points * whole("repeats", repeats, MOST_RUNS) * math.prod(map(len, grid.values())) > MOST_RUNS:
         raise ValueError(f"A sweep has at most {MOST_RUNS:,} runs in all; use fewer points or repeats")
     drawn = {name: _draw(name, law, points, seed) for name, law in sample.items()}
-    axes = [
-        [each.item() if isinstance(each, np.generic) else each for each in axis] for axis in grid.values()
-    ]
+    axes = [[v.item() if isinstance(v, np.generic) else v for v in values] for values in grid.values()]
     return [
         dict(zip(grid, corner, strict=True)) | {name: values[point] for name, values in drawn.items()}
         for corner in itertools.product(*axes)
@@ -189,17 +183,14 @@ def _tidy(tables: list[pd.DataFrame], design: list[dict[str, Any]], repeats: int
     if len(refused) == len(tables):
         raise ValueError(f"Every run was refused: {refused[0]}")
     if refused:
-        warnings.warn(
-            f"Refused {plural(len(refused), 'run')}; see the column `problem`: {refused[0]}", stacklevel=3
-        )
+        count = plural(len(refused), "run")
+        warnings.warn(f"Refused {count}; see the column `problem`: {refused[0]}", stacklevel=3)
     runs = pd.DataFrame(design).rename_axis("run").reset_index()
     runs["repeat"] = runs["run"] % repeats
     runs["seed"] = [str(derive_seed(seed, run)) for run in runs["run"]]
     summaries = pd.concat(tables, ignore_index=True)
     if clash := set(runs) & set(summaries):
-        raise ValueError(
-            f"The summary has a column {clash.pop()!r}, which the sweep's table needs; rename it"
-        )
+        raise ValueError(f"The summary has a column {clash.pop()!r}, which the sweep needs; rename it")
     run_of_row = np.repeat(runs["run"], [len(table) for table in tables])
     table = runs.take(run_of_row).reset_index(drop=True).join(summaries)
     table.attrs["seed"] = str(seed)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from lipsim._support.jit import kernel
 from lipsim._support.seeds import new_seed
@@ -62,9 +63,7 @@ def behaviour_groups(trials: pd.DataFrame, by: str | Sequence[str] | None) -> tu
     """Each trial's group, and the groups' labels. Each group gets its own diffusion."""
     require(trials, "coherence", "choice")
     if "rt" not in trials or trials.loc[trials["outcome"] == "choice", "rt"].isna().any():
-        raise NotApplicable(
-            "The rivals need decision times, so every choice needs its `rt`; select reaction-time trials"
-        )
+        raise NotApplicable("For the rivals, every choice needs its `rt`; select reaction-time trials")
     usual = [name for name in ("subject", "prior") if name in trials]
     # A prior with too many levels to fit each alone still acts, in proportion to its log odds.
     options = [usual, [name for name in usual if name != "prior"]] if by is None else [by]
@@ -84,9 +83,8 @@ def behaviour_groups(trials: pd.DataFrame, by: str | Sequence[str] | None) -> tu
 def fit_behaviour(trials: pd.DataFrame, latency: float = 0.1) -> Fit:
     """The likelier of a linear and an exponential collapse, with a non-decision time of at least this latency."""
     rec = Recording.assemble(trials.assign(prior=priors(trials)).reset_index(drop=True))
-    start = default_model(rec).replace(
-        {"decision.non_decision": latency + 0.15, "decision.non_decision_range": 0.2}
-    )
+    delays = {"decision.non_decision": latency + 0.15, "decision.non_decision_range": 0.2}
+    start = default_model(rec).replace(delays)
     # A prior may move the start or the drift, or add a bias that grows. Where it is constant, `start` and
     # `drift_bias` stand for the first two.
     levels = set(rec.trials["prior"][decided(trials)])
@@ -157,13 +155,12 @@ class DecisionTimes:
     def __init__(self, trials: pd.DataFrame, group: np.ndarray, fits: Sequence[Fit]) -> None:
         self.group = group
         self.models = [each.model for each in fits]
-        self.coherence, self.choice, self.rt = (
-            trials[name].to_numpy() for name in ("coherence", "choice", "rt")
-        )
+        self.coherence = trials["coherence"].to_numpy()
+        self.choice = trials["choice"].to_numpy()
+        self.rt = trials["rt"].to_numpy()
         self.prior = priors(trials)
-        self.non_decision, self.spread = np.array(
-            [(model.decision.non_decision, model.decision.non_decision_range) for model in self.models]
-        ).T
+        self.non_decision = np.array([model.decision.non_decision for model in self.models])
+        self.spread = np.array([model.decision.non_decision_range for model in self.models])
         # A fit on a limit has no standard error, and none allows for the wrong shape of bound, so 0.5 s/√n
         # is added. Beyond 80 ms, drawn non-decision times would leave the fastest trials no decision.
         stated = np.nan_to_num([each.errors["decision.non_decision"] for each in fits], posinf=0)
@@ -176,17 +173,14 @@ class DecisionTimes:
         """Quantiles of where each trial's non-decision time lay in its range, from −½ to ½, given its RT."""
         decision = model.decision
         places = (np.arange(2 * _QUANTILES) + 0.5) / (2 * _QUANTILES) - 0.5
-        time = np.maximum(
-            self.rt[rows, None] - decision.non_decision - decision.non_decision_range * places, _DT
-        )
+        time = self.rt[rows, None] - decision.non_decision - decision.non_decision_range * places
+        time = np.maximum(time, _DT)
         grid = np.linspace(_DT, time.max() + _DT, 2000)
         undrifted = {"decision.drift_bias": 0, "decision.prior_drift": 0, "task.deadline": None}
         prior = self.prior[rows].mean()
         unbiased = predict(model.replace(undrifted | {"task.prior": prior}))
-        lower, upper = (
-            np.interp(time, grid, np.log(np.maximum(unbiased.crossing_density(0, choice, grid), 1e-30)))
-            for choice in (0, 1)
-        )
+        densities = np.log(np.maximum(unbiased.crossing_density(0, [[0], [1]], grid), 1e-30))
+        lower, upper = (np.interp(time, grid, each) for each in densities)
         logs = np.where(self.choice[rows, None] == 1, upper, lower)
         # Girsanov's factor turns the density without drift into that with any.
         bias = decision.drift_bias + decision.prior_drift * prior_log_odds(self.prior)
@@ -199,7 +193,7 @@ class DecisionTimes:
         levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
         return places[np.column_stack([(mass < level * mass[:, -1:]).sum(axis=1) for level in levels])]
 
-    def times(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> np.ndarray:
+    def times(self, random: Generator, shift: float = 0.0, widening: float = 0.0) -> np.ndarray:
         """A draw of every decision time, with the non-decision time and its range moved by so many `error`s."""
         place = self._places[np.arange(len(self.rt)), random.integers(_QUANTILES, size=len(self.rt))]
         middle = self.non_decision + shift * self.error
@@ -215,7 +209,7 @@ class PathBank:
     a bias that grows, each choice has its own set of paths.
     """
 
-    def __init__(self, decisions: DecisionTimes, neurons: LIP, random: np.random.Generator) -> None:
+    def __init__(self, decisions: DecisionTimes, neurons: LIP, random: Generator) -> None:
         self._decisions = decisions
         parts = []
         durations = []
@@ -223,9 +217,8 @@ class PathBank:
             rows = np.flatnonzero(decisions.group == number)
             rows = np.resize(rows, max(len(rows), _FEWEST_PATHS))
             unhurried = model.replace({"task.deadline": None})
-            _, paths, time = walk(
-                unhurried, neurons, decisions.coherence[rows], new_seed(random), decisions.prior[rows]
-            )
+            seed = new_seed(random)
+            _, paths, time = walk(unhurried, neurons, decisions.coherence[rows], seed, decisions.prior[rows])
             parts.append(paths)
             durations.append(time + _DT * (random.random(len(time)) - 0.5))  # So that ties all get used.
         values, begin, length, _ = join_paths(parts)
@@ -255,7 +248,7 @@ class PathBank:
             index[own] = first + np.searchsorted(self._times[first:last], time[own])
         return np.clip(index + offset, self._first[self._set], self._last[self._set])
 
-    def draw(self, random: np.random.Generator, shift: float = 0.0, widening: float = 0.0) -> Paths:
+    def draw(self, random: Generator, shift: float = 0.0, widening: float = 0.0) -> Paths:
         """A path for each trial, that ends in its choice at a time drawn by `DecisionTimes.times`."""
         time = self._decisions.times(random, shift, widening)
         paths = self._paths
@@ -263,7 +256,7 @@ class PathBank:
         sign = paths.sign[index] * (2 * self._decisions.choice - 1)
         return Paths(paths.values, paths.begin[index], paths.length[index], sign)
 
-    def expected(self, times: np.ndarray, random: np.random.Generator) -> np.ndarray:
+    def expected(self, times: np.ndarray, random: Generator) -> np.ndarray:
         """[2, trial, time]: the mean signal toward choice 1 and the mean collapse, at times [trial, time]."""
         paths = self._paths
         shares = np.linspace(0, 1, _SHARES)

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from lipsim._support.checks import whole
 from lipsim._support.jobs import ExecutorLike, run_all
@@ -98,9 +99,8 @@ class Comparison(Result):
         if not passing:
             return f"None fits. The nearest is {self.best} ({p}), but that is no evidence that it is right."
         if not self.fits:
-            return (
-                f"Inconclusive: {self.best} is likeliest but does not fit ({p}), unlike {_listed(passing)}."
-            )
+            others = _listed(passing)
+            return f"Inconclusive: {self.best} is likeliest but does not fit ({p}), unlike {others}."
         if not self.separated:
             return (
                 f"These data cannot separate {_listed(self.contenders)}. The likeliest is {self.best}, with "
@@ -179,16 +179,17 @@ def compare(
     moments = slice(-study.moments.means)
     ranking = rank(observed[moments], simulated[offered, :, moments])
     order = np.argsort(-ranking.log_likelihood, kind="stable")
-    log_likelihood, probability, p_value = (
-        {names[i]: float(values[i]) for i in order} for values in (*ranking[:2], p_values)
-    )
+
+    def ranked(values: np.ndarray) -> dict[str, float]:
+        return {names[i]: float(values[i]) for i in order}
+
     picked = (ranking.twins.argmax(axis=-1)[..., None] == np.arange(len(names))).mean(axis=1)
     units = [pd.DataFrame({"unit_id": rec.units["unit_id"], **fitted[i].columns()}) for i in offered]
     statistics = [_beside(study.moments.names, observed, simulated[i]) for i in offered]
     return Comparison(
-        log_likelihood,
-        probability,
-        p_value,
+        ranked(ranking.log_likelihood),
+        ranked(ranking.probability),
+        ranked(p_values),
         pd.DataFrame(picked, pd.Index(names, name="true"), pd.Index(names, name="picked")),
         _stacked(statistics, names),
         _stacked(units, names),
@@ -212,7 +213,7 @@ def _deciding_units(rec: Recording) -> Recording:
     return rec
 
 
-def _generator(seed: int, mechanism: str | Mechanism, job: int) -> np.random.Generator:
+def _generator(seed: int, mechanism: str | Mechanism, job: int) -> Generator:
     """A mechanism's twins are the same whichever others are offered."""
     key = MECHANISMS.index(mechanism) if isinstance(mechanism, str) else derive_seed(0, mechanism)
     return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key, job)))

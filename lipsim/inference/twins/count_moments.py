@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
+from numpy.random import Generator
 
 from lipsim._support.jit import kernel
 from lipsim._support.resources import check_memory
@@ -123,9 +124,8 @@ class Moments:
         return np.stack(basis, axis=-1, dtype=np.float32)
 
     def _residuals(self, counts: np.ndarray) -> np.ndarray:
-        return _project_out(
-            counts, self._unit, self._basis, np.zeros((self._units, self._basis.shape[1]), np.float32)
-        )
+        weights = np.zeros((self._units, self._basis.shape[1]), np.float32)
+        return _project_out(counts, self._unit, self._basis, weights)
 
     def _paired(self, lag: int) -> np.ndarray:
         """Which counts have another of their train this many bins later."""
@@ -160,9 +160,8 @@ class Moments:
         sizes = np.bincount(self._slots.ravel(), minlength=_UNUSED + 1)[:_WITH_OFFSET]
         paired = self._paired(1)
         by_phase = [np.bincount(self._phase, weights, len(_PHASES)) for weights in (None, paired)]
-        sizes = np.concatenate(
-            [sizes, by_phase[0][1:], by_phase[1], [len(share), paired.sum(), len(self._ends)]]
-        )
+        last_three = [len(share), paired.sum(), len(self._ends)]
+        sizes = np.concatenate([sizes, by_phase[0][1:], by_phase[1], last_three])
         self._kept = np.flatnonzero(sizes >= _FEWEST_PRODUCTS)
         self._sizes = sizes[self._kept]
         self.names = [_NAMES[index] for index in self._kept]
@@ -192,7 +191,7 @@ class Moments:
         _add_moments(self._residuals(counts), spiking, self._weights, *trains, self._slots, self._phase, sums)
         return sums[self._kept] / self._sizes
 
-    def slow_noise(self, time_constant: float, random: np.random.Generator) -> np.ndarray:
+    def slow_noise(self, time_constant: float, random: Generator) -> np.ndarray:
         """The direction in which the moments move when steady noise of this time constant is added to rates."""
         kept = np.exp(-self.width / time_constant)
         total = np.zeros(len(self._kept))
@@ -250,9 +249,8 @@ def _add_moments(
                 sums[_WITH_OFFSET + phase[i] - 1] += weights[i] * (value * offset - k * spiking[i] + noise)
             for lag in range(min(slots.shape[1], last - i)):
                 later = residuals[i + lag] - offset
-                product = (
-                    value * later + k * (spiking[i] + spiking[i + lag]) - noise - (lag == 0) * spiking[i]
-                )
+                product = value * later + k * (spiking[i] + spiking[i + lag]) - noise
+                product -= (lag == 0) * spiking[i]
                 product *= weights[i] * weights[i + lag]
                 sums[slots[i, lag]] += product
                 if lag < 2:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from lipsim._support.messages import suggest
 from lipsim.analysis.core.counting import count
@@ -54,7 +55,7 @@ class Study:
     pool: the choice that each unit prefers.
     """
 
-    def __init__(self, rec: Recording, by: str | Sequence[str] | None, random: np.random.Generator) -> None:
+    def __init__(self, rec: Recording, by: str | Sequence[str] | None, random: Generator) -> None:
         self.group, self.labels = behaviour_groups(rec.trials, by)
         require(rec.trials, "stim_on", "response")
         tables = [rec.trials[self.group == number] for number in range(len(self.labels))]
@@ -66,9 +67,8 @@ class Study:
         self.pool = _pools(rec)
         self.trains = Trains.of(rec, self.pool, group)
         time = np.bincount(self.trains.unit, (self.trains.stop - self.trains.start) / 1e6, len(rec.units))
-        level = np.maximum(
-            ratio(np.bincount(self.trains.unit, rec.spikes.count, len(time)), time, 0), _LEAST_RATE
-        )
+        spikes = np.bincount(self.trains.unit, rec.spikes.count, len(time))
+        level = np.maximum(ratio(spikes, time, 0), _LEAST_RATE)
 
         def with_latency() -> PathBank:
             self.decisions = DecisionTimes(rec.trials, group, self.fits)
@@ -78,9 +78,8 @@ class Study:
 
         bank = with_latency()
         # Choices and RTs alone say little about the non-decision time, but it must hold the neurons' latency.
-        if short := [
-            i for i, each in enumerate(self.fits) if each.model.decision.non_decision < self.latency
-        ]:
+        short = [i for i, each in enumerate(self.fits) if each.model.decision.non_decision < self.latency]
+        if short:
             for number in short:
                 self.fits[number] = fit_behaviour(tables[number], self.latency)
             bank = with_latency()
@@ -92,9 +91,8 @@ class Study:
         courses = np.zeros((kinds, steps)), np.zeros((2 * kinds, _ENDING_STEPS))
         start = np.where(np.isnan(self._measured), self.scales * [[1], [0], [1], [0]], self._measured)
         start[0] = self.moments.baselines(*start[:2])
-        population = _with_values(
-            Population._make([self.latency, level, *start, *courses]), start * [[1], [1], [1], [0.5]]
-        )
+        population = Population._make([self.latency, level, *start, *courses])
+        population = _with_values(population, start * [[1], [1], [1], [0.5]])
         for _ in range(2):
             population = refit_courses(population, self.trains, rec.spikes, bank.draw(random), random)
             population = self._improve(population, bank, random, 4).population
@@ -106,9 +104,7 @@ class Study:
         """Each group's labels, and the parameters of its diffusion."""
         return self.labels.reset_index(drop=True).join(pd.DataFrame([each.params for each in self.fits]))
 
-    def with_approach(
-        self, population: Population, bank: PathBank, random: np.random.Generator
-    ) -> Population:
+    def with_approach(self, population: Population, bank: PathBank, random: Generator) -> Population:
         """The same units, with time courses that also match the last moments before the saccade.
 
         Those moments tell the gain, so this comes last.
@@ -117,7 +113,7 @@ class Study:
             population = refit_courses(population, self.trains, self._spikes, bank.draw(random), random, True)
         return population
 
-    def twin_counts(self, population: Population, paths: Paths, random: np.random.Generator) -> np.ndarray:
+    def twin_counts(self, population: Population, paths: Paths, random: Generator) -> np.ndarray:
         """The counts of a twin that keeps the recording's choices and RTs. Only what is counted is fired."""
         # Steps start with the signal, whatever the latency.
         lead = np.floor((population.latency - self.latency) / STEP) + 1
@@ -125,13 +121,11 @@ class Study:
         trains = self.trains._replace(start=start, stop=np.maximum(self.trains.saccade, start + 1))
         return self.moments.counts(fire(population, trains, paths, random))
 
-    def fit_units(self, bank: PathBank, random: np.random.Generator) -> UnitFit:
+    def fit_units(self, bank: PathBank, random: Generator) -> UnitFit:
         """The parameters at which this rival's twins give each unit the crude measures that the data do."""
         return self._improve(self._improve(self._start, bank, random, 4).population, bank, random, 10)
 
-    def _improve(
-        self, population: Population, bank: PathBank, random: np.random.Generator, twins: int
-    ) -> UnitFit:
+    def _improve(self, population: Population, bank: PathBank, random: Generator, twins: int) -> UnitFit:
         """One step of indirect inference, which also allows for the floor at zero and the rival's own variance."""
         counts = (self.twin_counts(population, bank.draw(random), random) for _ in range(twins))
         simulated = np.array([self.moments.of_units(each) for each in counts])
@@ -147,9 +141,8 @@ class Study:
         centre = (share * values).sum(axis=1, keepdims=True)
         noise = ratio((weight * misses.var(axis=0, ddof=1)).sum(axis=1), (weight > 0).sum(axis=1), 0)
         noise = (1 + 1 / twins) * ratio(noise[:, None], weight, 0)
-        spread = np.maximum(
-            (share * ((values - centre) ** 2 - noise * (1 - share))).sum(axis=1, keepdims=True), 0
-        )
+        excess = (values - centre) ** 2 - noise * (1 - share)
+        spread = np.maximum((share * (excess)).sum(axis=1, keepdims=True), 0)
         trust = np.sqrt(ratio(spread, spread + noise, 0)) * (weight > 0)
         trust[0] = 1
         shrunk = trust * (values - centre)
@@ -157,7 +150,7 @@ class Study:
         errors = (share * misses).sum(axis=2).std(axis=0, ddof=1)
         return UnitFit(_with_values(population, shrunk * self.scales), errors)
 
-    def twin_statistics(self, fitted: UnitFit, bank: PathBank, random: np.random.Generator) -> np.ndarray:
+    def twin_statistics(self, fitted: UnitFit, bank: PathBank, random: Generator) -> np.ndarray:
         """The statistics of a twin whose parameters are drawn from their uncertainty.
 
         The latency and the gain come from mean rates, which the ranking leaves out, so they get their own
@@ -184,9 +177,8 @@ class Study:
 
 def _with_values(population: Population, values: np.ndarray) -> Population:
     baseline, gain, phi, offset = np.ascontiguousarray(values)
-    return population._replace(
-        baseline=baseline, gain=gain, phi=phi.clip(*_PHI_RANGE), offset_variance=offset.clip(0)
-    )
+    phi = phi.clip(*_PHI_RANGE)
+    return population._replace(baseline=baseline, gain=gain, phi=phi, offset_variance=offset.clip(0))
 
 
 def _pools(rec: Recording) -> np.ndarray:
@@ -197,7 +189,7 @@ def _pools(rec: Recording) -> np.ndarray:
 
 
 def _latency(
-    rec: Recording, trains: Trains, level: np.ndarray, bank: PathBank, random: np.random.Generator
+    rec: Recording, trains: Trains, level: np.ndarray, bank: PathBank, random: Generator
 ) -> tuple[float, float]:
     """The delay at which the expected signal best explains the counts, and its uncertainty."""
     early = count(rec, "stim_on", (0, 0.48), 0.06, until=("response", -0.2))
@@ -209,9 +201,8 @@ def _latency(
 
     def centred(values: np.ndarray) -> np.ndarray:
         """Less each unit's mean in each bin, and then each train's offset."""
-        values = valid * (
-            values - ratio(sum_by(trains.unit, valid * values, len(level)), in_cell, 0)[trains.unit]
-        )
+        means = ratio(sum_by(trains.unit, valid * values, len(level)), in_cell, 0)
+        values = valid * (values - means[trains.unit])
         return valid * (values - ratio(values.sum(axis=1, keepdims=True), in_train, 0))
 
     scale = np.sqrt(level[trains.unit, None])
@@ -227,9 +218,8 @@ def _latency(
         regressor = centred(shown * (2 * trains.pool[:, None] - 1)) * scale
         explained[number] = np.vdot(regressor, residuals) ** 2 / max(np.vdot(regressor, regressor), 1e-12)
     # Residuals are correlated between bins and units, so they are worth fewer independent ones.
-    noise = max(np.vdot(residuals, residuals) / max(valid.sum(), 1), 1e-12) * (
-        2 + len(valid) / len(signal) / 4
-    )
+    redundancy = 2 + len(valid) / len(signal) / 4
+    noise = max(np.vdot(residuals, residuals) / max(valid.sum(), 1), 1e-12) * redundancy
     weights = np.exp((explained - explained.max()) / (2 * noise))
     mean = np.average(_LATENCIES, weights=weights)
     error = np.sqrt(np.average((_LATENCIES - mean) ** 2, weights=weights) + 1)

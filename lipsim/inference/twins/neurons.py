@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numpy.random import Generator
 
 from lipsim._support.jit import kernel
 from lipsim._support.seeds import new_seed
@@ -75,7 +76,7 @@ class Trains(NamedTuple):
             yield rows, Trains(*(values[rows] for values in self)), steps[rows]
 
 
-def draw_offsets(paths: Paths, random: np.random.Generator) -> np.ndarray:
+def draw_offsets(paths: Paths, random: Generator) -> np.ndarray:
     """Standard deviates [trial, pool]. As in `LIP`, the units of a pool share their offset."""
     return random.standard_normal((len(paths.begin), 2))
 
@@ -119,15 +120,14 @@ def _fill(
             else:
                 row = begin + min(max(decision + n, 0), last)
                 signal = sign * paths.values[row, 0] + paths.values[row, 1] if decision + n >= 0 else 0.0
-                rate = compiled_rate(
-                    baseline, gain, signal, level * course[min(max(stimulus + n, 0), len(course) - 1)]
-                )
+                usual = level * course[min(max(stimulus + n, 0), len(course) - 1)]
+                rate = compiled_rate(baseline, gain, signal, usual)
             late = saccade + n + round(BEFORE_SACCADE / STEP)
             out[at + n] = max(rate + (level * ending[min(late, len(ending) - 1)] if late >= 0 else 0.0), 0.0)
         at += steps[train]
 
 
-def fire(population: Population, trains: Trains, paths: Paths, random: np.random.Generator) -> Spikes:
+def fire(population: Population, trains: Trains, paths: Paths, random: Generator) -> Spikes:
     """Spikes for these trains, when each trial shows its path."""
     key = make_key(new_seed(random))
     offsets = draw_offsets(paths, random)
@@ -155,7 +155,7 @@ def refit_courses(
     trains: Trains,
     spikes: Spikes,
     paths: Paths,
-    random: np.random.Generator,
+    random: Generator,
     approach: bool = False,
 ) -> Population:
     """Move the two time courses, so that these paths give the mean rates that these spikes have.

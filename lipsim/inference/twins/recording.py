@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from lipsim import __version__
 from lipsim._support.seeds import new_seed, resolve_seed
@@ -59,9 +60,8 @@ def twin(
         bank = PathBank(study.decisions, neurons, random)
         fitted = study.fit_units(bank, random)
         trains = Trains.of(Recording.assemble(trials, part.units, part.spikes), study.pool, study.group)
-        areas.append(
-            (deciding, fire(study.with_approach(fitted.population, bank, random), trains, paths, random))
-        )
+        population = study.with_approach(fitted.population, bank, random)
+        areas.append((deciding, fire(population, trains, paths, random)))
         for name, values in fitted.columns().items():
             units[f"twin_{name}"] = pd.Series(values, np.flatnonzero(deciding))
     else:
@@ -86,7 +86,7 @@ def sensory(rec: Recording) -> np.ndarray:
 
 
 def _behave(
-    real: pd.DataFrame, group: np.ndarray, fits: list[Fit], neurons: LIP, random: np.random.Generator
+    real: pd.DataFrame, group: np.ndarray, fits: list[Fit], neurons: LIP, random: Generator
 ) -> tuple[pd.DataFrame, Paths]:
     """The real trials with new choices and RTs, and what each shows."""
     trials = real.drop(columns=_NOT_TWINNED, errors="ignore")
@@ -113,9 +113,8 @@ def _behave(
         after = old["stop"] - onset - old["rt"]
         new["stop"] = new["stim_off"] + after.fillna(after.median()) * new["rt"].notna()
         new["stop"] = new["stop"].clip(lower=old.get("start"))
-    for name in trials.columns.intersection(
-        ["choice", "correct", "outcome", "rt", "response", "stim_off", "stop"]
-    ):
+    results = ["choice", "correct", "outcome", "rt", "response", "stim_off", "stop"]
+    for name in trials.columns.intersection(results):
         values = new[name].round(6) if new[name].dtype.kind == "f" else new[name]
         trials.loc[order, name] = values.astype(trials[name].dtype)
     blank = Paths(np.zeros((1, 2), np.float32), np.zeros(1, np.int64), np.ones(1, np.int64), np.ones(1))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pandas as pd
+from numpy.random import Generator
 
 from lipsim._support.seeds import new_seed
 from lipsim.analysis.core.counting import count
@@ -17,7 +18,7 @@ from .neurons import Trains, fire_block
 _LATENCY = 0.1  # About MT's, in seconds.
 
 
-def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: np.random.Generator) -> Spikes:
+def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: Generator) -> Spikes:
     """Independent spikes on the twin's `trials`, with each real unit's Fano factor as its φ.
 
     From 0.1 s after the stimulus until as long after the response, a unit has its mean rate at that
@@ -26,13 +27,11 @@ def sensory_spikes(rec: Recording, trials: pd.DataFrame, random: np.random.Gener
     require(rec.trials, "stim_on", "response")
     zeros = np.zeros(len(trials), np.int64)
     unit = rec.spikes.unit
-    real, new = (
-        Trains.of(Recording.assemble(table, rec.units, rec.spikes), np.zeros(len(rec.units), np.int64), zeros)
-        for table in (rec.trials, trials)
-    )
-    on, off = (
-        np.clip(event + round(_LATENCY * 1e6), real.start, real.stop) for event in (real.onset, real.saccade)
-    )
+    pool = np.zeros(len(rec.units), np.int64)
+    real = Trains.of(rec, pool, zeros)
+    new = Trains.of(Recording.assemble(trials, rec.units, rec.spikes), pool, zeros)
+    lag = round(_LATENCY * 1e6)
+    on, off = (np.clip(event + lag, real.start, real.stop) for event in (real.onset, real.saccade))
     driven = np.zeros(len(unit))
     for rows, times in rec.spikes.blocks():
         owner = np.repeat(np.arange(rows.start, rows.stop), rec.spikes.count[rows])

@@ -62,9 +62,8 @@ def rank(observed: np.ndarray, twins: np.ndarray) -> Ranking:
             candidates.append((merit, power, logs))
     _, power, logs = max(candidates, key=lambda each: each[0])
     recording = logs[-1].mean(axis=0)
-    return Ranking(
-        recording, *(np.exp(log_softmax(power * each, axis=-1)) for each in (recording, logs[:-1]))
-    )
+    probability, of_twins = (np.exp(log_softmax(power * each, axis=-1)) for each in (recording, logs[:-1]))
+    return Ranking(recording, probability, of_twins)
 
 
 def check(observed: np.ndarray, twins: np.ndarray, suspects: np.ndarray) -> np.ndarray:

@@ -138,9 +138,8 @@ def _fraction(coherence: pd.Series, unit: str) -> pd.Series:
     largest = coherence.abs().max()
     if COHERENCE_UNITS[unit] < largest < np.inf:
         likely = "percent" if largest <= 100 else "permille"
-        raise ValueError(
-            f"Coherence reaches {largest:g}, which looks like {likely}; set {option('coherence_unit', likely)}"
-        )
+        remedy = option("coherence_unit", likely)
+        raise ValueError(f"Coherence reaches {largest:g}, which looks like {likely}; set {remedy}")
     if unit == "fraction":
         return coherence + 0.0  # This turns −0 into 0.
     if 0 < largest <= 1 and (coherence.dropna() % 1).any():

@@ -18,9 +18,7 @@ def find_column(name: str, columns: Collection[str]) -> str | None:
     matches = [name] if name in columns else [one for one in columns if plain_name(one) == plain_name(name)]
     if len(matches) > 1:
         remedy = option("columns", {name: matches[0]})
-        raise ValueError(
-            f"The columns {' and '.join(matches)} could both be {name!r}; pick one with {remedy}"
-        )
+        raise ValueError(f"The columns {' and '.join(matches)} could both be {name!r}; set {remedy}")
     return matches[0] if matches else None
 
 

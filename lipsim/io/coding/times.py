@@ -42,9 +42,8 @@ def to_seconds(trials: pd.DataFrame, options: Options, has_spikes: bool) -> None
     """Convert every time in place, and check that each is plausible."""
     for name in options.own_events:
         if name not in trials:
-            raise ValueError(
-                f"There is no column {name!r} to take a time unit; {suggest(name, ['spikes', *trials])}"
-            )
+            remedy = suggest(name, ["spikes", *trials])
+            raise ValueError(f"There is no column {name!r} to take a time unit; {remedy}")
         trials[name] = numbers(trials, name)
     for name in trials.columns.intersection([*TIMED, *options.own_events]):
         trials[name] = trials[name] / options.per_second(name)
@@ -134,6 +133,5 @@ def _check_in_trials(name: str, times: pd.Series, start: pd.Series, stop: pd.Ser
             remedy = f"set {option('time_unit', {name: 'ms'})}"
         elif (times * 1000).between(start, stop).sum() > len(beyond) / 2:
             remedy = f"set {option('time_unit', {name: 's'})}"
-        raise ValueError(
-            f"{name} typically lies {beyond.median():g} s outside its trial's start and stop; {remedy}"
-        )
+        distance = beyond.median()
+        raise ValueError(f"{name} typically lies {distance:g} s outside its trial's start and stop; {remedy}")

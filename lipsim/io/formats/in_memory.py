@@ -42,11 +42,9 @@ def to_pynapple(rec: Recording) -> PynappleSession:
     trials = nap.IntervalSet(start, stop, metadata=_metadata(table, ("end", "index")))
     support = nap.IntervalSet(start, stop)
     trains = np.split(session.times, session.ends)[:-1]
-    spikes = nap.TsGroup(
-        {unit: nap.Ts(train, time_support=support) for unit, train in enumerate(trains)},
-        time_support=support,
-        metadata=_metadata(rec.units, ("rate", "index")) if trains else None,
-    )
+    units = {unit: nap.Ts(train, time_support=support) for unit, train in enumerate(trains)}
+    metadata = _metadata(rec.units, ("rate", "index")) if trains else None
+    spikes = nap.TsGroup(units, time_support=support, metadata=metadata)
     observed = {unit: nap.IntervalSet(*some.T) for unit, some in enumerate(session.intervals)}
     return PynappleSession(spikes, trials, observed)
 

@@ -57,9 +57,8 @@ class MatFile:
     def _matches(self, *names: str) -> list[str]:
         """The variables with one of these names, or else with one as their last part."""
         wanted = set(map(plain_name, names))
-        return [name for name in self.variables if name in names] or [
-            name for name in self.variables if {plain_name(name), plain_name(name.split(".")[-1])} & wanted
-        ]
+        loose = [one for one in self.variables if {plain_name(one), plain_name(one.split(".")[-1])} & wanted]
+        return [name for name in self.variables if name in names] or loose
 
     def _named(self, *names: str) -> str | None:
         found = self._matches(*names)
@@ -102,9 +101,7 @@ class MatFile:
         sizes = {len(values): name for name, values in chosen.items()}
         if not sizes:
             remedy = option("columns", {"rt": "NAME", "choice": "MATRIX(:,2)"})
-            raise ValueError(
-                f"No variable has one of lipsim's names; map them with {remedy}. {self.contents()}"
-            )
+            raise ValueError(f"No variable has one of lipsim's names; set {remedy}. {self.contents()}")
         if len(sizes.keys() - {1}) > 1:
             lengths = ", ".join(f"{name} has {size:,}" for size, name in sizes.items())
             raise ValueError(f"The trials' vectors differ in length: {lengths}; pick others with --column")
@@ -165,9 +162,7 @@ class MatFile:
             if values is not None and len(values) == len(table["time"]):
                 table[ours] = values
             elif values is not None and declared and len(values) > 1:
-                raise ValueError(
-                    f"{name} has {len(table['time']):,} spikes, but their {ours}s number {len(values):,}"
-                )
+                raise ValueError(f"{name} has {times.size:,} spikes, but {len(values):,} {ours}s for them")
         raw = self.job.spike_table(pd.DataFrame(table), trials)
         return self._describe_units(raw, table.get("unit"), len(trials))
 
@@ -180,17 +175,15 @@ class MatFile:
             if values is None or ours in self.job.options.constants:
                 continue
             of_units = ours == "area" or ours in mapping  # A `target` for each trial is the stimulus's.
-            by_unit = (
-                pd.Series(values).groupby(unit) if unit is not None and len(values) == len(unit) else None
-            )
+            labelled = unit is not None and len(values) == len(unit)
+            by_unit = pd.Series(values).groupby(unit) if labelled else None
             if len(values) in (1, len(raw.units)) and (len(values) != n_trials or of_units):
                 raw.units[name] = np.resize(values, len(raw.units))
             elif by_unit is not None and (by_unit.nunique() < 2).all():
                 raw.units[name] = raw.units["unit_id"].map(by_unit.first())
             elif of_units:
-                raise ValueError(
-                    f"There are {len(values):,} values of {ours} for {len(raw.units):,} units; give one each"
-                )
+                found = f"{len(values):,} values of {ours} for {len(raw.units):,} units"
+                raise ValueError(f"There are {found}; give one each")
         return raw
 
     def _from_cells(self, name: str, grid: np.ndarray, n_trials: int, unit: np.ndarray | None) -> RawSpikes:
@@ -198,9 +191,8 @@ class MatFile:
         doubt = None
         if min(grid.shape) <= 1:
             if axes is None and grid.size == n_trials:
-                doubt = (
-                    f"The cells of {name} could be trials or units; set {option('cells', 'unit')} or trial"
-                )
+                remedy = f"set {option('cells', 'unit')} or trial"
+                doubt = f"The cells of {name} could be trials or units; {remedy}"
             by_trial = axes == "trial" or doubt is not None or (axes != "unit" and grid.size == n_trials)
             if not by_trial and (axes == "unit" or n_trials > 1):
                 times, count = cells.joined(name, grid.ravel())
@@ -210,15 +202,11 @@ class MatFile:
                 return RawSpikes(pd.DataFrame({"unit_id": labels}), trains)
             grid = grid.reshape((-1, 1) if by_trial else (1, -1))
         elif axes is None and grid.shape[0] == grid.shape[1]:
-            raise ValueError(
-                f"{name} is square; name its axes with {option('cells', 'trial,unit')} or unit,trial"
-            )
+            raise ValueError(f"{name} is square; set {option('cells', 'trial,unit')} or unit,trial")
         elif axes == "unit,trial" or (axes is None and grid.shape[1] == n_trials):
             grid = grid.T
         if len(grid) != n_trials:
-            raise ValueError(
-                f"{name} has {grid.shape[0]}×{grid.shape[1]} cells, but there are {n_trials:,} trials"
-            )
+            raise ValueError(f"{name} has {grid.shape[0]}×{grid.shape[1]} cells for {n_trials:,} trials")
         raw = self.job.spike_grid(name, grid, pd.DataFrame({"unit_id": np.arange(grid.shape[1]) + 1}))
         raw.if_outside = doubt
         if unit is not None and grid.shape[1] == 1 and len(unit) == n_trials:  # One unit at a time.
@@ -272,9 +260,8 @@ def _flatten(value: object, name: str) -> dict[str, Any]:
         items = value.ravel()
         if all(isinstance(item, dict) for item in items):  # A cell of structs reads like a struct array.
             fields = dict.fromkeys(field for item in items for field in item)
-            value = {
-                key: _cell([item.get(key, np.empty(0)) for item in items], value.shape) for key in fields
-            }
+            empty = np.empty(0)
+            value = {key: _cell([item.get(key, empty) for item in items], value.shape) for key in fields}
     if not isinstance(value, dict):
         return {name: value}
     prefix = f"{name}." if name else ""
@@ -318,14 +305,10 @@ def _grid(name: str, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     A cell of cells has a row for each inner one. An empty entry among them is a row that was not recorded.
     """
     items = cell.ravel()
-    inner = [
-        item.ravel() for item in items if isinstance(item, np.ndarray) and item.dtype == object and item.size
-    ]
+    inner = [one.ravel() for one in items if isinstance(one, np.ndarray) and one.dtype == object and one.size]
     held = np.array([not inner or np.size(item) > 0 for item in items], bool)
     if cell.ndim > 2 or (inner and (len(inner) < held.sum() or len(set(map(len, inner))) > 1)):
-        raise ValueError(
-            f"{name} must have a cell for each trial and unit, with as many units on every trial"
-        )
+        raise ValueError(f"{name} must have a cell for each trial and unit, with as many units on each")
     if not inner:
         return cell, held
     shape = (len(items), len(inner[0]))

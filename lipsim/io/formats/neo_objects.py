@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from neo.core.baseneo import BaseNeo
     from quantities import Quantity
 
+_Parts = Sequence[list["neo.SpikeTrain"]]  # The trains of each Segment.
+_Groups = Sequence["neo.Group"]
 _IDENTITIES = ("unit_id", "cluster_id", "unit", "id", "name")
 _SITES = ("channel_id", "channel", "electrode_id", "tetrode", "shank", "probe")
 
@@ -74,9 +76,7 @@ def from_neo(
             job.events = {name: rows.drop(columns="trial") for name, rows in job.events.items()}
             return job.finish(table, _on_one_clock(parts, groups), "Neo")
         if len(table) != len(parts):
-            raise ValueError(
-                f"The Segments overlap in time, so they are trials; give the table {len(parts)} rows, one for each"
-            )
+            raise ValueError(f"The Segments overlap, so they are trials; give the table {len(parts)} rows")
     else:
         table = job.name_trials(_annotations(segments, "trial_id"))
     return job.finish(table, _by_trial(parts, groups, table, job), "Neo")
@@ -93,10 +93,8 @@ def _events(segments: Sequence["neo.Segment"]) -> dict[str, pd.DataFrame]:
     return {name: pd.concat(tables) for name, tables in events.items()}
 
 
-def _units(
-    parts: Sequence[list["neo.SpikeTrain"]], groups: Sequence["neo.Group"]
-) -> tuple[np.ndarray, pd.DataFrame]:
-    """Each train's unit, and the table of units. `parts` has the trains of each Segment."""
+def _units(parts: _Parts, groups: _Groups) -> tuple[np.ndarray, pd.DataFrame]:
+    """Each train's unit, and the table of units."""
     trains = [train for part in parts for train in part]
     segment = {id(train): row for row, part in enumerate(parts) for train in part}
     # A unit's Group has one train in a Segment at most. Others hold signals, or a whole area.
@@ -111,9 +109,8 @@ def _units(
             chosen.append(group)
     if len(unit_of) == len(trains):
         return np.array([unit_of[id(train)] for train in trains]), _annotations(chosen)
-    labels = pd.DataFrame(
-        [train.annotations | {"name": train.name, "segment": segment[id(train)]} for train in trains]
-    )
+    rows = [train.annotations | {"name": train.name, "segment": segment[id(train)]} for train in trains]
+    labels = pd.DataFrame(rows)
     for name in (name for name in _IDENTITIES if name in labels):
         # Units may be numbered within each channel.
         for keys in ([name], [name, *labels.columns.intersection(_SITES)]):
@@ -130,7 +127,7 @@ def _units(
     return place, _annotations(trains[: place.max() + 1])
 
 
-def _on_one_clock(parts: Sequence[list["neo.SpikeTrain"]], groups: Sequence["neo.Group"]) -> RawSpikes | None:
+def _on_one_clock(parts: _Parts, groups: _Groups) -> RawSpikes | None:
     """Each unit's spikes, from Segments that follow each other."""
     trains = [train for part in parts for train in part]
     if not trains:
@@ -145,9 +142,7 @@ def _on_one_clock(parts: Sequence[list["neo.SpikeTrain"]], groups: Sequence["neo
     return RawSpikes(units, times, intervals=intervals, per_second=1)
 
 
-def _by_trial(
-    parts: Sequence[list["neo.SpikeTrain"]], groups: Sequence["neo.Group"], trials: pd.DataFrame, job: Import
-) -> RawSpikes | None:
+def _by_trial(parts: _Parts, groups: _Groups, trials: pd.DataFrame, job: Import) -> RawSpikes | None:
     """Spikes from a Segment for each trial. `trials` gains any missing start and stop, from its trains' span."""
     trains = [train for part in parts for train in part]
     if not trains:

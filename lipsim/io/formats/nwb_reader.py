@@ -121,9 +121,8 @@ def read_trials(file: "NWBFile", job: Import, path: str | None) -> pd.DataFrame:
             table[name] = pd.Series(values, np.flatnonzero(count))
             del ragged[name]
     table["trial_id"] = table.get("trial_id", np.asarray(stored.id.data[:]))
-    mapping = {
-        ours: f"{ours}_time" for ours in TIME_COLUMNS if f"{ours}_time" in table and ours != "response"
-    }
+    times = [name for name in TIME_COLUMNS if f"{name}_time" in table and name != "response"]
+    mapping = {name: f"{name}_time" for name in times}
     mapping |= job.options.columns
     # NWB's times are seconds, and their names end in _time. Labs give such names to RTs in ms too.
     seconds = []

@@ -98,9 +98,7 @@ def _describe(folder: Path, n_spikes: pd.Series, options: Options) -> pd.DataFra
     if columns.keys() & {"group", "KSLabel"}:
         summary.pop("group", None)
     units = pd.DataFrame(summary | columns, n_spikes.index)
-    group, automatic = (
-        units.get(name, pd.Series(np.nan, units.index)).astype(object) for name in ("group", "KSLabel")
-    )
-    label = group.where(group.notna() & (group != "unsorted"), automatic)
+    labels = units.reindex(columns=["group", "KSLabel"]).astype(object)
+    label = labels["group"].mask(labels["group"].isna() | labels["group"].eq("unsorted"), labels["KSLabel"])
     units["label"] = label.where(label.notna(), "unlabelled").astype(str)
     return units.drop(columns="group", errors="ignore").rename_axis("unit_id").reset_index()

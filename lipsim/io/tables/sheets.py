@@ -29,6 +29,7 @@ _NOT_READ = {
 _TEXT = ("", ".csv", ".tsv", ".txt", ".dat", ".tab")
 _NUMBER = r"[+-]?(\d+{0}?\d*|{0}\d+)([eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{{0,2}}({0}\d{{3}})+"
+_Cells = tuple[list[str], pd.DataFrame, str]  # The header, the rows below it, and the decimal mark.
 _SAMPLE = 1000
 """Rows from which the separator, header and decimal mark are taken."""
 
@@ -80,9 +81,7 @@ def read_sheet(source: Source, names: Collection[str], options: Options) -> pd.D
         raise ValueError(f"{path.name}: {error}") from None
 
 
-def _read_workbook(
-    path: Path, sheet: str | None, wanted: set[str], options: Options
-) -> tuple[list[str], pd.DataFrame, str]:
+def _read_workbook(path: Path, sheet: str | None, wanted: set[str], options: Options) -> _Cells:
     library("openpyxl", "lipsim[tables]")
     try:
         book = pd.read_excel(path, None, header=None, dtype=object, keep_default_na=False, engine="openpyxl")
@@ -100,9 +99,7 @@ def _read_workbook(
     return rows[top], cells[top + 1 :], options.decimal or "."
 
 
-def _read_text(
-    path: Path, wanted: set[str], labels: set[str], options: Options
-) -> tuple[list[str], pd.DataFrame, str]:
+def _read_text(path: Path, wanted: set[str], labels: set[str], options: Options) -> _Cells:
     unknown = f"lipsim does not read {path.suffix} files; save it as CSV, xlsx or Parquet, or if it is text, as .txt"
     is_text = path.suffix.lower() in _TEXT
     try:

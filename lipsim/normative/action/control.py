@@ -130,24 +130,20 @@ class Regulator(Result):
         """A run from a known `start`, with each step's `state_i`, `estimate_i`, `command_i` and `cost`."""
         dynamics, control, sensor, state_cost, command_cost, *covs = self._system
         rng, seed = random(seed)
-        process_noise, sensor_noise = (
-            rng.multivariate_normal(np.zeros(len(c)), c, whole("steps", steps, 10**6)) for c in covs
-        )
+        steps = whole("steps", steps, 10**6)
+        process_noise, sensor_noise = (rng.multivariate_normal(np.zeros(len(c)), c, steps) for c in covs)
         states = np.tile(matrix("start", start, 1, len(dynamics)), (steps, 1))
         estimates = states.copy()
         for step in range(1, steps):
             push = -control @ (self.feedback @ estimates[step - 1])
             states[step] = dynamics @ states[step - 1] + push + process_noise[step]
             expected = dynamics @ estimates[step - 1] + push
-            estimates[step] = expected + self.kalman_gain @ (
-                sensor @ (states[step] - expected) + sensor_noise[step]
-            )
+            surprise = sensor @ (states[step] - expected) + sensor_noise[step]
+            estimates[step] = expected + self.kalman_gain @ (surprise)
         commands = -estimates @ self.feedback.T
         cost = (states @ state_cost * states).sum(1) + (commands @ command_cost * commands).sum(1)
         arrays = {"state": states, "estimate": estimates, "command": commands}
-        columns = {
-            f"{name}_{i}": values for name, array in arrays.items() for i, values in enumerate(array.T)
-        }
+        columns = {f"{name}_{i}": column for name, rows in arrays.items() for i, column in enumerate(rows.T)}
         return simulated(seed, **columns, cost=cost)
 
     def fit(self, table: Table, states: Sequence[str] | None = None, run: str | None = None) -> Estimates:
@@ -210,9 +206,8 @@ def lqg(
         feedback = np.linalg.solve(r + b.T @ to_go @ b, b.T @ to_go @ a)
         gain = np.linalg.solve(v + c @ prior_cov @ c.T, c @ prior_cov).T
     except np.linalg.LinAlgError:
-        raise ValueError(
-            "No stable controller exists; control must reach, and sensor see, every unstable state"
-        ) from None
+        remedy = "control must reach, and sensor see, every unstable state"
+        raise ValueError(f"No stable controller exists; {remedy}") from None
     estimate_cov = prior_cov - gain @ c @ prior_cov
     cost = np.trace(to_go @ w) + np.trace(estimate_cov @ a.T @ to_go @ b @ feedback)
     return Regulator(feedback, gain, estimate_cov, to_go, float(cost), (a, b, c, q, r, w, v))

@@ -58,9 +58,7 @@ def minimum_jerk(
     times = [0, *(time for time, _ in via), positive("duration", duration)]
     places = [start, *(place for _, place in via), end]
     if not (np.diff(times) > 0).all() or len({np.shape(place) for place in places}) > 1:
-        raise ValueError(
-            "Times in via must increase within the duration, and all positions have the same axes"
-        )
+        raise ValueError("Times in via must increase within the duration, and positions have the same axes")
     rest = [(order, np.zeros(np.shape(start))) for order in (1, 2)]
     positions = within("Positions", np.array(places))
     path = interpolate.make_interp_spline(times, positions, 5, bc_type=(rest, rest))
@@ -172,9 +170,7 @@ def plan_movement(
         limits = [(-1, 1)] * steps + [(0, None)]
         found = optimize.linprog([0] * steps + [-1], A_eq=np.c_[arrival, -rest], b_eq=0 * rest, bounds=limits)
         if not found.success or found.x[-1] <= 0:
-            raise ValueError(
-                "The plant is too slow to solve for this duration; check that both are in seconds"
-            )
+            raise ValueError("The plant is too slow to solve for this duration; give both in seconds")
         moving = found.x[:-1] / found.x[-1]
     else:
         cost = np.sqrt((response[steps - 1 :, :steps] ** 2).sum(0))

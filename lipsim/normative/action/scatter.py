@@ -44,9 +44,7 @@ def plane(name: str, points: ArrayLike) -> np.ndarray:
     """Points [..., 2] as x + iy."""
     array = np.asarray(within(name, points))
     if array.shape[-1:] != (2,):
-        raise ValueError(
-            f"{name} must be (x, y), or an array with x and y on its last axis, not {array.shape}"
-        )
+        raise ValueError(f"{name} must be (x, y), or have x and y on its last axis, not {array.shape}")
     return array[..., 0] + 1j * array[..., 1]
 
 

@@ -94,15 +94,11 @@ def optimal_bound(
 
 def _check(task: Dots, evidence: Gaussian | MT) -> None:
     if not isinstance(task, Dots) or not isinstance(evidence, Gaussian | MT):
-        raise ValueError(
-            "Give a Dots task and Gaussian or MT evidence, such as model.task and model.evidence"
-        )
+        raise ValueError("Give a Dots task and Gaussian or MT evidence, as in model.task and model.evidence")
     one_condition(task)
     one_condition(evidence)
     if task.duration is not None or task.targets != 2 or task.variation is not None:
-        raise ValueError(
-            "Bounds trade time for accuracy in the plain RT task; set duration=None, targets=2, variation=None"
-        )
+        raise ValueError("This is for the plain RT task; set duration=None, targets=2, variation=None")
 
 
 def optimal_stopping(
@@ -130,9 +126,7 @@ def optimal_stopping(
     if longest <= 0 or within("non_decision", non_decision, 0, 100) + inter_trial <= 0:
         raise ValueError("non_decision must be shorter than the deadline, and it or inter_trial above 0")
     if not drifts.any() or not reward + penalty + error_delay:
-        raise ValueError(
-            "With no evidence, or nothing at stake, it is best to answer at once; there is no bound"
-        )
+        raise ValueError("With no evidence or nothing at stake it is best to answer at once, with no bound")
 
     def flat_rate(height: np.ndarray) -> np.ndarray:
         walk = drifts, np.asarray(height)[..., None]
@@ -142,9 +136,7 @@ def optimal_stopping(
 
     scale, guess = peak(flat_rate, np.geomspace(1e-3, 10, 200))
     if guess <= -time_cost:
-        raise ValueError(
-            "Under these payoffs it is best never to answer; lower the penalty or raise the reward"
-        )
+        raise ValueError("Here it is best never to answer; lower the penalty or raise the reward")
     scale = min(scale, math.sqrt(longest))
     while True:
         problem = _Problem(task, drifts, pay, non_decision, scale, longest)
@@ -167,9 +159,7 @@ class _Problem:
         self, task: Dots, drifts: np.ndarray, pay: _Payoffs, non_decision: float, scale: float, longest: float
     ) -> None:
         if drifts.max() * scale > 40:  # The likelihood, exp(drift·x), would leave floating point's range.
-            raise ValueError(
-                "The strongest coherence is decided too fast to solve beside the weakest; drop one"
-            )
+            raise ValueError("The strongest coherence ends too fast to solve beside the weakest; drop one")
         self.task = task
         self.pay = pay
         self.waits = non_decision + pay.inter_trial
@@ -212,9 +202,7 @@ class _Problem:
         """The times, and where waiting and stopping tie, for as long as both ties lie on the grid."""
         advantage = self.advantage[: self.kept]
         if advantage[0, len(self.x) // 2] <= 0:
-            raise ValueError(
-                "With this prior and these payoffs it is best to answer at once; there is no bound"
-            )
+            raise ValueError("With this prior and payoff it is best to answer at once; there is no bound")
         ties = []
         for side in (advantage, advantage[:, ::-1]):
             first = np.maximum((side > 0).argmax(1), 1)

@@ -25,9 +25,7 @@ def optimal_criterion(sure: float, penalty: float = 0.0) -> float:
     1.39
     """
     if not 0 <= sure < 1:
-        raise ValueError(
-            f"sure must be at least 0 and below 1, as a share of a correct choice's reward, not {sure!r}"
-        )
+        raise ValueError(f"sure is a share of a correct choice's reward, from 0 to below 1, not {sure!r}")
     return float(np.log(max((sure + within("penalty", penalty, 0)) / (1 - sure), 1)))
 
 
@@ -68,9 +66,7 @@ def wagering_efficiency(model: Model, penalty: float = 0.0) -> WageringEfficienc
     task = model.task
     k = model.evidence.k
     if task.sure_target is None or task.reward_ratio != 1:
-        raise ValueError(
-            "One criterion is ideal for a task with a sure_target and a reward_ratio of 1; give such a task"
-        )
+        raise ValueError("One criterion is ideal only with a sure_target and a reward_ratio of 1; set both")
     best = optimal_criterion(task.sure_target, penalty)
     priors = stakes(task)
     strengths = np.array(task.coherences)

@@ -59,9 +59,7 @@ class Samples(Result):
 def _log_densities(log_joint: LogJoint, states: np.ndarray) -> np.ndarray:
     values = np.asarray(log_joint(states), float)
     if values.shape != states.shape[:1] or not (values < np.inf).all():
-        raise ValueError(
-            "log_joint must return one number for each state, with −inf (not NaN) for impossible ones"
-        )
+        raise ValueError("log_joint must return one number for each state: −inf, not NaN, if impossible")
     return values
 
 
@@ -108,9 +106,8 @@ def metropolis(
         state[moves], current[moves] = proposal[moves], proposed[moves]
         kept[:, max(index, 0)] = state
     values = kept.reshape(-1, *first.shape)
-    effective = (
-        np.min(chains * values.var(0) / (kept.mean(1).var(0, ddof=1) + 1e-300)) if chains > 1 else np.nan
-    )
+    between = kept.mean(1).var(0, ddof=1) + 1e-300 if chains > 1 else np.nan
+    effective = np.min(chains * values.var(0) / between)
     weights = np.full(len(values), 1 / len(values))
     return Samples(values, weights, float(np.minimum(effective, len(values))), np.nan, seed)
 
@@ -145,9 +142,7 @@ def variational(log_joint: LogJoint, mean: ArrayLike, sd: ArrayLike) -> Approxim
         middle, width = unpack(point)
         log_densities = _log_densities(log_joint, middle + width * z)
         if np.isinf(log_densities).any():
-            raise ValueError(
-                "A Gaussian covers every state, so log_joint must be finite; transform bounded states"
-            )
+            raise ValueError("log_joint must be finite, as a Gaussian has no ends; transform bounded states")
         return -weights @ log_densities - np.log(width * np.sqrt(2 * np.pi * np.exp(1))).sum()
 
     limits = [(None, None)] * size + [(-20, 20)] * size  # The SD may change by a factor of e²⁰.
@@ -225,9 +220,7 @@ def fit_sample_count(table: Table, belief: str = "belief", choice: str = "choice
     if np.isin(backing, (0.5, 1)).all():
         raise ValueError("Beliefs of 0, ½ and 1 say nothing about the number of samples; give some others")
     if (backing == 0).any():
-        raise ValueError(
-            "Some choices have a belief of 0, which no number of samples explains; drop those lapses"
-        )
+        raise ValueError("Some choices have a belief of 0, which no sampling explains; drop those lapses")
     scores = [special.xlogy(1, sample_choice(backing, count)).sum() for count in range(1, 200, 2)]
     best = 2 * int(np.argmax(scores)) + 1
     return Estimates({"samples": best}, {"samples": np.nan}, max(scores), len(chosen), converged=True)

@@ -60,9 +60,7 @@ def grid_posterior(prior: ArrayLike, likelihood: ArrayLike) -> np.ndarray:
     before = normalised("prior", prior)
     fit = normalised("likelihood", likelihood)
     if before.shape[-1] != fit.shape[-1]:
-        raise ValueError(
-            f"prior has {before.shape[-1]} states on its last axis, and likelihood {fit.shape[-1]}"
-        )
+        raise ValueError(f"prior has {before.shape[-1]} states (last axis), and likelihood {fit.shape[-1]}")
     return normalised("prior × likelihood", before * fit)
 
 

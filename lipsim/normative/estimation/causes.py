@@ -78,9 +78,8 @@ def simulate_causal_inference(
     found = causal_inference(rng.normal(one, sd_1), rng.normal(two, sd_2), sd_1, sd_2, prior_sd, p_common)
     flipped = rng.random((2, len(one))) < within("lapse", lapse, 0, 1) / 2
     same, choice = (np.array([found.common > 0.5, found.first > 0]) ^ flipped).astype(int)
-    return simulated(
-        seed, first=one, second=two, second_sd=sd_2, estimate=found.first, same=same, choice=choice
-    )
+    answers = {"estimate": found.first, "same": same, "choice": choice}
+    return simulated(seed, first=one, second=two, second_sd=sd_2, **answers)
 
 
 def fit_causal_inference(
@@ -100,9 +99,7 @@ def fit_causal_inference(
     rows = read(table, [first, second], gaps=tuple(asked.values()), labels=(by,))
     answered = rows[list(asked.values())].notna().sum(axis=1)
     if answered.max() != 1:
-        raise ValueError(
-            "Each trial must have one answer, as two would share their noise; pass same=None or choice=None"
-        )
+        raise ValueError("Each trial must have one answer, as two share noise; pass same=None or choice=None")
     rows = rows[answered == 1]
     level, names = levels(rows, by, "second_sd")
     cells = []  # For each level: the distinct stimuli on each axis, and the trials of each kind of answer.

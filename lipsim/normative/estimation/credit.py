@@ -42,9 +42,7 @@ def assign_credit(
     gain = cov @ weights.T / sds @ np.linalg.pinv(spread / np.outer(sds, sds), hermitian=True) / sds
     seen = np.atleast_1d(within("observation", observation))
     if seen.shape[-1] != len(weights):
-        raise ValueError(
-            f"observation needs {len(weights)} values on its last axis, one for each row of mixing"
-        )
+        raise ValueError(f"observation needs {len(weights)} values on its last axis, one per row of mixing")
     return Credit(mean + (seen - weights @ mean) @ gain.T, cov - gain @ weights @ cov)
 
 
@@ -88,9 +86,8 @@ def fit_credit(
     def log_likelihood(sensory_sd: float, motor_sd: float, *prior_sd: float) -> np.ndarray:
         share = np.square(prior_sd) / (np.square(prior_sd).sum() + sensory_sd**2)
         shared, axes = np.linalg.eigh(np.outer(share, share) * sensory_sd**2)
-        return log_gaussian(
-            (moved - np.outer(unexpected, share)) @ axes, np.sqrt(np.abs(shared) + motor_sd**2)
-        ).sum(1)
+        residuals = (moved - np.outer(unexpected, share)) @ axes
+        return log_gaussian(residuals, np.sqrt(np.abs(shared) + motor_sd**2)).sum(1)
 
     size = moved.std()
     ranges = {"sensory_sd": around(size / 2), "motor_sd": around(size / 2)}

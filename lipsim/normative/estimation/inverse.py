@@ -47,9 +47,7 @@ def infer_prior(
         raise ValueError("A prior's shape needs at least 3 different stimuli, and at least 4 knots")
     ends = shown.min() - 3 * sds[-1], shown.max() + 3 * sds[-1]
     if np.ptp(ends) > 300 * sds[0]:
-        raise ValueError(
-            "The sensory SD is under 1/300 of the stimuli's range, so a prior would leave no trace"
-        )
+        raise ValueError("The sensory SD is under 1/300 of the stimuli's range, so a prior leaves no trace")
     if sds[0] > 5 * np.ptp(shown):
         raise ValueError("The sensory SD is over 5 times the stimuli's range; give both in the same unit")
     # At least 1.5 points to the smallest SD.
@@ -64,9 +62,8 @@ def infer_prior(
             curve = kernel @ posterior_mean(grid, sd, grid, basis @ log_density)
             expected[level == index] = np.interp(shown[level == index], grid, curve)
         # The last term fixes the level of the log prior, which is otherwise arbitrary.
-        return np.concatenate(
-            [(responses - expected) / scatter, np.diff(log_density, 3) / 4, [log_density.mean()]]
-        )
+        misses = (responses - expected) / scatter
+        return np.concatenate([misses, np.diff(log_density, 3) / 4, [log_density.mean()]])
 
     found = optimize.least_squares(residuals, np.zeros(knots), ftol=1e-7)
     chances = special.softmax(basis @ found.x)
@@ -76,9 +73,8 @@ def infer_prior(
     # A sandwich estimate: each trial pulls on the heights by its own residual, and each penalty by 1.
     influence = np.linalg.pinv(found.jac) * np.append(found.fun[: len(rows)], np.ones(knots - 2))
     slopes = basis - chances @ basis  # Of the log density.
-    return density.to_frame().assign(
-        se=density * np.sqrt((slopes @ (influence @ influence.T) * slopes).sum(1))
-    )
+    log_se = np.sqrt((slopes @ (influence @ influence.T) * slopes).sum(1))
+    return density.to_frame().assign(se=density * log_se)
 
 
 def skewed_errors(share: float, spread: float = 0.2) -> pd.Series:
@@ -184,9 +180,8 @@ class Preferences(Estimates):
 
     def utility(self, x: ArrayLike, y: ArrayLike) -> np.ndarray:
         """The fitted utility, which is 0 in the middle of the box."""
-        return np.asarray(
-            sum(self.params[k] * term for k, term in _terms(x, y, self.box, self.degree).items())
-        )
+        terms = _terms(x, y, self.box, self.degree)
+        return np.asarray(sum(self.params[k] * term for k, term in terms.items()))
 
     def indifference(self, through: tuple[float, float], x: ArrayLike) -> np.ndarray:
         """At each x, the lowest y in the box that is as good as the option `through`; NaN if none is."""

@@ -76,10 +76,8 @@ def kalman_filter(
     if len(noise) not in (1, steps):
         raise ValueError(f"sensor_cov has {len(noise)} matrices for {steps} steps; give one, or one a step")
     model = matrix("dynamics", dynamics, size, size), matrix("sensor", sensor, channels, size)
-    covs = [
-        matrix(name, covariance(name, value, size), size, size)
-        for name, value in (("process_cov", process_cov), ("start_cov", start_cov))
-    ]
+    given = {"process_cov": process_cov, "start_cov": start_cov}
+    covs = [matrix(name, covariance(name, value, size), size, size) for name, value in given.items()]
     start_variance = np.diag(model[1] @ covs[1] @ model[1].T)
     sensor_variance = np.diag(noise[0])
     if (start_variance > 1e13 * sensor_variance)[sensor_variance > 0].any():
@@ -88,9 +86,7 @@ def kalman_filter(
     arrays = (np.array(array, order="C") for array in (observed, inputs, noise, *model, *covs, state))
     filtered = Filtered(*out, _filter(*arrays, *out))
     if np.isnan(filtered.log_likelihood):
-        raise ValueError(
-            "An observation's predicted variance is 0 or overflows; check sensor_cov and dynamics"
-        )
+        raise ValueError("A predicted variance is 0 or overflows; check sensor_cov and dynamics")
     return filtered
 
 
@@ -138,9 +134,8 @@ def _filter(
                 total += advance[i, k] * state[k] + reads[i, k] * inputs[step, k]
             mean[i] = total
             for j in range(i + 1):
-                joint[i, j] = process_joint[i, j] + (
-                    noise[min(step, len(noise) - 1), i, j] if i < channels else 0.0
-                )
+                own = noise[min(step, len(noise) - 1), i, j] if i < channels else 0.0
+                joint[i, j] = process_joint[i, j] + own
         _sandwich(advance, cov, half, joint)
         for i in range(size):
             predicted[step, i] = mean[channels + i]

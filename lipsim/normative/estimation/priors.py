@@ -65,9 +65,8 @@ def fit_coin_catching(
         raise ValueError(f"No trial has both {cue!r} and {estimate!r}")
 
     def log_likelihood(motor_sd: float, *learner: float) -> np.ndarray:
-        return log_gaussian(
-            (responses - _guesses(cues, learn_prior(targets, cue_sd, *learner)))[made], motor_sd
-        )
+        guesses = _guesses(cues, learn_prior(targets, cue_sd, *learner))
+        return log_gaussian((responses - guesses)[made], motor_sd)
 
     ranges = {"motor_sd": around(responses[made].std() / 3), "mean": across(cues)}
     ranges |= {"sd": around(cues[made].std()), "mean_weight": (1, 0.01, 1e4), "sd_weight": (5, 0.01, 1e4)}

@@ -46,9 +46,7 @@ def _learn(
     """The learner's P(outcome 1) as a function of the cues, before each trial and after the last."""
     single(strength=strength, inhibition=inhibition)
     if isinstance(tests, str) or not all(isinstance(trial, str) for trial in (*cues, *tests)):
-        raise ValueError(
-            'Give a list of trials, each a string with a letter for each cue, such as ["AB", "AC"]'
-        )
+        raise ValueError('Give a list of trials, each with a letter for each cue, such as ["AB", "AC"]')
     letters = sorted(set("".join([*cues, *tests])))
     results = binary("outcomes", outcomes)
     size = whole("The number of distinct cues", len(letters), 7)  # There are 3^size hypotheses.

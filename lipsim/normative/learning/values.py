@@ -94,9 +94,8 @@ def q_learning(
     single(rate=rate or 0, temperature=temperature)
     step_size = 0 if rate is None else within("rate", positive("rate", rate), 0, 1)
     settings = np.array([discount, step_size, positive("temperature", temperature, infinite=True)])
-    _q_steps(
-        q, path, reward, settings, transition.cumsum(2), np.array(payoff, order="C"), rng.random((steps, 2))
-    )
+    draws = rng.random((steps, 2))
+    _q_steps(q, path, reward, settings, transition.cumsum(2), np.array(payoff, order="C"), draws)
     trials = simulated(seed, state=path[:, 0], action=path[:, 1], reward=reward, next_state=path[:, 2])
     return Learned(Policy(q, special.softmax(q / temperature, 1), steps), trials)
 

@@ -45,9 +45,8 @@ def subjective_weights(result: SubjectiveWeights, ax: Axes | None = None) -> Axe
         x, y = rows["assigned"].clip(-edge, edge), rows["weight"]
         points(ax, rows.assign(x=x, y=y.where(np.isfinite(y))), "x", "y", colour, linestyle="")
         for beyond, height, marker in ((y == np.inf, 0.97, "^"), (y == -np.inf, 0.03, "v")):
-            ax.plot(
-                x[beyond], [height] * beyond.sum(), marker, color=colour, transform=ax.get_xaxis_transform()
-            )
+            at_edge = [height] * beyond.sum()
+            ax.plot(x[beyond], at_edge, marker, color=colour, transform=ax.get_xaxis_transform())
     return style.legend(ax)
 
 

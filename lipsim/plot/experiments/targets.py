@@ -34,13 +34,11 @@ def _rates(result: TargetNumber, ax: Axes | None, area: str | None) -> Axes:
     areas = list(result.rates["area"].unique())
     area = check_show(area or ("LIP" if "LIP" in areas else areas[0]), areas, "area")
     ax = style.axes(ax, "", f"{area} {_LABELS['rates']}")
-    for rows, colour, dash in each_line(
-        ax, result.rates[result.rates["area"] == area], [*result.by, "n_targets"]
-    ):
+    rates = result.rates[result.rates["area"] == area]
+    for rows, colour, dash in each_line(ax, rates, [*result.by, "n_targets"]):
         rate, se = rows[["start", "end", "start_se", "end_se"]].to_numpy()[0].reshape(2, 2)
-        points(
-            ax, pd.DataFrame({"rate": rate, "se": se}).reset_index(), "index", "rate", colour, linestyle=dash
-        )
+        ends = pd.DataFrame({"rate": rate, "se": se}).reset_index()
+        points(ax, ends, "index", "rate", colour, linestyle=dash)
     ax.set_xticks([0, 1], ["Start", "Before a Tin choice"])
     ax.margins(x=0.3)
     return style.legend(ax)

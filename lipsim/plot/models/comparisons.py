@@ -28,9 +28,8 @@ def confusion(result: Comparison, ax: Axes | None = None) -> Axes:
     names = list(result.confusion)
     ax.imshow(shares, cmap="Blues", vmin=0, vmax=1, aspect="auto")
     for (row, column), share in np.ndenumerate(shares):
-        ax.text(
-            column, row, f"{share:.0%}", ha="center", va="center", color="white" if share > 0.6 else style.INK
-        )
+        colour = "white" if share > 0.6 else style.INK
+        ax.text(column, row, f"{share:.0%}", ha="center", va="center", color=colour)
     ax.set_xticks(range(len(names)), [name.replace("-", "-\n") for name in names])
     ax.set_yticks(range(len(names)), names)
     return ax

@@ -48,9 +48,8 @@ def task(design: Dots | MemorySaccade | Shapes, ax: Axes | None = None, shapes: 
     for index, (caption, contents) in enumerate(screens):
         _screen(ax, index * _PITCH, **contents)
         ax.text(index * _PITCH, -0.57, caption, ha="center", va="top", fontsize=9.5)
-    ax.annotate(
-        "response field", (_REACH, 0.14), (0, 0.57), ha="center", size=8, arrowprops={"arrowstyle": "-"}
-    )
+    pointer = {"arrowstyle": "-"}
+    ax.annotate("response field", (_REACH, 0.14), (0, 0.57), ha="center", size=8, arrowprops=pointer)
     ax.set(xlim=(-0.51, (len(screens) - 1) * _PITCH + 0.51), ylim=(-0.85, 0.7))
     ax.set_aspect("equal", anchor="NW")  # Anchored so, its title stays level with its neighbours'.
     ax.set_axis_off()
@@ -66,9 +65,8 @@ def shape_weights(design: Shapes, ax: Axes | None = None) -> Axes:
     ax.vlines(range(len(weights)), 0, heights, color=style.GREY, linewidth=0.8)
     for shape, height in enumerate(heights):
         ax.plot(shape, height, _MARKERS[shape % len(_MARKERS)], color=style.INK, markersize=11)
-    ax.set_yticks(
-        heights, [f"{weight:+g}".replace("inf", "∞").replace("-", "−") for weight in weights], size=8
-    )
+    labels = [f"{weight:+g}".replace("inf", "∞").replace("-", "−") for weight in weights]
+    ax.set_yticks(heights, labels, size=8)
     ax.set_xticks([])
     ax.margins(0.08)
     ax.spines["bottom"].set_visible(False)
@@ -105,9 +103,7 @@ def _screen(
     sure: bool = False,
 ) -> None:
     def disc(place: complex, radius: float, colour: str, alpha: float | None = None) -> None:
-        ax.add_patch(
-            Circle((centre + place.real, place.imag), radius, color=colour, linewidth=0, alpha=alpha)
-        )
+        ax.add_patch(Circle((centre + place.real, place.imag), radius, color=colour, lw=0, alpha=alpha))
 
     def arrow(start: complex, step: complex, width: float, colour: str) -> None:
         ends = centre + start.real, start.imag, step.real, step.imag

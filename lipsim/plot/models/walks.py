@@ -56,9 +56,8 @@ def density(model: Model, coherence: float, ax: Axes | None = None, until: float
     ax = style.axes(ax, "Decision time (s)", "Decision variable")
     levels = np.arange(-2, 0.6, 0.25)
     mesh = ax.contourf(np.broadcast_to(time, x.shape), x, values, levels, cmap="Blues", extend="max")
-    ax.figure.colorbar(
-        mesh, ax=ax, label="Density", ticks=[-2, -1, 0], format=lambda power, _: f"{10.0**power:g}"
-    )
+    bar = ax.figure.colorbar(mesh, ax=ax, label="Density")
+    bar.set_ticks([-2, -1, 0], labels=["0.01", "0.1", "1"])
     ax.plot(time, heights, time, -heights, color=style.INK)
     ax.set(xlim=(0, until), ylim=(-1.05 * heights.max(), 1.05 * heights.max()))
     return ax
@@ -82,9 +81,8 @@ def martingale(result: StoppedMartingale, ax: Axes | None = None, trials: Sequen
     ax = style.axes(ax, "Decision time (s)", "Wald's martingale, Z")
     ax.plot(result.time, result.paths[list(trials)].T, color=style.coherence_colour(result.coherence), lw=0.8)
     low, high = result.mean - Z95 * result.se, result.mean + Z95 * result.se
-    style.band(
-        ax, result.time, result.mean, low, high, style.BLUE, label=f"mean of {len(result.paths):,} trials"
-    )
+    label = f"mean of {len(result.paths):,} trials"
+    style.band(ax, result.time, result.mean, low, high, style.BLUE, label=label)
     return style.legend(ax)
 
 
@@ -94,9 +92,7 @@ def log_odds(model: Model, ax: Axes | None = None, until: float | None = None) -
     Solid lines are the bounds. Between the dashed ones a sure target is taken.
     """
     if not isinstance(model, Model) or not (isinstance(model.task, Dots) and model.decision.believes):
-        raise ValueError(
-            "The map of log odds needs a Model with Dots and Diffusion; for a fit, use fit.model"
-        )
+        raise ValueError("The map of log odds needs a Model with Dots and Diffusion, such as a fit's .model")
     one_condition(model)
     if until is None:
         until = float(model.task.durations(1)) if model.task.duration else model.task.deadline or 2.0

@@ -15,7 +15,7 @@ from ..clock import CLOCK_LIMIT, to_microseconds
 from ..ragged import Spikes
 from ..trials import Table
 from . import clock_checks
-from .presence import Presence
+from .presence import Layout, Presence
 from .repeats import without_repeats
 
 SpikeTimes: TypeAlias = Iterable[ArrayLike] | Mapping[Hashable, ArrayLike]
@@ -53,10 +53,8 @@ def cut_spikes(
         trains = [_seconds(train) for train in ([times] if flat else times)]
         _, unit_table = _number_units(np.arange(len(trains) if units is None else 0), units)
         if len(unit_table) != len(trains):
-            raise ValueError(
-                f"There are {len(trains)} arrays of spikes for {len(unit_table)} units; give one each"
-            )
-        cut = cut_session(trials, unit_table, trains, recorded, events)
+            raise ValueError(f"Got {len(trains)} arrays of spikes for {len(unit_table)} units; give one each")
+        cut = cut_session(Layout(trials, unit_table, events, recorded), trains)
     else:
         seconds = _seconds(times)
         for name, values in (("unit", unit), ("trial", trial)):
@@ -67,10 +65,10 @@ def cut_spikes(
         numbers, unit_table = _number_units(np.zeros(len(seconds), int) if unit is None else unit, units)
         if trial is None:
             trains = split_by_unit(seconds, numbers, len(unit_table))
-            cut = cut_session(trials, unit_table, trains, recorded, events)
+            cut = cut_session(Layout(trials, unit_table, events, recorded), trains)
         else:
             rows = _row_numbers(trial, len(trials), "trial")
-            cut = cut_trials(trials, unit_table, seconds, numbers, rows, recorded, events)
+            cut = cut_trials(Layout(trials, unit_table, events, recorded), seconds, numbers, rows)
             if cut.outside:
                 message = f"Left out {plural(cut.outside, 'spike')} outside their trial's start and stop"
                 warnings.warn(message, stacklevel=3)
@@ -117,9 +115,7 @@ def _number_units(unit: ArrayLike, units: Table | None) -> tuple[np.ndarray, pd.
         labels = rules.plain_labels(pd.Series(labels)).to_numpy()
     numbers, distinct = pd.factorize(rules.native(labels), sort=True)
     if (numbers < 0).any():
-        raise ValueError(
-            f"Found {plural(int((numbers < 0).sum()), 'spike')} with no unit; label or drop them"
-        )
+        raise ValueError(f"Found {plural(np.sum(numbers < 0), 'spike')} with no unit; label or drop them")
     return numbers, rules.standard_units({"unit_id": distinct})
 
 
@@ -129,32 +125,20 @@ def spans_or_empty(trials: pd.DataFrame) -> np.ndarray:
     return np.where(np.isnan(seconds).any(axis=0), [[1], [0]], to_microseconds(np.nan_to_num(seconds)))
 
 
-def cut_trials(
-    trials: pd.DataFrame,
-    units: pd.DataFrame,
-    seconds: np.ndarray,
-    unit: np.ndarray,
-    trial: np.ndarray,
-    recorded: str | ArrayLike | None,
-    events: dict[str, pd.DataFrame],
-    observed: np.ndarray | None = None,
-    declared: bool = False,
-) -> CutSpikes:
-    """Sort spikes whose trials are known. Only the [trial, unit] pairs in `observed` can become trains.
-
-    `declared` vouches that the spike times are seconds.
-    """
+def cut_trials(layout: Layout, seconds: np.ndarray, unit: np.ndarray, trial: np.ndarray) -> CutSpikes:
+    """Sort spikes whose trials are known."""
+    trials, units, events, *_ = layout
     start, stop = limits = spans_or_empty(trials)
     times = to_microseconds(np.clip(seconds, -_NEVER, _NEVER))
     reach = np.abs(limits).max(initial=0)
     inside = (times >= start[trial]) & (times <= stop[trial])
     outside = int((~inside).sum())
     if outside:
-        clock_checks.check_trial_clocks(trials, seconds, trial, inside, len(units), declared)
+        clock_checks.check_trial_clocks(layout, seconds, trial, inside)
     if reach > CLOCK_LIMIT * 1e6 and np.median(stop - start) < LONG_TRIAL * 1e6:
         times -= move_to_trial_clocks(trials, events)[trial]  # These were times of a whole session.
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
-    presence = Presence(recorded, trials, units, start <= stop, observed)
+    presence = Presence(layout, start <= stop)
     packed = trial.astype(np.int64) * len(units) + unit
     pairs = None
     if len(trials) * len(units) > 1 << 31:  # Too many to number in 32 bits.
@@ -177,25 +161,17 @@ def cut_trials(
     return CutSpikes(once, outside, len(packed) - len(times), spikes.total - once.total)
 
 
-def cut_session(
-    trials: pd.DataFrame,
-    units: pd.DataFrame,
-    trains: Sequence[np.ndarray],
-    recorded: str | ArrayLike | None,
-    events: dict[str, pd.DataFrame],
-    observed: np.ndarray | None = None,
-    zero: np.ndarray | None = None,
-    declared: bool = False,
-) -> CutSpikes:
+def cut_session(layout: Layout, trains: Sequence[np.ndarray], zero: np.ndarray | None = None) -> CutSpikes:
     """Cut each unit's spikes into trials, and move `trials` and `events` onto trial clocks in place.
 
     `zero` gives those clocks' zeros in seconds, and vouches that the trains were a recording's already.
     """
     from .spike_runs import find_runs  # Numba is loaded only once there are spikes to cut.
 
+    trials, units, events, *_ = layout
     start, stop = spans_or_empty(trials)
     clock_checks.check_order(trials, trains)
-    presence = Presence(recorded, trials, units, start <= stop, observed)
+    presence = Presence(layout, start <= stop)
     order = np.argsort(start)
     begun, reached = start[order], np.maximum.accumulate(stop[order])
     in_trials = used = 0
@@ -209,7 +185,7 @@ def cut_session(
         in_trials += _distinct(first, count)
         used += _distinct(first[kept], count[kept])
     if zero is None:
-        clock_checks.check_one_clock(trials, units, trains, in_trials, declared)
+        clock_checks.check_one_clock(layout, trains, in_trials)
     origin = move_to_trial_clocks(trials, events, zero)
     rules.trial_spans(trials, np.flatnonzero(start <= stop))
     spikes = _spikes(presence, len(units), *_gather(trains, runs, origin))

@@ -4,6 +4,8 @@ A pair is numbered trial × units + unit. Only pairs that exist are listed, beca
 recorded one at a time fill a thousandth of the table of trials by units.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
@@ -24,17 +26,22 @@ _NEARBY = 20
 """Trials on each side of a silent stretch, which show whether the unit was fading anyway."""
 
 
-class Presence:
-    """Applies `recorded`, as in `Recording.from_spikes`, to the `usable` trials and `observed` pairs."""
+class Layout(NamedTuple):
+    """The tables into which spikes are sorted, and what is known of when each unit was recorded."""
 
-    def __init__(
-        self,
-        recorded: str | ArrayLike | None,
-        trials: pd.DataFrame,
-        units: pd.DataFrame,
-        usable: np.ndarray,
-        observed: np.ndarray | None,
-    ) -> None:
+    trials: pd.DataFrame
+    units: pd.DataFrame
+    events: dict[str, pd.DataFrame]
+    recorded: str | ArrayLike | None  # As in `Recording.from_spikes`.
+    observed: np.ndarray | None = None  # Only these [trial, unit] pairs can become trains.
+    declared: bool = False  # Whether the spike times are known to be seconds.
+
+
+class Presence:
+    """Applies a layout's `recorded` to the `usable` trials and `observed` pairs."""
+
+    def __init__(self, layout: Layout, usable: np.ndarray) -> None:
+        trials, units, _, recorded, observed, _ = layout
         self._trials = trials
         self._units = len(units)
         self._usable = usable

@@ -24,9 +24,8 @@ def without_repeats(spikes: Spikes, n_units: int) -> Spikes:
         return spikes
     from ..spike_checks import count_repeats  # Numba is loaded only once there are repeats to count.
 
-    shortest, repeats, neighbours, off_grid, unpaired = count_repeats(
-        spikes.unit, spikes.count, times, n_units
-    )
+    found = count_repeats(spikes.unit, spikes.count, times, n_units)
+    shortest, repeats, neighbours, off_grid, unpaired = found
     # Where the shortest interval is no tick of the clock, the unit never fires on neighbouring ticks.
     is_tick = off_grid <= neighbours / 10
     # Simulated intervals can pile up at zero. A fine clock has so few neighbours that it can allow for more.

@@ -62,9 +62,7 @@ def _check_version(path: Path, name: object, version: object) -> None:
             f"{hdf5.IMPORT_REMEDY}"
         )
     if isinstance(version, int | float) and version > hdf5.VERSION:
-        raise FormatError(
-            f"{path} has format version {version:g}, newer than this lipsim reads; upgrade lipsim"
-        )
+        raise FormatError(f"{path} has format version {version:g}, newer than this lipsim; upgrade lipsim")
     if version != hdf5.VERSION:
         raise ValueError(f"its version attribute is {version!r}; set it to the number {hdf5.VERSION}")
 

@@ -118,9 +118,8 @@ def build_kernel(kind: type, width: int, driven: bool) -> Any:
                     drift[i] = drifts[row, i]
                     extra[i] = 0
             for i in range(width):
-                deviates[i, 0], deviates[i, 1], deviates[i, 2], deviates[i, 3] = normals(
-                    key, trial, _DIFFUSION, i, done >> 2
-                )
+                drawn = normals(key, trial, _DIFFUSION, i, done >> 2)
+                deviates[i, 0], deviates[i, 1], deviates[i, 2], deviates[i, 3] = drawn
             for n in range(4):
                 if driven:
                     while stretch + 1 < first[row + 1] and begin[stretch + 1] <= done:

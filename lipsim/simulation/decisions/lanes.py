@@ -60,9 +60,9 @@ def _one_accumulator(step: Step) -> Callable[[Constants, np.ndarray], None]:
                 drive = state[DRIFT + lane] + state[INPUT + at]
                 noise = state[SD + lane] * state[PATH + at]
                 x = state[X + lane]
-                shown, state[X + lane], state[HIDDEN + lane] = step(
-                    constants, x, state[HIDDEN + lane], x, drive, noise
-                )
+                hidden = state[HIDDEN + lane], x
+                hidden = state[HIDDEN + lane]
+                shown, state[X + lane], state[HIDDEN + lane] = step(constants, x, hidden, x, drive, noise)
                 state[PATH + at] = shown
                 state[LEAD + lane] = abs(shown) if abs(shown) > lead else lead
 

@@ -10,7 +10,7 @@ from numpy import float32
 
 from lipsim._support.threads import ordered_map
 from lipsim.model import LONGEST_DECISION, MT, Model
-from lipsim.theory.belief.odds import posterior_log_odds, prior_bias, prior_log_odds
+from lipsim.theory.belief.odds import START_BEYOND_BOUND, posterior_log_odds, prior_bias, prior_log_odds
 from lipsim.theory.conditions import draw_conditions
 from lipsim.theory.draws import Draws, Purpose
 
@@ -109,9 +109,7 @@ class TrialGroup:
             return
         self._start += self.prior * (decision.prior_start + self._growth[:1].sum())
         if np.max(np.abs(self._start)) >= self.bounds.heights[0]:
-            raise ValueError(
-                "The prior starts some trials on or beyond the bound; lower prior_start or prior_growth"
-            )
+            raise ValueError(START_BEYOND_BOUND)
 
     def belief(self, trials: np.ndarray | slice, x: np.ndarray, steps: np.ndarray) -> np.ndarray:
         """The log posterior odds for choice 1, when these of the condition's trials are at x after these steps."""
@@ -128,16 +126,14 @@ class TrialGroup:
         heading = self.heading[part]
         scale = self.dynamics.scale
         if self.pools is None and self._stretches is None and not len(self._growth):
-            return _NO_INPUTS, self.coherence[part, None] * (
-                pattern[heading] if len(pattern) > 2 else pattern[1]
-            )
+            toward = pattern[heading] if len(pattern) > 2 else pattern[1]
+            return _NO_INPUTS, self.coherence[part, None] * toward
         stretches = self.stretches(part)
         heading = heading[stretches.owner]
         inputs = _NO_INPUTS._replace(first=stretches.first, begin=stretches.begin)
         if self.pools is None:
-            inputs = inputs._replace(
-                push=(scale * stretches.level[:, None] * pattern[heading]).astype(float32)
-            )
+            push = scale * stretches.level[:, None] * pattern[heading]
+            inputs = inputs._replace(push=push.astype(float32))
         else:
             inputs = inputs._replace(
                 push=np.zeros((len(heading), self.width), float32),
@@ -156,9 +152,8 @@ class TrialGroup:
         n = len(self.rows[part])
         inputs, drift = self._inputs(part)
         drift = drift + np.reshape(_part(self._drift, part), (-1, 1))
-        apart, together = (
-            self.dynamics.step_sd * np.sqrt(_part(variance, part)) for variance in self._variances
-        )
+        sd = self.dynamics.step_sd
+        apart, together = (sd * np.sqrt(_part(variance, part)) for variance in self._variances)
         noise = (together, 0) if self.width == 1 else (apart, (together - apart) / self.width)
         trial = self.rows[part].astype(np.int32)
         last_step = np.full(n, _part(self._last_step, part), np.int32)
@@ -215,9 +210,7 @@ def prepare(
     """Fill in `table`, and return its conditions, its stimulus and the choice that each trial rewards."""
     rewarded = draw_conditions(model, table, draws, dt)
     stimulus = Stimulus(model, table, rewarded, evidence, draws, dt)
-    conditions = [
-        TrialGroup(each, rows, table, stimulus.stretches, draws, dt) for each, rows in model.split(table)
-    ]
+    conditions = [TrialGroup(*each, table, stimulus.stretches, draws, dt) for each in model.split(table)]
     return conditions, stimulus, rewarded
 
 

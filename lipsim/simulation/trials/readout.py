@@ -32,9 +32,8 @@ def reported_choices(
             final = decisions.final[rows]
             for_choice = np.copysign(1, final) * condition.belief(slice(None), final, decisions.steps[rows])
             if task.confidence:
-                columns.setdefault("confidence", np.empty(len(table)))[rows] = (
-                    1 + np.tanh(for_choice / 2)
-                ) / 2
+                chance = (1 + np.tanh(for_choice / 2)) / 2
+                columns.setdefault("confidence", np.empty(len(table)))[rows] = chance
             if task.sure_target is not None:
                 offered = table["sure_offered"].to_numpy(bool)[rows]
                 opted_out.append(rows[offered & (for_choice < decision.criterion)])

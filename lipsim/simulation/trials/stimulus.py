@@ -74,9 +74,8 @@ class Stimulus:
             self.events["evidence"] = self._add_own(standard_events("evidence", own, len(table)))
         if self._changes:
             steady = "coherence" in table and not isinstance(task, Clicks)
-            self.stretches = self._sum_changes(
-                table["coherence"].to_numpy() if steady else np.zeros(len(table))
-            )
+            level = table["coherence"].to_numpy() if steady else np.zeros(len(table))
+            self.stretches = self._sum_changes(level)
 
     def shown(self, stim_off: np.ndarray) -> dict[str, pd.DataFrame]:
         """The events that came before each trial's stimulus ended."""
@@ -134,9 +133,8 @@ class Stimulus:
             time = np.tile(np.arange(frames) * duration, len(rows))
             value = self._rng.normal(0, variation.sd, len(trial))
         self._add(trial, time, value, duration)
-        return pd.DataFrame(
-            {"trial": trial, "time": self._on_grid(time), "value": value, "duration": duration}
-        )
+        onset = self._on_grid(time)
+        return pd.DataFrame({"trial": trial, "time": onset, "value": value, "duration": duration})
 
     def _draw_clicks(self, task: Clicks, rows: np.ndarray) -> pd.DataFrame:
         duration, coherence = (self._table[name].to_numpy() for name in ("duration", "coherence"))
@@ -159,9 +157,8 @@ class Stimulus:
             log_lr = partial_log_lr(weights[shape], weights, task.count)
             self._rewarded[rows] = self._rng.logistic(size=len(rows)) < math.log(10) * log_lr[:, -1]
         else:
-            shape = self._rng.choice(
-                len(weights), size, p=np.divide(task.probabilities, sum(task.probabilities))
-            )
+            chances = np.divide(task.probabilities, sum(task.probabilities))
+            shape = self._rng.choice(len(weights), size, p=chances)
             shape = np.where(self._rewarded[rows, None], shape, len(weights) - 1 - shape)
             log_lr = weights[shape].cumsum(axis=1).round(9) + 0.0
         time = self._on_grid(np.tile(np.arange(task.count) * task.interval, len(rows)))
@@ -179,8 +176,6 @@ class Stimulus:
         until_next = np.where(np.diff(trial, append=-1) == 0, np.diff(time, append=0), np.inf)
         duration = events["duration"].to_numpy(float) if "duration" in events else until_next
         if (time < 0).any() or not (duration >= 0).all() or ("duration" not in events and not duration.all()):
-            raise ValueError(
-                "The evidence's times and durations must not be negative, missing or repeated; fix them"
-            )
+            raise ValueError("The evidence has negative, missing or repeated times or durations; fix them")
         self._add(trial, time, events["value"].to_numpy(float), duration)
         return events

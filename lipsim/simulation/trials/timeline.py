@@ -50,9 +50,8 @@ def trial_table(
     np.minimum(rt, deadline, out=stim_off)
     times = {"start": start, "stop": stop, "stim_on": stim_on, "stim_off": stim_off}
     if conditions[0].model.task.foreperiod is not None:
-        times["targets_on"] = stim_on - per_trial(
-            lambda each: round(round((each.model.task.foreperiod or 0) / dt) * dt, 6)
-        )
+        lead = per_trial(lambda each: round(round((each.model.task.foreperiod or 0) / dt) * dt, 6))
+        times["targets_on"] = stim_on - lead
     if "duration" in table:
         duration = table["duration"].to_numpy()
         fixed = ~np.isnan(duration)

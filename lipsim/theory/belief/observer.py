@@ -8,7 +8,7 @@ import numpy as np
 from lipsim.model import Model
 
 from ..passage.diffusion import Passage
-from .odds import posterior_log_odds, prior_bias
+from .odds import START_BEYOND_BOUND, posterior_log_odds, prior_bias
 
 PRIOR_MECHANISMS = ("prior_start", "prior_drift", "prior_growth")
 SURE = 2
@@ -41,9 +41,7 @@ class Observer:
         if offset or push:
             start = self.decision.start + offset
             if abs(start) + self.decision.start_range / 2 >= self.decision.first_height:
-                raise ValueError(
-                    "The prior starts some trials on or beyond the bound; lower prior_start or prior_growth"
-                )
+                raise ValueError(START_BEYOND_BOUND)
             bias = self.decision.drift_bias + push
             self.decision = self.decision.replace({"start": start, "drift_bias": bias})
 
@@ -65,9 +63,8 @@ class Observer:
         """[side, time]: the sure target is taken when x ends between these. They stop at the bounds."""
         heights = np.tile(self.decision.heights(times), (2, 1))
         criterion = self.decision.criterion
-        return _SIGNS * _root(
-            lambda far: self.certainty(_SIGNS, far, times) - criterion, 0 * heights, heights
-        )
+        distance = _root(lambda far: self.certainty(_SIGNS, far, times) - criterion, 0 * heights, heights)
+        return _SIGNS * distance
 
     def wagered(
         self, passage: Passage, which: np.ndarray, outcome: np.ndarray, duration: np.ndarray
@@ -114,7 +111,7 @@ def _root(rising: Callable[[np.ndarray], np.ndarray], low: np.ndarray, high: np.
         points = np.linspace(low, high, 17)
         values = rising(points)
         pair = np.clip((values < 0).sum(axis=0), 1, 16) + np.reshape([-1, 0], (2,) + (1,) * low.ndim)
-        (low, high) = np.take_along_axis(points, pair, 0)
-        (below, above) = np.take_along_axis(values, pair, 0)
+        low, high = np.take_along_axis(points, pair, 0)
+        below, above = np.take_along_axis(values, pair, 0)
     inside = (below < 0) & (above >= 0)
     return low + (high - low) * np.divide(below, below - above, out=1.0 * (above < 0), where=inside)

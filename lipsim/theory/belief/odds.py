@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from lipsim.model import Model
 
+START_BEYOND_BOUND = "The prior starts some trials on or beyond the bound; lower prior_start or prior_growth"
 _SUREST_PRIOR = 0.999
 _LARGEST_BIAS = 1e3
 
@@ -28,9 +29,7 @@ def log_odds(
     x = np.asarray(x, float)
     time = np.asarray(time, float)
     if shares.shape != drifts.shape or (shares < 0).any() or not shares.any() or (time < 0).any():
-        raise ValueError(
-            "Give one weight for each coherence, not all zero; no weight or time may be negative"
-        )
+        raise ValueError("Give one weight for each coherence, not all zero, and no negative weight or time")
     terms = list(zip(drifts[shares > 0], np.log(shares[shares > 0]), strict=True))
 
     def log_likelihood(toward: np.ndarray) -> np.ndarray:

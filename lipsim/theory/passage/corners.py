@@ -24,9 +24,8 @@ class Corners:
         self._bound = bound
         self.closes_at = bound.closes_at
         self._jumps = np.empty(0)
-        probes = np.union1d(
-            last * np.linspace(0, 1, _PROBES) ** 2, [time for time in bound.knots if time < last]
-        )
+        knots = [time for time in bound.knots if time < last]
+        probes = np.union1d(last * np.linspace(0, 1, _PROBES) ** 2, knots)
         times = self._refined(probes, RAMP / 4)
         self._jumps = self._find_jumps(times)
         ends = np.add.outer(self._jumps, [-RAMP, RAMP]).ravel()
@@ -77,9 +76,8 @@ class Corners:
     def _bends(self, left: np.ndarray, right: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How far the bound strays from a line over each interval, and how far it moves."""
         # The midpoint would not do, as an S-shaped bend passes through it.
-        first, inner, last = self.heights(np.concatenate([left, 0.6 * left + 0.4 * right, right])).reshape(
-            3, -1
-        )
+        times = np.concatenate([left, 0.6 * left + 0.4 * right, right])
+        first, inner, last = self.heights(times).reshape(3, -1)
         return np.abs(inner - 0.6 * first - 0.4 * last), np.abs(last - first)
 
     def _refined(self, times: np.ndarray, finest: float) -> np.ndarray:

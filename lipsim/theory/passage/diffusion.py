@@ -49,10 +49,8 @@ class Passage(Solution):
                 middles = (edges[1:] + edges[:-1]) / 2
                 shape = np.abs(finer.density(curves, middles) - coarse(curves, middles)) @ np.diff(edges)
                 mass = np.abs(finer.crossed(curves, edges) - passage.crossed(curves, edges))
-                change = max(
-                    shape.reshape(-1, 2).sum(axis=1).max(),
-                    10 * mass.reshape(-1, 2, len(edges)).sum(axis=1).max(),
-                )
+                both_sides = mass.reshape(-1, 2, len(edges)).sum(axis=1)
+                change = max(shape.reshape(-1, 2).sum(axis=1).max(), 10 * both_sides.max())
                 passage = finer
                 coarse = finer.density
         error = max(change, passage._imbalance())
@@ -118,9 +116,8 @@ class Passage(Solution):
             return np.array([start]), np.ones(1)
         gap = self.decision.first_height - abs(start) - width / 2
         speed = np.abs(self.drifts).max() + 2 * self.decision.drift_sd
-        count = self.resolution * (
-            3 + 4 * math.sqrt(width / gap) + 1.5 * width * math.sqrt(speed / (gap + width / 2))
-        )
+        needed = 3 + 4 * math.sqrt(width / gap) + 1.5 * width * math.sqrt(speed / (gap + width / 2))
+        count = self.resolution * needed
         points, shares = gauss_legendre(min(math.ceil(count), 400))
         return start + width * (points - 0.5), shares
 
@@ -133,7 +130,7 @@ class Passage(Solution):
         """Grid times, and the densities [fixed drift, side, time] there."""
         decision = self.decision
         drifts = self._drift_mixture[0]
-        (starts, shares) = self._start_mixture
+        starts, shares = self._start_mixture
         speed = np.abs(self.drifts).max() + 3 * decision.drift_sd
         times, steps = time_grid(self._walls, speed, self.horizon, self.resolution)
         position, velocity = self._walls(times)
@@ -163,9 +160,8 @@ class Passage(Solution):
             for start, out in zip(starts, driftless, strict=True):
                 flat_series(both, sides, np.zeros(len(both)), decision.bound, start, 0.0, out)
         else:
-            driftless = solve(np.zeros(len(starts)), starts[:, None].copy(), np.ones(1)).reshape(
-                len(starts), -1
-            )
+            each_start = solve(np.zeros(len(starts)), starts[:, None].copy(), np.ones(1))
+            driftless = each_start.reshape(len(starts), -1)
         mixed = (shares * np.exp(-np.outer(drifts, starts))) @ driftless
         column = drifts[:, None, None]
         tilt = np.exp(np.minimum(column * position - column**2 * times / 2, 700))
@@ -218,8 +214,8 @@ class Passage(Solution):
         """
         from scipy.special import ndtr
 
-        (drifts, mixing) = self._drift_mixture
-        (starts, shares) = self._start_mixture
+        drifts, mixing = self._drift_mixture
+        starts, shares = self._start_mixture
         density = self._fixed_drift_density
         leak = self.decision.leak
         if time > density.edges[-1]:
@@ -234,9 +230,8 @@ class Passage(Solution):
         cuts = np.unique(np.append(cuts, time))
         points, weights = gauss_legendre(4)
         crossings = (cuts[:-1, None] + np.diff(cuts)[:, None] * points).ravel()
-        amounts = (
-            density(np.arange(2 * len(drifts))[:, None], crossings) * np.outer(np.diff(cuts), weights).ravel()
-        )
+        spans = np.outer(np.diff(cuts), weights).ravel()
+        amounts = density(np.arange(2 * len(drifts))[:, None], crossings) * spans
 
         if self.decision.start_range:  # Early on, free paths are too narrow for the solver's few starts.
             count = min(len(shares) + math.ceil(2 * self.decision.start_range / math.sqrt(time)), 400)

@@ -136,9 +136,8 @@ def integral_equation(
         for side in range(2):
             for s in range(len(shares)):
                 amount = (2 * side - 1) * shares[s]
-                _add_flux(
-                    out[p, side], walls[side], slopes[side], table, starts[p, s], drifts[p], leak, amount
-                )
+                start = starts[p, s]
+                _add_flux(out[p, side], walls[side], slopes[side], table, start, drifts[p], leak, amount)
     for now in range(len(times) - 1):
         after = now + 1
         _transitions(times[after:], times[now], leak, table)

@@ -101,9 +101,8 @@ def time_grid(walls: Walls, drift: float, horizon: float, resolution: float) -> 
     # Leak makes the kernel depend on the drift, which it must then resolve.
     sharpness = speed * (height + reach)
     per_log_time = 11 + 1.5 * math.sqrt(sharpness) + (0.5 * sharpness if decision.leak else 0)
-    pace = (
-        per_log_time / times + 9 / half**2 + 3 * abs(decision.leak) + motion * (2 / np.sqrt(times) + 2 / half)
-    )
+    pace = per_log_time / times + 9 / half**2 + 3 * abs(decision.leak)
+    pace += motion * (2 / np.sqrt(times) + 2 / half)
     if walls.corners:
         pace += 1 / np.interp(times, walls.corners.times, walls.corners.steps)
     clock = np.concatenate([[0], np.cumsum((pace[1:] + pace[:-1]) * np.diff(times))]) * resolution / 2

@@ -82,9 +82,7 @@ class DiscreteIncrements(Increments):
         if steps.ndim != 1 or steps.shape != weights.shape or not np.isfinite(steps).all():
             raise ValueError("Give a flat list of finite values, and one probability for each")
         if (weights < 0).any() or not abs(weights.sum() - 1) < 1e-3:
-            raise ValueError(
-                f"Probabilities must not be negative, and must add up to 1, not {weights.sum():g}"
-            )
+            raise ValueError(f"Probabilities must be 0 or more, and add up to 1, not {weights.sum():g}")
         self.values = steps[weights > 0]
         self.probabilities = weights[weights > 0] / weights.sum()
         if not self.values.any():
@@ -96,9 +94,8 @@ class DiscreteIncrements(Increments):
         exponent = np.multiply.outer(np.asarray(theta, float), self.values)
         # Near θ = 0, M − 1 is tiny and must not be rounded against the 1.
         near_zero = np.log1p(np.expm1(exponent.clip(-1, 1)) @ self.probabilities)
-        return np.where(
-            np.abs(exponent).max(axis=-1) < 1, near_zero, logsumexp(exponent, -1, self.probabilities)
-        )
+        small = np.abs(exponent).max(axis=-1) < 1
+        return np.where(small, near_zero, logsumexp(exponent, -1, self.probabilities))
 
     def root(self) -> float:
         if self.mean and not (self.values * self.mean < 0).any():

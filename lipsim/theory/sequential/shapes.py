@@ -39,9 +39,7 @@ def partial_log_lr(shown: ArrayLike, weights: ArrayLike, count: int) -> np.ndarr
     if seen.shape[-1] > count or np.isnan(seen).any():
         raise ValueError(f"Give at most {count} weights for each trial, and none that is NaN")
     if math.comb(len(pool) + count - 2, count - 1) > 200_000:
-        raise ValueError(
-            f"{len(pool)} shapes, {count} a trial, have too many completions; use fewer of either"
-        )
+        raise ValueError(f"{len(pool)} shapes, {count} a trial, have too many completions; use fewer")
     finite, decisive = (part.cumsum(axis=-1) for part in _split(seen))
     result = _total(finite.round(9) + 0.0, decisive)
     for epoch in range(min(seen.shape[-1], count - 1)):
@@ -63,9 +61,8 @@ def _completions(weights: np.ndarray, unseen: int) -> tuple[np.ndarray, np.ndarr
     sums: Counter[complex] = Counter({0j: 1})
     for _ in range(unseen):
         longer: Counter[complex] = Counter()
-        for (total, ways), (step, sign) in itertools.product(
-            sums.items(), zip(finite, decisive, strict=True)
-        ):
+        steps = zip(finite, decisive, strict=True)
+        for (total, ways), (step, sign) in itertools.product(sums.items(), steps):
             longer[complex(round(total.real + step, 9), total.imag + sign)] += ways
         sums = longer
     return np.array(list(sums)), np.array(list(sums.values()), float)

@@ -73,7 +73,7 @@ def wager_end_points(model: Model) -> pd.Series:
     shares = (np.arange(_DURATIONS) + 0.5) / _DURATIONS
     time = np.unique(task.durations(shares))
     bound = model.decision.heights(time)
-    (low, high) = prediction.observer.limits(time)
+    low, high = prediction.observer.limits(time)
     if np.ptp(model.decision.heights([0, *time])) or (high >= bound).any():
         raise ValueError("End points need a flat bound at which the sure target is never taken")
     coherence = np.outer([-1, 1], task.coherences).reshape(-1, 1)
