@@ -8,6 +8,10 @@ from .fitting.recovery import recover as recover
 from .fitting.results import Fit as Fit
 from .fitting.results import Fits as Fits
 from .fitting.starting import default_model as default_model
+from .neurons.decoding import Decoding as Decoding
+from .neurons.decoding import decode as decode
+from .neurons.fitting import fit_neurons as fit_neurons
+from .neurons.results import NeuronFit as NeuronFit
 from .sweeps.grid import summarise as summarise
 from .sweeps.grid import sweep as sweep
 from .twins.comparison import Comparison as Comparison

@@ -55,7 +55,9 @@ def non_decision_times(decision: Decision, step: float) -> tuple[np.ndarray, np.
     if decision.non_decision_sd:
         reach = int(6 * decision.non_decision_sd / fine) + 1
         lags = fine * np.arange(-reach, reach + 1)
-        bell = np.exp(-0.5 * (lags / decision.non_decision_sd) ** 2) * (lags >= -decision.shortest_non_decision)
+        bell = np.exp(-0.5 * (lags / decision.non_decision_sd) ** 2) * (
+            lags >= -decision.shortest_non_decision
+        )
         mass = np.convolve(mass, bell / bell.sum())[reach:-reach]
     tent = 1 - np.abs(np.arange(1 - _FINE, _FINE)) / _FINE
     return times, np.convolve(mass, tent, "same") / step
@@ -91,7 +93,9 @@ def ends(grid: Grid, drift: np.ndarray, outcomes: Outcomes, step: float) -> Ends
         1,
     )
     toll = -drift * (drift * duration / 2 + push)
-    enter = reported * timing[:, None] * np.exp(drift * side * grid.midway[span, None, None] + toll[:, None] / 2)
+    enter = (
+        reported * timing[:, None] * np.exp(drift * side * grid.midway[span, None, None] + toll[:, None] / 2)
+    )
 
     x = grid.x[last].T
     # The trapezoid rule gives the path's first and last point half a step each.

@@ -247,7 +247,11 @@ def sample(
             count = 0
             total = 0.0
             for earlier in range(used[step, 0], used[step, 1]):
-                move = ends.final[earlier, trial] if final else _move(bands, ends, step + 1, earlier, state, trial)
+                move = (
+                    ends.final[earlier, trial]
+                    if final
+                    else _move(bands, ends, step + 1, earlier, state, trial)
+                )
                 low, high = (0, levels) if final else (max(level - 1, 0), min(level + 2, levels))
                 for origin in range(low, high if move > 0 else low):
                     switch = 1.0 if final else switching[origin - level + 1, level * lanes]

@@ -37,7 +37,9 @@ class Signal:
     def weights(self, turn: float = 0.0) -> tuple[float, float]:
         """Those of the decision variable and the noise. A turn of π/2 gives their derivatives with the angle."""
         angle = self.angle + turn
-        return math.cos(angle) / self.height / math.sqrt(2), math.sin(angle) / math.sqrt(2 * max(self.levels - 1, 1))
+        return math.cos(angle) / self.height / math.sqrt(2), math.sin(angle) / math.sqrt(
+            2 * max(self.levels - 1, 1)
+        )
 
     def values(self, x: np.ndarray, turn: float = 0.0) -> np.ndarray:
         """The signal at each x, with the noise's levels along a new last axis."""
@@ -120,7 +122,9 @@ class Filter:
         total = np.einsum("ost,osxt->sxt", np.exp(weights - weights.max(axis=0)), chances)
         return total / total.sum(axis=1, keepdims=True)
 
-    def sample(self, tables: np.ndarray, signal: Signal, draws: int, random: np.random.Generator) -> np.ndarray:
+    def sample(
+        self, tables: np.ndarray, signal: Signal, draws: int, random: np.random.Generator
+    ) -> np.ndarray:
         """[draw, trial, step]: the states along paths from the posterior. Steps past a trial's end have 0."""
         run = _Run(self, tables, signal, keep=True)
         option = np.zeros((draws, self._size), int)
@@ -158,7 +162,9 @@ class _Run:
             np.repeat(chances, lanes, axis=1).astype(np.float32)
             for chances in ([np.roll(up, 1), 1 - down - up, np.roll(down, -1)], [down, 1 - down - up, up])
         )
-        self._filtered, self._emitted = np.empty((2, steps if keep else 1, states, signal.levels * lanes), np.float32)
+        self._filtered, self._emitted = np.empty(
+            (2, steps if keep else 1, states, signal.levels * lanes), np.float32
+        )
         self.totals = np.empty((steps, lanes), np.float32)
 
     def forward(self, weights: Ends) -> np.ndarray:

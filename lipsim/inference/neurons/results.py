@@ -1,0 +1,249 @@
+"""What `fit_neurons` returns."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.files import PathLike
+from lipsim._support.messages import plural
+from lipsim._support.tables import Result
+from lipsim.model import LIP, By, Model, UnitTable
+from lipsim.model.neurons import HISTORY_EDGES
+from lipsim.recording import Recording
+
+from .behaviour import Behaviour
+from .likelihood import Encoding
+from .noise import Covariances, fluctuation_time
+from .regression import Prior, Regression
+
+_LEAST_SPREAD = 0.005  # Between units' noise variances, as a share of the squared mean rate.
+
+
+class SessionFit(NamedTuple):
+    """The fit of units that were recorded together."""
+
+    encoding: Encoding
+    first: Regression
+    noise: Covariances
+    spikes: np.ndarray  # [unit, window of history]
+    trials: np.ndarray  # How many each unit has.
+    rows: np.ndarray  # Of the trial table.
+    log_likelihood: float
+    converged: bool
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class NeuronFit(Result):
+    """Fitted units, and the diffusion that they show.
+
+    model: the diffusion with these units, which `simulate` runs as one population.
+    units: a row for each unit of the recording. The manual's page on decoding explains the columns.
+    latency, latency_se: from the stimulus to the units, in seconds.
+    courses, histories: each unit's time course and spike history, as tidy tables with standard errors.
+    log_likelihood: of the spikes, choices and RTs of the trials in `trials`, which are rows of the trial table.
+    behaviour: `behaviour.fits` has the fit of choices and RTs for each subject, and for all under None.
+    """
+
+    model: Model
+    units: pd.DataFrame
+    latency: float
+    latency_se: float
+    courses: pd.DataFrame
+    histories: pd.DataFrame
+    log_likelihood: float
+    trials: np.ndarray
+    converged: bool
+    behaviour: Behaviour
+    encodings: list[Encoding]
+
+    @property
+    def advantage(self) -> tuple[float, float]:
+        """The held-out log likelihood beyond that of units with no decision signal, and its standard error."""
+        counted = self.units[self.units["left_out"] == ""]
+        difference = counted["held_out"] - counted["held_out_null"]
+        return float(difference.sum()), float(np.linalg.norm(counted["held_out_se"]))
+
+    @property
+    def problems(self) -> list[str]:
+        """Reasons to doubt the fit, as sentences."""
+        gain, error = self.advantage
+        found = [f"Choices and RTs: {each}" for each in self._behaviour_problems()]
+        if not self.converged:
+            found.append("The search did not converge, so the units' values may be short of the best.")
+        if not gain > 2 * error:
+            found.append(
+                "On held-out trials the decision variable predicts these units no better than noise does, so "
+                "the latency means little, and decoded paths rest on the choices and RTs."
+            )
+        return found
+
+    def _behaviour_problems(self) -> list[str]:
+        fits = self.behaviour.fits
+        return [
+            problem if subject is None else f"subject {subject}: {problem}"
+            for subject, fit in fits.items()
+            if subject is not None or len(fits) == 1
+            for problem in fit.problems
+        ]
+
+    def statements(self) -> list[str]:
+        """The findings, as sentences."""
+        reasons = self.units["left_out"]
+        gain, error = self.advantage
+        lines = [
+            f"{plural((reasons == '').sum(), 'unit')} on {plural(len(self.trials), 'trial')} show the decision "
+            f"with a latency of {self.latency:.3f} ± {self.latency_se:.3f} s.",
+            f"On held-out trials the decision variable adds {gain:,.1f} ± {error:,.1f} to the log likelihood.",
+        ]
+        if self.behaviour.condition:
+            lines.append(f"Each level of {self.behaviour.condition!r} has its own drift.")
+        if (reasons != "").any():
+            counts = reasons[reasons != ""].str.replace(r"unit \d+", "another", regex=True).value_counts()
+            lines.append("Left out: " + "; ".join(f"{n} that {why}" for why, n in counts.items()) + ".")
+        return lines
+
+    def headline(self) -> str:
+        return "\n".join([*self.statements(), *self.problems])
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.units.reset_index()
+
+    def save(self, path: PathLike, overwrite: bool = False) -> None:
+        """Write the model as a TOML file that `lipsim simulate` runs."""
+        self.model.save(path, overwrite)
+
+
+def describe(
+    rec: Recording,
+    behaviour: Behaviour,
+    fits: list[SessionFit],
+    scores: list[np.ndarray],
+    copied: np.ndarray,
+    reasons: dict[int, str],
+    latency: tuple[float, float],
+) -> NeuronFit:
+    """Gather the sessions' fits. Those marked `copied` give their unit's row, and nothing else."""
+    unit = np.concatenate([fit.encoding.units for fit in fits])
+    knots = fits[0].encoding.knots
+    level = np.concatenate([fit.encoding.level for fit in fits])
+    course = np.concatenate([fit.encoding.course for fit in fits])
+    gain = np.concatenate([fit.encoding.gain for fit in fits])
+    errors = np.concatenate([fit.first.errors for fit in fits])
+    factors = np.concatenate([fit.encoding.history for fit in fits])
+    at_latency = np.array([np.interp(latency[0], knots, row) for row in np.eye(len(knots))])
+    baseline = course @ at_latency
+    scale_error = np.zeros(len(rec.trials))
+    for subject, rows in behaviour.subjects(rec.trials):
+        scale_error[rows] = behaviour.scale_error(subject, rec.trials.iloc[rows])
+    relative = np.concatenate([np.full(len(fit.trials), scale_error[fit.rows].mean()) for fit in fits])
+    time_constant = fluctuation_time([fit.noise for fit in fits])
+    noise, shared_gain_sd = _noise(fits, level, time_constant)
+    held_out = np.concatenate(scores).T
+    table = pd.DataFrame(
+        {
+            "trials": np.concatenate([fit.trials for fit in fits]),
+            "baseline": baseline,
+            "baseline_se": errors[:, :-1] @ at_latency,
+            "gain": gain,
+            "gain_se": np.hypot(errors[:, -1], gain * relative),
+            **noise,
+            **dict(zip(["held_out", "held_out_null", "held_out_se"], held_out, strict=True)),
+        },
+        unit,
+    )
+    table = table.reindex(pd.RangeIndex(len(rec.units), name="unit"))
+    table["trials"] = table["trials"].fillna(0).astype(int)
+    table["left_out"] = [reasons.get(number, "") for number in table.index]
+
+    order = np.argsort(unit)
+    course -= baseline[:, None]
+    known = rec.units["target"].to_numpy()[unit]
+    columns = {
+        "baseline": baseline,
+        "gain": gain,
+        **{name: values for name, values in noise.items() if not name.endswith("_se")},
+        "target": np.where((known == 0) | (known == 1), known, gain > 0),
+        "area": rec.units["area"].astype(str).to_numpy()[unit],
+        "course": course,
+        "history": factors,
+    }
+    neurons = LIP(
+        table=UnitTable(times=knots, **{name: values[order] for name, values in columns.items()}),
+        latency=latency[0],
+        fluctuation_time=time_constant,
+        trial_gain_sd=shared_gain_sd,
+    )
+    spikes = np.concatenate([fit.spikes for fit in fits])
+    counted = [fit for fit, copy in zip(fits, copied, strict=True) if not copy]
+    return NeuronFit(
+        model=_with_neurons(behaviour.model(), neurons),
+        units=table,
+        latency=latency[0],
+        latency_se=latency[1],
+        courses=_tidy(unit, "time", knots, rate=course + baseline[:, None], se=errors[:, :-1]),
+        histories=_tidy(unit, "lag", HISTORY_EDGES, factor=factors, se=factors / np.sqrt(spikes + 1)),
+        log_likelihood=float(sum(fit.log_likelihood for fit in counted)),
+        trials=np.sort(np.concatenate([fit.rows for fit in counted])),
+        converged=all(fit.converged for fit in fits),
+        behaviour=behaviour,
+        encodings=[fit.encoding for fit in counted],
+    )
+
+
+def _noise(
+    fits: list[SessionFit], level: np.ndarray, time_constant: float
+) -> tuple[dict[str, np.ndarray], float]:
+    """Each unit's noise as `UnitTable` takes it, with errors, and the SD of the gain that all units share."""
+    variances = []
+    errors = []
+    loadings = []
+    shared_gains = []
+    for fit in fits:
+        scale = fit.encoding.level
+        (fast, slow), own_errors = fit.noise.parts(time_constant)
+        apart = ~np.eye(len(scale), dtype=bool)
+        values, vectors = np.linalg.eigh(fast * apart / np.sqrt(np.outer(own_errors[0], own_errors[0])))
+        # Errors alone give eigenvalues of up to about √(2·units). The diagonal's share is missing.
+        strength = values[-1] * len(scale) / max(len(scale) - 1, 1) * (values[-1] > 2 * np.sqrt(len(scale)))
+        loading = np.sqrt(strength * own_errors[0]) * vectors[:, -1] * np.copysign(1, vectors[:, -1].sum())
+        shared_gains += list((slow / np.outer(scale, scale))[apart])
+        variances.append(np.column_stack([fast.diagonal() - loading**2, slow.diagonal()]))
+        errors.append(own_errors.T)
+        loadings.append(loading)
+    shared = max(float(np.mean(shared_gains)), 0) if shared_gains else 0.0
+    variance, error = (np.concatenate(each) / level[:, None] ** 2 for each in (variances, errors))
+    variance[:, 1] -= shared
+    variance = np.maximum(Prior.of_peers(variance, error, _LEAST_SPREAD).shrink(variance, error), 0)
+    sd = np.sqrt(variance)
+    se = np.sqrt(variance + error) - sd  # Unlike the delta method's, this stays finite at zero.
+    columns = {
+        "private_sd": sd[:, 0] * level,
+        "private_sd_se": se[:, 0] * level,
+        "shared_sd": np.concatenate(loadings),
+        "trial_gain_sd": sd[:, 1],
+        "trial_gain_sd_se": se[:, 1],
+    }
+    return columns, shared**0.5
+
+
+def _with_neurons(model: Model, neurons: LIP) -> Model:
+    """After a set duration nothing tells the non-decision time, but a simulation needs it to hold the latency."""
+    value = model.decision.non_decision
+    if isinstance(value, By):
+        value = By(
+            value.column, {level: max(each, neurons.latency) for level, each in value.to_dict().items()}
+        )
+    else:
+        value = max(value, neurons.latency)
+    return model.replace({"neurons": neurons, "decision.non_decision": value})
+
+
+def _tidy(unit: np.ndarray, name: str, axis: np.ndarray, **columns: np.ndarray) -> pd.DataFrame:
+    index = pd.MultiIndex.from_product([unit, axis], names=["unit", name])
+    return (
+        pd.DataFrame({key: values.ravel() for key, values in columns.items()}, index)
+        .sort_index()
+        .reset_index()
+    )
