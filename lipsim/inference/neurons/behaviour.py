@@ -1,8 +1,9 @@
 """The diffusion under which units are fitted, and what it says about each trial."""
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, fields
-from typing import Self
+from contextlib import suppress
+from dataclasses import dataclass, fields, replace
+from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
@@ -10,18 +11,18 @@ from scipy.stats import chi2_contingency
 
 from lipsim._support.messages import suggest
 from lipsim.analysis import NotApplicable
-from lipsim.model import By, Model
+from lipsim.model import By, ExponentialBound, Model
 from lipsim.recording import Recording
 from lipsim.theory.belief.observer import SURE, Observer, uses_prior
 from lipsim.theory.belief.odds import prior_log_odds
 from lipsim.theory.filter.ends import Ending
 
 from ..fitting.maximum_likelihood import fit
-from ..fitting.parameters import Free
+from ..fitting.parameters import Free, Limits
 from ..fitting.results import Fit, behaviour_only
 from ..fitting.starting import default_model
 from ..likelihoods.checks import check_steady
-from ..likelihoods.observations import observe
+from ..likelihoods.observations import Levels, observe
 from ..likelihoods.probabilities import Probabilities
 from ..likelihoods.response import Response
 from ..likelihoods.timeout import Timeout
@@ -31,15 +32,23 @@ _MOST_LABELS = 12
 _LEAST_DENSITY = 1e-5  # Per second. An RT less likely than this is an outlier, however few there are.
 
 
+class Group(NamedTuple):
+    """Trials that differ only in their drift. `prior` is in nats."""
+
+    subject: Hashable
+    levels: Levels
+    prior: float
+
+
 @dataclass(frozen=True)
 class Design:
     """A value for each trial that the diffusion covers. `row` is its place in the trial table.
 
-    group: indexes `observers`. Trials of one group differ only in their drift.
+    group: indexes `groups`.
     time: the RT, deadline or duration, according to `ending`. An outlier's ending is unknown.
     """
 
-    observers: tuple[Observer, ...]
+    groups: tuple[Group, ...]
     row: np.ndarray
     group: np.ndarray
     coherence: np.ndarray
@@ -48,7 +57,7 @@ class Design:
     time: np.ndarray
 
     def take(self, index: np.ndarray) -> Self:
-        return type(self)(self.observers, *(getattr(self, field.name)[index] for field in fields(self)[1:]))
+        return type(self)(self.groups, *(getattr(self, field.name)[index] for field in fields(self)[1:]))
 
 
 @dataclass(frozen=True)
@@ -57,11 +66,13 @@ class Behaviour:
 
     fits: those that were fitted, by the same keys.
     condition: the trial column whose labels stand in for coherences, if any.
+    adjustable: whether spikes may move the models from their fits.
     """
 
     models: dict[Hashable, Model]
     fits: dict[Hashable, Fit]
     condition: str | None
+    adjustable: bool = True
 
     @classmethod
     def of(
@@ -71,7 +82,7 @@ class Behaviour:
         check_steady(rec)
         condition = _condition(rec.trials, condition)
         if isinstance(model, Fit):
-            return cls({None: behaviour_only(model.model)}, {None: model}, condition)
+            return cls({None: behaviour_only(model.model)}, {None: model}, condition, adjustable=False)
         if model is not None and free is not None and not len(free):
             return cls({None: behaviour_only(model)}, {}, condition)
         trials = _with_coherence(rec.trials)
@@ -81,8 +92,10 @@ class Behaviour:
             labels = trials[condition].dropna().unique()
             start = start.replace({"evidence.k": By(condition, dict.fromkeys(labels, start.evidence.k))})
         limits = {"decision.non_decision": (latency, 10.0)} if latency else None
-        fits: dict[Hashable, Fit] = {None: fit(start, table, free, pool=True, limits=limits)}
-        pooled = fits[None]
+        pooled = fit(start, table, free, pool=True, limits=limits)
+        if free is None and pooled.model.task.duration is None:
+            pooled = _generous(pooled, table, model is None, limits)
+        fits: dict[Hashable, Fit] = {None: pooled}
         if "subject" in trials and trials["subject"].nunique() > 1 and "subject" not in start.levels():
             for subject, own in trials.groupby("subject", observed=True):
                 if len(own) >= _FEWEST_OF_A_SUBJECT:
@@ -111,7 +124,7 @@ class Behaviour:
 
     def design(self, trials: pd.DataFrame) -> Design:
         trials = _with_coherence(trials)
-        observers: list[Observer] = []
+        groups: list[Group] = []
         parts = []
         for subject, rows in self.subjects(trials):
             model = self.models[subject]
@@ -126,10 +139,10 @@ class Behaviour:
                 variant = model.at(levels)
                 priors = np.where(uses_prior(variant, reports=False), np.nan_to_num(seen.prior, nan=0.5), 0.5)
                 for prior in np.unique(priors[seen.condition == number]):
-                    group[(seen.condition == number) & (priors == prior)] = len(observers)
-                    observers.append(Observer(variant, float(prior_log_odds(prior))))
+                    group[(seen.condition == number) & (priors == prior)] = len(groups)
+                    groups.append(Group(subject, levels, float(prior_log_odds(prior))))
             parts.append((rows[seen.row], group, seen.coherence, ending, seen.choice, seen.time))
-        return Design(tuple(observers), *(np.concatenate(column) for column in zip(*parts, strict=True)))
+        return Design(tuple(groups), *(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def _least_density(self, subject: Hashable) -> float:
         """Below this, a choice and RT are more likely to be an outlier."""
@@ -138,33 +151,48 @@ class Behaviour:
             return _LEAST_DENSITY
         return max(result.outlier_share / (2 * np.ptp(result.outlier_range)), _LEAST_DENSITY)
 
-    def scale_error(self, subject: Hashable, trials: pd.DataFrame) -> float:
-        """The relative standard error of the bound at a typical decision time, which every gain inherits."""
-        result = self.fits.get(subject)
-        if result is None or result.model.task.duration is not None:
-            return 0.0
-        rt = trials["rt"].median()
+    def observer(self, group: Group) -> Observer:
+        return Observer(self.models[group.subject].at(group.levels), group.prior)
 
-        def log_height(model: Model) -> float:
-            rules = [each.decision for each in model.variants()]
-            return np.mean([np.log(rule.heights([max(rt - rule.non_decision, 0)]) + 1e-3) for rule in rules])
+    def directions(self, subject: Hashable) -> pd.DataFrame:
+        """[parameter, direction]: independent changes of one standard error, which spikes may call for."""
+        if subject not in self.fits or not self.adjustable:
+            return pd.DataFrame()
+        result = self.fits[subject]
+        known = np.isfinite(list(result.errors.values())) & ~np.isin(list(result.params), result.no_upper_end)
+        variances, vectors = np.linalg.eigh(result.covariance[known][:, known])
+        return pd.DataFrame(vectors * np.sqrt(variances.clip(min=0)), np.array(list(result.params))[known])
 
-        # A step of 0.1% is small, and inward from a limit of zero.
-        steps = {
-            name: 1e-3 * value
-            for name, value in result.params.items()
-            if "bound" in name or name.endswith("non_decision")
-        }
-        slopes = np.array(
-            [
-                (log_height(result.model.replace({name: value + steps[name]})) - log_height(result.model))
-                / steps[name]
-                if steps.get(name)
-                else 0.0
-                for name, value in result.params.items()
-            ]
-        )
-        return float(np.sqrt(max(slopes @ np.nan_to_num(result.covariance, posinf=0, neginf=0) @ slopes, 0)))
+    def moved(self, steps: dict[Hashable, np.ndarray]) -> Self:
+        """With each subject's parameters this far along `directions` from their fit, as far as their limits allow."""
+        models = dict(self.models)
+        for subject, step in steps.items():
+            if len(step):
+                result = self.fits[subject]
+                values = {
+                    name: np.clip(result.params[name] + change, *result.limits[name])
+                    for name, change in (self.directions(subject) @ step).items()
+                }
+                with suppress(ValueError):  # They contradict each other, as a start beyond the bound does.
+                    models[subject] = result.model.replace(values)
+        return replace(self, models=models)
+
+
+def _generous(result: Fit, trials: Recording, collapse: bool, limits: Limits | None) -> Fit:
+    """Also fit a spread of non-decision time, and perhaps a collapse, where the RTs alone did not insist on them.
+
+    Leaving either out shifts every decision time, which matters far more to spikes than to RTs.
+    """
+    decision = result.model.decision
+    changes: dict[str, object] = {}
+    if not decision.non_decision_range and not decision.non_decision_sd:
+        changes["decision.non_decision_sd"] = 0.03
+    if collapse and isinstance(decision.bound, float):
+        changes["decision.bound"] = ExponentialBound(decision.bound, 0.1)
+    if not changes:
+        return result
+    free = [*(name for name in result.params if name not in changes), *changes]
+    return fit(result.model.replace(changes), trials, free, pool=True, limits=limits)
 
 
 def _with_coherence(trials: pd.DataFrame) -> pd.DataFrame:

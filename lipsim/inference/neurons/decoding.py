@@ -3,6 +3,7 @@
 import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import numpy as np
@@ -134,7 +135,7 @@ def decode(
         folds = [(fit or fit_neurons(rec, executor=executor, progress=progress), everything)]
 
     def read(
-        batch: Batch, run: Filter, emissions: np.ndarray, signal: Signal
+        own: NeuronFit, batch: Batch, run: Filter, emissions: np.ndarray, signal: Signal
     ) -> tuple[pd.DataFrame, pd.DataFrame]:
         posterior = run.so_far(emissions, signal) if causal else run.smooth(emissions, signal).posterior
         step, trial = np.nonzero(_shown(batch, run))
@@ -142,10 +143,11 @@ def decode(
         times = bin_times(len(run.x))[step] + causal * STEP / 2
         columns = {"trial": batch.design.row[trial], "time": times.round(6)}
         paths = pd.DataFrame(columns | summarise(run, posterior, step, trial))
-        trials = pd.DataFrame(decision_times(run, posterior), pd.Index(batch.design.row, name="trial"))
+        error = own.timing.non_decision_se.get(batch.design.groups[batch.design.group[0]].subject, 0.0)
+        trials = pd.DataFrame(decision_times(run, posterior, error), pd.Index(batch.design.row, name="trial"))
         return paths, trials.assign(behaviour=(batch.design.ending != Ending.UNKNOWN) & (not causal))
 
-    parts = [part for own, rows in folds for part in _each_batch(rec, own, causal, read, rows)]
+    parts = [part for own, rows in folds for part in _each_batch(rec, own, causal, partial(read, own), rows)]
     if not parts:
         raise ValueError("No trial has both a choice and spikes of the fitted units; decode other trials")
     paths, trials = (pd.concat(tables) for tables in zip(*parts, strict=True))
@@ -162,8 +164,8 @@ def _each_batch(
     rows: np.ndarray,
 ) -> list[Part]:
     """Call `work` with each batch of these trials, and its filter, emissions and signal."""
-    design = fit.behaviour.design(rec.trials)
-    clock = Clock(design, fit.latency)
+    design = fit.timing.behaviour.design(rec.trials)
+    clock = Clock(fit.timing.behaviour, design, fit.latency)
     design = design.take(np.isin(design.row, rows))
     sessions = bin_sessions(rec, design, [encoding.units for encoding in fit.encodings], fit.latency)
     decoded = [row for session in sessions for batch in session.batches for row in batch.design.row]

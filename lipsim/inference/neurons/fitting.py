@@ -1,6 +1,6 @@
 """`fit_neurons`: fit a recording's behaviour, and then its units."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TypeVar
@@ -23,6 +23,7 @@ from .behaviour import Behaviour, Design
 from .held_out import held_out
 from .likelihood import Encoding, Likelihood
 from .noise import Covariances
+from .refinement import LEEWAY, refine
 from .regression import Paths, Prior, Regression
 from .results import NeuronFit, SessionFit, describe
 from .search import first_encoding, maximise
@@ -33,9 +34,6 @@ Result = TypeVar("Result")
 _FEWEST_TRIALS = 50
 _FEWEST_OF_A_UNIT = 15
 _FEWEST_SPIKES = 30
-_OFFSETS = STEP * np.arange(
-    -4, 5, 2
-)  # The latencies around the regression's at which the likelihood is taken.
 _CLEARLY = 20  # A gain in χ² that chance does not give.
 
 
@@ -53,8 +51,8 @@ def fit_neurons(
     Each unit fires at baseline + gain·x(t − latency) + course(t), with its own spike history and slow noise.
     Spikes count from 0.2 s before the stimulus until 50 ms before the response. MT units are left out.
 
-    model, free: as in `fit`, which chooses the model if there is none. A `Fit`, or a Model with `free=[]`, is
-        used as it is.
+    model, free: as in `fit`, which chooses the model if there is none. The spikes then refine its parameters,
+        within what the choices and RTs allow. A `Fit`, or a Model with `free=[]`, is used as it is.
     condition: a trial column of labels, such as "easy" and "hard", each of which gets its own drift. Without
         a `coherence`, it is by default the column that best predicts `correct`.
     executor: fits the sessions, which otherwise use this machine's cores. Results do not depend on it.
@@ -77,7 +75,7 @@ def fit_neurons(
             behaviour = Behaviour.of(rec, model, free, condition, start.latency)
             start = _Start.of(rec, behaviour)
 
-        def run(work: Callable[..., Result], jobs: list[_Job]) -> list[Result]:
+        def run(work: Callable[..., Result], jobs: Sequence[object]) -> list[Result]:
             threads = thread_count(None) if executor or len(jobs) < thread_count(None) else 1
             tick = bar.update if executor is None else int
             results = []
@@ -86,17 +84,20 @@ def fit_neurons(
                 bar.update()
             return results
 
-        jobs = start.jobs(rec, held_out=False)
-        clocks = [Clock(start.design, max(start.latency + offset, 0)) for offset in _OFFSETS]
-        trained = run(partial(_train, clocks=clocks), jobs)
-        counted = ~start.copied
-        latency, error = _best_latency(
-            clocks, [logs for (*_, logs), own in zip(trained, counted, strict=True) if own]
+        clock = Clock(behaviour, start.design, start.latency)
+        encodings, scores = zip(
+            *run(partial(_train, clock=clock), start.jobs(rec, held_out=False)), strict=True
         )
-        jobs = [replace(job, encoding=own[0]) for job, own in zip(start.jobs(rec), trained, strict=True)]
-        fits = run(partial(_finish, clock=Clock(start.design, latency)), jobs)
-    scores = [own[1] for own in trained]
-    return describe(rec, behaviour, fits, scores, start.copied, start.reasons, (latency, error))
+        jobs = [replace(job, encoding=own) for job, own in zip(start.jobs(rec), encodings, strict=True)]
+        counted = [
+            (job.session, own)
+            for job, own, copy in zip(jobs, encodings, start.copied, strict=True)
+            if not copy
+        ]
+        timing = refine(behaviour, start.design, counted, start.latency, run)
+        clock = Clock(timing.behaviour, start.design, timing.latency)
+        fits = run(partial(_finish, clock=clock, scale=timing.scale), jobs)
+    return describe(rec, timing, fits, scores, start.copied, start.reasons)
 
 
 def check_spikes(rec: Recording) -> None:
@@ -149,7 +150,7 @@ class _Start:
         copied = np.arange(len(sets) + len(copies)) >= len(sets)
         sets += [np.array([unit]) for unit in copies]
 
-        clock = Clock(design, 0.0)
+        clock = Clock(behaviour, design, 0.0)
 
         def binned(latency: float) -> tuple[list[Session], list[list[Paths]]]:
             sessions = bin_sessions(rec, design, sets, latency)
@@ -159,19 +160,22 @@ class _Start:
             return sessions, [[next(paths) for _ in session.batches] for session in sessions]
 
         sessions, paths = binned(LONGEST_LATENCY)
-        latencies = STEP * np.arange(round((LONGEST_LATENCY - _OFFSETS[-1]) / STEP))
+        latencies = STEP * np.arange(round((LONGEST_LATENCY - LEEWAY) / STEP))
         scores = sum(
             regression.latency_scores(session, own, latencies)
             for session, own, copy in zip(sessions, paths, copied, strict=True)
             if not copy
         )
         timed = np.unique(design.group[design.ending != Ending.FORCED])
-        non_decision = min((design.observers[group].decision.non_decision for group in timed), default=np.inf)
+        non_decision = min(
+            (behaviour.observer(design.groups[group]).decision.non_decision for group in timed),
+            default=np.inf,
+        )
         latency = float(latencies[np.argmax(scores - _CLEARLY * (latencies > non_decision))])
         if (
             design.ending == Ending.FORCED
         ).any():  # Each latency that is compared must score the same spikes.
-            sessions, paths = binned(max(latency + _OFFSETS[0], 0))
+            sessions, paths = binned(max(latency - LEEWAY - STEP, 0))
         delayed = [[path.delayed(latency) for path in own] for own in paths]
         return cls(design, sessions, delayed, copied, reasons, latency, non_decision)
 
@@ -218,47 +222,29 @@ def _unusable(rec: Recording, design: Design) -> dict[int, str]:
     return reasons
 
 
-def _train(
-    job: _Job, clocks: list[Clock], threads: int, tick: Callable[[], object]
-) -> tuple[Encoding, np.ndarray, np.ndarray]:
-    """Fit all but the held-out trials. Also gives their scores, and the others' at each clock's latency."""
+def _train(job: _Job, clock: Clock, threads: int, tick: Callable[[], object]) -> tuple[Encoding, np.ndarray]:
+    """Fit all but the held-out trials, and score those."""
     session = job.session.part(False)
-    clock = clocks[len(clocks) // 2]
     noise = Covariances.of(session, job.paths, job.first, regression.basis(job.knots, session.bins))
     encoding = first_encoding(
         session, job.paths, job.first, noise, job.prior, job.knots, clock.height, threads
     )
     likelihood = Likelihood(session, clock, encoding, threads)
     encoding, _ = maximise(likelihood, encoding, job.first, job.prior, tick)
-    scores = held_out(job.session.part(True), clock, encoding, job.first, noise, threads)
-    return encoding, scores, likelihood.by_trial(encoding, clocks)
+    return encoding, held_out(job.session.part(True), clock, encoding, job.first, noise, threads)
 
 
-def _finish(job: _Job, clock: Clock, threads: int, tick: Callable[[], object]) -> SessionFit:
-    """Go on from there on all trials: first the history, and then the rest."""
+def _finish(job: _Job, clock: Clock, scale: float, threads: int, tick: Callable[[], object]) -> SessionFit:
+    """Go on from there on all trials, with every gain times `scale`: first the history, and then the rest."""
     assert job.encoding is not None
-    sums = Likelihood(job.session, clock, job.encoding, threads).history_sums(job.encoding)
-    encoding = replace(job.encoding, history=scaled(history.best_factors(sums)))
+    encoding = replace(job.encoding, slope=job.encoding.slope * scale)
+    prior = Prior(*(values * np.append(np.ones(len(job.knots)), scale) for values in job.prior))
+    sums = Likelihood(job.session, clock, encoding, threads).history_sums(encoding)
+    encoding = replace(encoding, history=scaled(history.best_factors(sums)))
     likelihood = Likelihood(job.session, clock, encoding, threads)
-    encoding, converged = maximise(likelihood, encoding, job.first, job.prior, tick)
+    encoding, converged = maximise(likelihood, encoding, job.first, prior, tick)
     noise = Covariances.of(job.session, job.paths, job.first, regression.basis(job.knots, job.session.bins))
     trials = np.sum([batch.trains.held.sum(axis=0) for batch in job.session.batches], axis=0)
     rows = np.concatenate([batch.design.row for batch in job.session.batches])
-    total = likelihood.by_trial(encoding, [clock]).sum()
+    total = likelihood.by_trial(encoding).sum()
     return SessionFit(encoding, job.first, noise, sums[0], trials, rows, total, converged)
-
-
-def _best_latency(clocks: list[Clock], logs: list[np.ndarray]) -> tuple[float, float]:
-    """The peak of a parabola through the log likelihoods, and its standard error from the trials' scatter."""
-    latencies = np.array([clock.latency for clock in clocks])
-    by_trial = np.hstack(logs)
-    by_trial -= by_trial.mean(axis=0)
-    middle = latencies[by_trial.sum(axis=1).argmax()]
-    # The likelihood is quadratic only near its peak.
-    weights = np.exp(-0.5 * ((latencies - middle) / (2 * STEP)) ** 2)
-    curvatures, slopes, _ = np.polyfit(latencies - middle, by_trial, 2, w=weights)
-    if not curvatures.sum() < 0:
-        return float(middle), np.inf
-    shift = -slopes.sum() / (2 * curvatures.sum())
-    error = np.linalg.norm(slopes + 2 * shift * curvatures) / (-2 * curvatures.sum())
-    return float(np.clip(middle + shift, latencies[0], latencies[-1])), float(error)

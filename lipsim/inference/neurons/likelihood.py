@@ -126,17 +126,15 @@ class Likelihood:
         counts = self.session.batches[number].counts.astype(np.float32)
         return tables.emissions(counts, self.exposures[number].seconds)
 
-    def by_trial(self, encoding: Encoding, clocks: list[Clock]) -> np.ndarray:
-        """[clock, trial]: the log likelihood at each clock's latency, with the batches end to end."""
+    def by_trial(self, encoding: Encoding) -> np.ndarray:
+        """Each trial's log likelihood, with the batches end to end."""
         tables = self.tables(encoding)
 
         def score(number: int) -> np.ndarray:
-            emissions = self.emissions(tables, number)
-            filters = [clock.filter(self.session.batches[number]) for clock in clocks]
-            logs = np.array([each.log_likelihood(emissions, encoding.signal) for each in filters])
+            logs = self._filters[number].log_likelihood(self.emissions(tables, number), encoding.signal)
             return logs + self.exposures[number].constant.sum(axis=1)
 
-        return np.hstack(list(ordered_map(score, range(len(self.exposures)), self.threads)))
+        return np.concatenate(list(ordered_map(score, range(len(self._filters)), self.threads)))
 
     def gradient(self, encoding: Encoding) -> Gradient:
         tables = self.tables(encoding)

@@ -133,7 +133,10 @@ def _directions(between: np.ndarray, errors: np.ndarray, first: Regression) -> n
     values, vectors = np.linalg.eigh(apart @ shared @ apart)
     # Errors alone give eigenvalues up to about √(2·size), by Wigner's semicircle law.
     found = min((values > 2 * np.sqrt(size) + 1).sum(), _MOST_DIRECTIONS)
-    return apart @ vectors[:, size - found :] * scale[:, None]
+    # A gain that all units share is the commonest noise, so it is always allowed for.
+    patterns = apart @ np.column_stack([first.level * scale, vectors[:, ::-1][:, :found]])
+    directions, sizes = np.linalg.qr(patterns / np.linalg.norm(patterns, axis=0))
+    return directions[:, np.abs(sizes.diagonal()) > 0.3] * scale[:, None]
 
 
 @dataclass(frozen=True)

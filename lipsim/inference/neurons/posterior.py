@@ -42,8 +42,11 @@ def summarise(
     }
 
 
-def decision_times(run: Filter, posterior: np.ndarray) -> dict[str, np.ndarray]:
-    """Each trial's median and interval. Where a bound may not have been reached, they end with the trial."""
+def decision_times(run: Filter, posterior: np.ndarray, error: float) -> dict[str, np.ndarray]:
+    """Each trial's median and interval. Where a bound may not have been reached, they end with the trial.
+
+    error: the standard error of the non-decision time, which moves all decision times together.
+    """
     reached = np.maximum.accumulate(posterior[:, 0] + posterior[:, -1], axis=0).astype(float)
     trials = np.arange(len(run.steps))
     last = run.steps - 1
@@ -54,6 +57,9 @@ def decision_times(run: Filter, posterior: np.ndarray) -> dict[str, np.ndarray]:
         before = reached[step - 1, trials]
         within = np.clip((share - before) / np.maximum(reached[step, trials] - before, 1e-12), 0, 1)
         found[name] = times[step - 1] + within * (times[step] - times[step - 1])
+    middle = found["decision_time"]
+    found["low"] = np.maximum(middle - np.hypot(middle - found["low"], 1.96 * error), 0)
+    found["high"] = middle + np.hypot(found["high"] - middle, 1.96 * error)
     return found | {"reached": reached[last, trials].clip(0, 1)}
 
 

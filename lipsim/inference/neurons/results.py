@@ -1,5 +1,6 @@
 """What `fit_neurons` returns."""
 
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,9 +14,10 @@ from lipsim.model import LIP, By, Model, UnitTable
 from lipsim.model.neurons import HISTORY_EDGES
 from lipsim.recording import Recording
 
-from .behaviour import Behaviour
+from ..fitting.results import Fit
 from .likelihood import Encoding
 from .noise import Covariances, fluctuation_time
+from .refinement import Timing
 from .regression import Prior, Regression
 
 _LEAST_SPREAD = 0.005  # Between units' noise variances, as a share of the squared mean rate.
@@ -40,23 +42,33 @@ class NeuronFit(Result):
 
     model: the diffusion with these units, which `simulate` runs as one population.
     units: a row for each unit of the recording. The manual's page on decoding explains the columns.
-    latency, latency_se: from the stimulus to the units, in seconds.
     courses, histories: each unit's time course and spike history, as tidy tables with standard errors.
     log_likelihood: of the spikes, choices and RTs of the trials in `trials`, which are rows of the trial table.
-    behaviour: `behaviour.fits` has the fit of choices and RTs for each subject, and for all under None.
     """
 
     model: Model
     units: pd.DataFrame
-    latency: float
-    latency_se: float
     courses: pd.DataFrame
     histories: pd.DataFrame
     log_likelihood: float
     trials: np.ndarray
     converged: bool
-    behaviour: Behaviour
+    timing: Timing
     encodings: list[Encoding]
+
+    @property
+    def latency(self) -> float:
+        """From the stimulus to the units, in seconds."""
+        return self.timing.latency
+
+    @property
+    def latency_se(self) -> float:
+        return self.timing.latency_se
+
+    @property
+    def behaviour(self) -> dict[Hashable, Fit]:
+        """The fit of choices and RTs alone: each subject's, and under None that of all together."""
+        return self.timing.behaviour.fits
 
     @property
     def advantage(self) -> tuple[float, float]:
@@ -70,6 +82,11 @@ class NeuronFit(Result):
         """Reasons to doubt the fit, as sentences."""
         gain, error = self.advantage
         found = [f"Choices and RTs: {each}" for each in self._behaviour_problems()]
+        if self.timing.strained:
+            found.append(
+                "The spikes call for a diffusion that the choices and RTs rule out, so these units are not quite "
+                "the model's. The diffusion stops three standard errors from the fit of behaviour."
+            )
         if not self.converged:
             found.append("The search did not converge, so the units' values may be short of the best.")
         if not gain > 2 * error:
@@ -80,7 +97,7 @@ class NeuronFit(Result):
         return found
 
     def _behaviour_problems(self) -> list[str]:
-        fits = self.behaviour.fits
+        fits = self.behaviour
         return [
             problem if subject is None else f"subject {subject}: {problem}"
             for subject, fit in fits.items()
@@ -97,8 +114,8 @@ class NeuronFit(Result):
             f"with a latency of {self.latency:.3f} ± {self.latency_se:.3f} s.",
             f"On held-out trials the decision variable adds {gain:,.1f} ± {error:,.1f} to the log likelihood.",
         ]
-        if self.behaviour.condition:
-            lines.append(f"Each level of {self.behaviour.condition!r} has its own drift.")
+        if self.timing.behaviour.condition:
+            lines.append(f"Each level of {self.timing.behaviour.condition!r} has its own drift.")
         if (reasons != "").any():
             counts = reasons[reasons != ""].str.replace(r"unit \d+", "another", regex=True).value_counts()
             lines.append("Left out: " + "; ".join(f"{n} that {why}" for why, n in counts.items()) + ".")
@@ -117,12 +134,11 @@ class NeuronFit(Result):
 
 def describe(
     rec: Recording,
-    behaviour: Behaviour,
+    timing: Timing,
     fits: list[SessionFit],
-    scores: list[np.ndarray],
+    scores: Sequence[np.ndarray],
     copied: np.ndarray,
     reasons: dict[int, str],
-    latency: tuple[float, float],
 ) -> NeuronFit:
     """Gather the sessions' fits. Those marked `copied` give their unit's row, and nothing else."""
     unit = np.concatenate([fit.encoding.units for fit in fits])
@@ -132,12 +148,8 @@ def describe(
     gain = np.concatenate([fit.encoding.gain for fit in fits])
     errors = np.concatenate([fit.first.errors for fit in fits])
     factors = np.concatenate([fit.encoding.history for fit in fits])
-    at_latency = np.array([np.interp(latency[0], knots, row) for row in np.eye(len(knots))])
+    at_latency = np.array([np.interp(timing.latency, knots, row) for row in np.eye(len(knots))])
     baseline = course @ at_latency
-    scale_error = np.zeros(len(rec.trials))
-    for subject, rows in behaviour.subjects(rec.trials):
-        scale_error[rows] = behaviour.scale_error(subject, rec.trials.iloc[rows])
-    relative = np.concatenate([np.full(len(fit.trials), scale_error[fit.rows].mean()) for fit in fits])
     time_constant = fluctuation_time([fit.noise for fit in fits])
     noise, shared_gain_sd = _noise(fits, level, time_constant)
     held_out = np.concatenate(scores).T
@@ -147,7 +159,7 @@ def describe(
             "baseline": baseline,
             "baseline_se": errors[:, :-1] @ at_latency,
             "gain": gain,
-            "gain_se": np.hypot(errors[:, -1], gain * relative),
+            "gain_se": np.hypot(errors[:, -1], gain * timing.scale_se),
             **noise,
             **dict(zip(["held_out", "held_out_null", "held_out_se"], held_out, strict=True)),
         },
@@ -171,23 +183,21 @@ def describe(
     }
     neurons = LIP(
         table=UnitTable(times=knots, **{name: values[order] for name, values in columns.items()}),
-        latency=latency[0],
+        latency=timing.latency,
         fluctuation_time=time_constant,
         trial_gain_sd=shared_gain_sd,
     )
     spikes = np.concatenate([fit.spikes for fit in fits])
     counted = [fit for fit, copy in zip(fits, copied, strict=True) if not copy]
     return NeuronFit(
-        model=_with_neurons(behaviour.model(), neurons),
+        model=_with_neurons(timing.behaviour.model(), neurons),
         units=table,
-        latency=latency[0],
-        latency_se=latency[1],
         courses=_tidy(unit, "time", knots, rate=course + baseline[:, None], se=errors[:, :-1]),
         histories=_tidy(unit, "lag", HISTORY_EDGES, factor=factors, se=factors / np.sqrt(spikes + 1)),
         log_likelihood=float(sum(fit.log_likelihood for fit in counted)),
         trials=np.sort(np.concatenate([fit.rows for fit in counted])),
         converged=all(fit.converged for fit in fits),
-        behaviour=behaviour,
+        timing=timing,
         encodings=[fit.encoding for fit in counted],
     )
 

@@ -15,7 +15,7 @@ from lipsim.theory.filter.ends import Ending, Outcomes, latest_decision
 from lipsim.theory.filter.grid import Grid
 from lipsim.theory.filter.passes import Filter
 
-from .behaviour import Design
+from .behaviour import Behaviour, Design
 
 STEP = 0.01
 EARLIEST = -0.2
@@ -161,20 +161,27 @@ def _counts(trains: Trains) -> np.ndarray:
 
 
 class Clock:
-    """Makes the filters of a design's batches, for neurons that show the decision with this latency."""
+    """Makes the filters of a design's batches, for neurons that show the decision with this latency.
 
-    def __init__(self, design: Design, latency: float) -> None:
+    like: another whose grids' sizes are kept, so that a small change gives a smooth one in the likelihood.
+    """
+
+    def __init__(
+        self, behaviour: Behaviour, design: Design, latency: float, like: "Clock | None" = None
+    ) -> None:
         self.latency = latency
         self._design = design
-        self._grids = {}
+        self._observers = [behaviour.observer(group) for group in design.groups]
+        self._grids: dict[int, Grid] = {}
         longest = design.time[design.ending != Ending.UNKNOWN].max(initial=1)
         times = bin_times(int((longest + LONGEST_LATENCY - EARLIEST) / STEP) + 5) - latency
         times[times < STEP / 2 - 1e-9] = 0  # A first step under half a bin would be too narrow for the grid.
         for group in np.unique(design.group):
-            observer = design.observers[group]
+            observer = self._observers[group]
             drifts = observer.drifts(design.coherence[design.group == group])
             drift = np.abs(drifts).max() + 2 * observer.decision.drift_sd
-            self._grids[group] = Grid(observer, times, reach=drift * longest + 3 * np.sqrt(longest))
+            reach = drift * longest + 3 * np.sqrt(longest)
+            self._grids[group] = Grid(observer, times, reach, like=like._grids[group] if like else None)
         self.height = max(grid.heights.max() for grid in self._grids.values())
 
     def filter(self, batch: Batch) -> Filter:
@@ -188,13 +195,13 @@ class Clock:
             np.maximum(_bins_before(latest) + 3, _bins_before(design.time + STEP / 2)),
         )
         outcomes = Outcomes(design.ending, design.choice, design.time, np.maximum(steps, grid.lead + 1))
-        drifts = design.observers[design.group[0]].drifts(design.coherence)
+        drifts = self._observers[design.group[0]].drifts(design.coherence)
         return Filter(grid, drifts[None], np.ones(1), outcomes, STEP)
 
     def idle_filter(self, batch: Batch) -> Filter:
         """One in which no decision ever begins."""
         design = batch.design
-        grid = Grid(design.observers[design.group[0]], np.zeros(len(batch.counts)), reach=self.height)
+        grid = Grid(self._observers[design.group[0]], np.zeros(len(batch.counts)), reach=self.height)
         outcomes = Outcomes(
             np.full(len(design.row), Ending.UNKNOWN), design.choice, design.time, batch.trains.last
         )
@@ -211,7 +218,7 @@ class Clock:
         if len(sizes) > _DRIFTS + 2:
             sizes = np.quantile(np.repeat(sizes, counts), (np.arange(_DRIFTS) + 0.5) / _DRIFTS)
             counts = np.ones(_DRIFTS)
-        drifts = design.observers[group].drifts(np.append(-sizes, sizes))
+        drifts = self._observers[group].drifts(np.append(-sizes, sizes))
         unknown = np.full(len(design.row), Ending.UNKNOWN)
         outcomes = Outcomes(unknown, design.choice, design.time, np.maximum(batch.trains.last, grid.lead + 1))
         options = np.repeat(drifts[:, None], len(unknown), axis=1)

@@ -103,7 +103,7 @@ def ends(grid: Grid, drift: np.ndarray, outcomes: Outcomes, step: float) -> Ends
     final *= np.where(x > 0, reported[1], reported[0]) * (ending != Ending.RESPONSE)
     final[[0, -1]] = 1
     initial = np.zeros_like(final)
-    starts = slice(1, 1 + grid.starts)
-    initial[starts] = np.exp(-drift * grid.x[0, starts, None] * (1 - decision.leak * step / 2)) / grid.starts
+    starts = grid.used[0]
+    initial[starts] = np.exp(-drift * grid.x[0, starts, None] * (1 - decision.leak * step / 2)) / starts.sum()
     weights = (initial, drift * decision.leak * duration, toll, enter, final)
     return Ends._make([*(np.ascontiguousarray(each, np.float32) for each in weights), last])

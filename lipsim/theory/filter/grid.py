@@ -8,12 +8,11 @@ from scipy.special import log_ndtr, ndtr
 
 from ..belief.observer import Observer
 
-SPACING = 0.7
-"""The usual distance between states, in SDs of one step. Sums over a Gaussian this coarse are exact to 1e-16."""
-
 BAND = 8
 """Kernels add up this many neighbouring states at a time."""
 
+_SPACING = 0.75  # In SDs of one step. Sums over a Gaussian this coarse are exact to 1e-15.
+_FEWEST_STATES = 10
 _MOST_STATES = 400
 _NEGLIGIBLE = 1e-7
 _LEAST_HEIGHT = 1e-3  # A bound that has closed keeps this much, so that its states stay in order.
@@ -44,11 +43,15 @@ class Grid:
     The first and last state are the bounds. A decision that has reached one stays on it.
 
     reach: a bound higher than this is lowered to it, since no path would get there.
-    x: [step, state]. `lead` steps come before the decision, and on those only `starts` states are in use.
+    like: a grid at the same times, whose numbers of states are to be kept.
+    x, used: [step, state]. Only `sizes` states between the bounds are used, so that their spacing stays even.
+    lead: the number of steps before the decision.
     forward, backward: the chances of moving into each state, and their transpose.
     """
 
-    def __init__(self, observer: Observer, times: np.ndarray, reach: float, spacing: float = SPACING) -> None:
+    def __init__(
+        self, observer: Observer, times: np.ndarray, reach: float, like: "Grid | None" = None
+    ) -> None:
         decision = observer.decision
         self.decision = decision
         self.times = times
@@ -59,26 +62,29 @@ class Grid:
         shift = observer.shift(times) if observer.shift else np.zeros(len(times))
         # What a prior's growing bias adds in each step. It does not leak.
         self.pushes = shift - np.exp(-decision.leak * self.durations) * np.append(0, shift[:-1])
-        gap = spacing * math.sqrt(np.median(self.durations[self.lead :])) if times.any() else np.inf
-        states = BAND * max(math.ceil((2 * self.heights.max() / gap + 2) / BAND), 2)
+        self.sizes: np.ndarray = like.sizes if like else self._sizes()
+        states = BAND * math.ceil((self.sizes.max() + 2) / BAND)
         if states > _MOST_STATES:
             raise ValueError(
                 f"A bound of {self.heights.max():.3g} needs {states} states, and the limit is {_MOST_STATES}; "
                 "give a model with a lower bound"
             )
-        inner = (2 * np.arange(states - 2) + 1) / (states - 2) - 1
-        self.x = self.heights[:, None] * np.concatenate([[-1], inner, [1]])
-        self.starts = min(math.ceil(2 * decision.start_range / gap) + 1, states - 2)
-        first = decision.start + decision.start_range * ((np.arange(self.starts) + 0.5) / self.starts - 0.5)
-        self.x[: self.lead] = decision.start
-        self.x[: self.lead, 1 : 1 + self.starts] = first
+        places = (2 * np.arange(states) - 1) / self.sizes[:, None] - 1
+        self.used = np.abs(places) < 1
+        self.x = self.heights[:, None] * places.clip(-1, 1)
+        self.x[: self.lead] = decision.start + decision.start_range / 2 * places[: self.lead].clip(-1, 1)
         moves = np.zeros((len(times), states, states))
-        still = np.arange(1, 1 + self.starts)
-        moves[: self.lead, still, still] = 1
-        moves[self.lead :, :, 1:-1] = self._moves()
-        moves[self.lead : self.lead + 1, :, 1 + self.starts :] = 0
+        moves[: self.lead] = np.diag(self.used[0])
+        moves[self.lead :, :, 1:-1] = self._moves() * self.used[self.lead - 1 : -1, None, 1:-1]
+        self.used[self.lead :, [0, -1]] = True
         self.forward = Bands.of(moves)
         self.backward = Bands.of(moves.transpose(0, 2, 1))
+
+    def _sizes(self) -> np.ndarray:
+        gap = _SPACING * math.sqrt(self.durations[-1] or 1)
+        sizes = 2 * np.maximum(np.ceil(self.heights / gap), _FEWEST_STATES // 2).astype(int)
+        sizes[: self.lead] = math.ceil(2 * self.decision.start_range / gap) + 1
+        return sizes
 
     def _moves(self) -> np.ndarray:
         """[step, to, from a state between the bounds]. It is exact for a bound that is linear within a step."""
@@ -93,7 +99,7 @@ class Grid:
         mean = origin * np.exp(-decay) + self.pushes[now, None, None]
         variance = duration * (-np.expm1(-2 * decay) / (2 * decay) if self.decision.leak else 1)
         inside = np.exp(-((end - mean) ** 2) / (2 * variance)) / np.sqrt(2 * np.pi * variance)
-        inside *= 2 * height / end.shape[1]
+        inside *= 2 * height / self.sizes[now, None, None] * self.used[now, 1:-1, None]
         crossing = []
         for side in (-1, 1):
             gap = earlier - side * origin

@@ -81,7 +81,7 @@ def forward(
 ) -> np.ndarray:
     """Fill `filtered`, `emitted` and `totals` [step, trial], and return each trial's final weight.
 
-    Each step's states run from used[step, 0] up to used[step, 1]. The first two outputs may hold a single step.
+    The first two outputs may hold a single step.
     """
     steps, _, trials = tables.shape
     states, levels = places.shape[1:]
@@ -96,13 +96,14 @@ def forward(
         for n in range(levels * trials):
             moved[state, n] = ends.initial[state, n % trials] * prior[n // trials]
     for step in range(steps):
+        active = np.flatnonzero(used[step])
         chance = filtered[step % len(filtered)]
         emission = emitted[step % len(emitted)]
         total = totals[step]
         total[:] = 1e-35
         pull = ends.pull[step]
         toll = ends.toll[step]
-        for state in range(used[step, 0], used[step, 1]):
+        for state in active:
             _spread(bands, step, moved, raw, state)
             inside = float32(0 < state < states - 1)
             here = inside * x[step, state]
@@ -123,14 +124,14 @@ def forward(
         for level in range(levels):
             for n in range(pad):
                 scale[np.uint64(level * trials) + n] = float32(1) / total[n]
-        for state in range(used[step, 0], used[step, 1]):
+        for state in active:
             for n in range(size):
                 value = raw[state, n] * scale[n]
                 chance[state, n] = padded[pad + n] = value if value > _LEAST_CHANCE else _ZERO
             _switch(switching, padded, moved, state)
         for trial in range(trials):
             if ends.last[trial] == step:
-                for state in range(used[step, 0], used[step, 1]):
+                for state in active:
                     for level in range(levels):
                         weight[trial] += chance[state, level * trials + trial] * ends.final[state, trial]
     return weight
@@ -170,12 +171,13 @@ def backward(
     switched = np.zeros(levels * trials, float32)
     nudged = np.zeros(trials, float32)
     for step in range(steps - 1, -1, -1):
+        active = np.flatnonzero(used[step])
         chance = filtered[step]
         emission = emitted[step]
         for level in range(levels):
             for n in range(pad):
                 scale[np.uint64(level * trials) + n] = float32(1) / totals[step, n]
-        for state in range(used[step, 0], used[step, 1]):
+        for state in active:
             for n in range(size):
                 padded[pad + n] = back[state, n]
             _switch(switching, padded, later, state)
@@ -183,10 +185,10 @@ def backward(
                 switched[n] += chance[state, n] * (later[state, n] - back[state, n])
         for trial in range(trials):
             if ends.last[trial] == step and weight[trial] > 1e-30:
-                for state in range(used[step, 0], used[step, 1]):
+                for state in active:
                     for level in range(levels):
                         later[state, level * trials + trial] = ends.final[state, trial] / weight[trial]
-        for state in range(used[step, 0], used[step, 1]):
+        for state in active:
             for n in range(size):
                 value = chance[state, n] * later[state, n]
                 kept = value > _LEAST_CHANCE
@@ -214,8 +216,9 @@ def backward(
                 for n in range(pad):
                     back[state, at + n] = ratio[state, at + n]
                     ratio[state, at + n] *= ends.enter[step, min(state, 1), n]
-        for state in range(1, min(used[max(step - 1, 0), 1], states - 1)):
-            _spread(bands, step, ratio, back, state)
+        for state in range(1, states - 1):
+            if step and used[step - 1, state]:
+                _spread(bands, step, ratio, back, state)
     by_trial = np.zeros(trials)
     for n in range(levels * trials):
         by_trial[n % trials] += switched[n]
@@ -246,7 +249,9 @@ def sample(
             final = step == ends.last[trial]
             count = 0
             total = 0.0
-            for earlier in range(used[step, 0], used[step, 1]):
+            for earlier in range(states):
+                if not used[step, earlier]:
+                    continue
                 move = (
                     ends.final[earlier, trial]
                     if final

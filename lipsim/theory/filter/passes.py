@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import comb, logsumexp
+from scipy.special import comb
 
 from . import kernels
 from .ends import Ends, Outcomes, ends
@@ -86,8 +86,6 @@ class Filter:
         self._ends = [ends(grid, drift[lanes], padded, step) for drift in drifts]
         self._log_shares = np.log(shares)[:, None]
         self.x = grid.x[: self.steps.max()].astype(np.float32)
-        leading = np.arange(len(self.x))[:, None] < grid.lead
-        self._used = np.where(leading, [1, 1 + grid.starts], [0, self.x.shape[1]])
 
     def silence(self) -> np.ndarray:
         """Tables that say nothing, which leave the behaviour alone."""
@@ -95,7 +93,7 @@ class Filter:
 
     def log_likelihood(self, tables: np.ndarray, signal: Signal) -> np.ndarray:
         run = _Run(self, tables, signal, keep=False)
-        return logsumexp([run.forward(each) for each in self._ends] + self._log_shares, axis=0)
+        return np.logaddexp.reduce([run.forward(each) for each in self._ends] + self._log_shares, axis=0)
 
     def smooth(self, tables: np.ndarray, signal: Signal) -> Smoothed:
         run = _Run(self, tables, signal, keep=True)
@@ -103,7 +101,7 @@ class Filter:
         if len(options) == 1:
             return Smoothed(*options[0])
         logs, *rest = (np.array(values) for values in zip(*options, strict=True))
-        total = logsumexp(logs + self._log_shares, axis=0)
+        total = np.logaddexp.reduce(logs + self._log_shares, axis=0)
         chances = np.exp(logs + self._log_shares - total).astype(np.float32)
         return Smoothed(total, *(np.einsum("ot,o...t->...t", chances, values) for values in rest))
 
@@ -169,7 +167,7 @@ class _Run:
 
     def forward(self, weights: Ends) -> np.ndarray:
         owner = self._owner
-        model = (owner.grid.forward, owner.x, owner._used, weights, self._prior, self._arriving)
+        model = (owner.grid.forward, owner.x, owner.grid.used, weights, self._prior, self._arriving)
         self._final = kernels.forward(
             *model, self._tables, self._places, self._filtered, self._emitted, self.totals
         )
@@ -181,20 +179,19 @@ class _Run:
         posterior = np.zeros((*owner.x.shape, len(weights.last)), np.float32)
         by_table = np.zeros_like(self._tables)
         nudges = (self._signal.values(owner.x, math.pi / 2) / self._spacing).astype(np.float32)
-        model = (owner.grid.backward, owner._used, weights, self._leaving, self._tables, self._places, nudges)
+        model = (owner.grid.backward, owner.grid.used, weights, self._leaving, self._tables, self._places, nudges)
         passed = (self._filtered, self._emitted, self.totals, self._final)
         slopes = kernels.backward(*model, *passed, posterior, by_table)
         return [values[..., : owner._size] for values in (posterior, by_table, *slopes)]
 
     def marginal(self) -> np.ndarray:
         owner = self._owner
-        self._filtered[: owner.grid.lead, 0] = 0  # These states were never written.
-        self._filtered[: owner.grid.lead, 1 + owner.grid.starts :] = 0
+        self._filtered[~owner.grid.used[: len(owner.x)]] = 0  # These states were never written.
         return self._filtered.reshape(*owner.x.shape, self._signal.levels, -1).sum(axis=2)[..., : owner._size]
 
     def sample(self, weights: Ends, trials: np.ndarray, random: np.random.Generator) -> np.ndarray:
         owner = self._owner
         uniforms = random.random((len(trials), len(owner.x)))
         return kernels.sample(
-            owner.grid.forward, owner._used, weights, self._arriving, self._filtered, trials, uniforms
+            owner.grid.forward, owner.grid.used, weights, self._arriving, self._filtered, trials, uniforms
         )
