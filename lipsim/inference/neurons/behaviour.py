@@ -18,7 +18,7 @@ from lipsim.theory.belief.odds import prior_log_odds
 from lipsim.theory.filter.ends import Ending
 
 from ..fitting.maximum_likelihood import fit
-from ..fitting.parameters import Free, Limits
+from ..fitting.parameters import Free, Limits, stands_for
 from ..fitting.results import Fit, behaviour_only
 from ..fitting.starting import default_model
 from ..likelihoods.checks import check_steady
@@ -103,6 +103,12 @@ class Behaviour:
                         pooled.model, own.reset_index(drop=True), list(pooled.params), limits=limits
                     )
         return cls({subject: each.model for subject, each in fits.items()}, fits, condition)
+
+    @property
+    def may_lengthen(self) -> bool:
+        """Whether the non-decision time is free to be fitted again."""
+        names = self.fits[None].params if self.fits and self.adjustable else ()
+        return any(stands_for("decision.non_decision", name) for name in names)
 
     def model(self) -> Model:
         """One Model, in which what differs between subjects is a `By`. What already is one stays pooled."""

@@ -70,7 +70,7 @@ def fit_neurons(
     with progress_bar(0, "Fitting units", "steps", progress) as bar:
         behaviour = Behaviour.of(rec, model, free, condition)
         start = _Start.of(rec, behaviour)
-        if start.latency > start.non_decision and not isinstance(model, Fit) and free is None:
+        if start.latency > start.non_decision:
             # Choices and RTs say little about the non-decision time, but it must hold the neurons' latency.
             behaviour = Behaviour.of(rec, model, free, condition, start.latency)
             start = _Start.of(rec, behaviour)
@@ -171,7 +171,8 @@ class _Start:
             (behaviour.observer(design.groups[group]).decision.non_decision for group in timed),
             default=np.inf,
         )
-        latency = float(latencies[np.argmax(scores - _CLEARLY * (latencies > non_decision))])
+        cost = _CLEARLY if behaviour.may_lengthen else np.inf
+        latency = float(latencies[np.argmax(np.where(latencies > non_decision, scores - cost, scores))])
         if (
             design.ending == Ending.FORCED
         ).any():  # Each latency that is compared must score the same spikes.

@@ -33,39 +33,28 @@ def held_out(
         history.exposure(batch.trains, encoding.history, encoding.level) for batch in session.batches
     ]
 
-    def score(unit: int) -> np.ndarray:
+    def by_trial(unit: int, decides: bool) -> np.ndarray:
         own = slice(unit, unit + 1)
-        alone = replace(encoding, level=encoding.level[own], history=encoding.history[own])
-        drives = Drives(alone.history, alone.level)
         gain = encoding.gain[unit]
-        rivals = [
-            (gain, encoding.course[own], noise.own[unit], filters),
-            (0.0, first.mean_course[own], noise.own[unit] + gain**2 * noise.decision, idle),
-        ]
-        logs = []
-        for slope, course, covariances, runs in rivals:
-            sd, time_constant = one_fluctuation(covariances)
-            signal = noisy_signal(clock.height, 0, time_constant, _LEVELS)
-            sides = (slope * clock.height, sd * math.sqrt(_LEVELS - 1))
-            signal = replace(signal, angle=math.atan2(sides[1], sides[0]))
-            model = replace(alone, course=course, slope=np.array([math.sqrt(2) * math.hypot(*sides)]))
-            tables = Tables(model, drives, session.bins)
-            parts = []
-            for batch, run, exposure in zip(session.batches, runs, exposures, strict=True):
-                emissions = tables.emissions(
-                    batch.counts[..., own].astype(np.float32), exposure.seconds[..., own]
-                )
-                parts.append(run.log_likelihood(emissions, signal) + exposure.constant[:, unit])
-            logs.append(np.concatenate(parts))
-        logs[0] -= np.concatenate(behaviour)
-        held = np.concatenate([batch.trains.held[:, unit] for batch in session.batches])
-        full, null = np.array(logs)[:, held]
-        return np.array(
-            [
-                full.sum(),
-                null.sum(),
-                math.sqrt(((full - null - np.sum(full - null) / max(len(full), 1)) ** 2).sum()),
-            ]
+        sd, time_constant = one_fluctuation(noise.own[unit] + (not decides) * gain**2 * noise.decision)
+        # The parts of the rate's range that are due to the decision and to the noise.
+        sides = (decides * gain * clock.height, sd * math.sqrt(_LEVELS - 1))
+        signal = replace(noisy_signal(clock.height, 0, time_constant, _LEVELS), angle=math.atan2(*sides[::-1]))
+        alone = replace(
+            encoding,
+            course=encoding.course[own] + (not decides) * gain * first.mean_path[own],
+            slope=np.array([math.sqrt(2) * math.hypot(*sides)]),
         )
+        tables = Tables(alone, Drives(encoding.history[own], encoding.level[own]), session.bins)
+        parts = []
+        for batch, run, exposure in zip(session.batches, filters if decides else idle, exposures, strict=True):
+            emissions = tables.emissions(batch.counts[..., own].astype(np.float32), exposure.seconds[..., own])
+            parts.append(run.log_likelihood(emissions, signal) + exposure.constant[:, unit])
+        return np.concatenate(parts) - decides * np.concatenate(behaviour)
+
+    def score(unit: int) -> list[float]:
+        held = np.concatenate([batch.trains.held[:, unit] for batch in session.batches])
+        full, null = (by_trial(unit, decides)[held] for decides in (True, False))
+        return [full.sum(), null.sum(), np.std(full - null) * math.sqrt(len(full))] if held.any() else [0, 0, 0]
 
     return np.array(list(ordered_map(score, range(len(session.units)), threads)))

@@ -184,9 +184,8 @@ class CommonNoise:
             terms = unweighted.estimates(batch).reshape(-1, size - 1)
             terms = np.column_stack([terms, np.ones(len(terms), np.float32)])
             counts = counts.reshape(len(terms), -1)
-            curvature += (counts.T @ (terms[:, :, None] * terms[:, None]).reshape(len(terms), -1)).reshape(
-                -1, size, size
-            )
+            products = (terms[:, :, None] * terms[:, None]).reshape(len(terms), -1)
+            curvature += (counts.T @ products).reshape(-1, size, size)
             slope += (batch.counts.reshape(counts.shape) - counts).T @ terms
         weights = np.linalg.solve(curvature, slope[..., None])[:, :-1, 0]
         return cls(unweighted.directions, unweighted.mean, weights.T.astype(np.float32))

@@ -94,14 +94,14 @@ class Regression:
 
     gram: the normal equations' matrix for each unit.
     covariance: the coefficients', from the scatter of whole trials, so that slow noise counts in full.
-    mean_course: the rate at each knot for a model with no gain.
+    mean_path: [unit, knot], the course that best stands in for the path, in a model with no gain.
     """
 
     level: np.ndarray
     coefficients: np.ndarray
     gram: np.ndarray
     covariance: np.ndarray
-    mean_course: np.ndarray
+    mean_path: np.ndarray
 
     @classmethod
     def of(cls, session: Session, paths: list[Paths], knots: np.ndarray) -> Self:
@@ -126,8 +126,8 @@ class Regression:
                 2, 0, 1
             )
             scatter += scores @ scores.transpose(0, 2, 1)
-        mean_course = np.linalg.solve(gram[:, :-1, :-1], totals[:, :-1])[..., 0]
-        return cls(level, coefficients, gram, inverse @ scatter @ inverse, mean_course)
+        mean_path = np.linalg.solve(gram[:, :-1, :-1], gram[:, :-1, -1:])[..., 0]
+        return cls(level, coefficients, gram, inverse @ scatter @ inverse, mean_path)
 
     @property
     def errors(self) -> np.ndarray:

@@ -63,7 +63,7 @@ def first_encoding(
             seconds = history.exposure(session.batches[number].trains, factors, level).seconds
             return seconds * np.exp(drives(rates(coefficients, curves, paths[number].mean))[0])
 
-        mean = curves @ first.mean_course.T
+        mean = curves @ (coefficients[:, :-1] + coefficients[:, -1:] * first.mean_path).T
         common = CommonNoise.fit(session, noise.directions, mean, ordered_map(expected, numbers, threads))
 
     gain = np.where(np.abs(coefficients[:, -1]) > 0.01 * level, coefficients[:, -1], 0.01 * level)
