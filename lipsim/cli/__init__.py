@@ -9,9 +9,10 @@ import click
 
 from lipsim import __version__
 
-from . import analyze, compare, demo, export, fit, import_, info, simulate, sweep
+from . import analyze, compare, decode, demo, export, fit, import_, info, simulate, sweep
 
-_COMMANDS = [each.command for each in (analyze, compare, demo, export, fit, import_, info, simulate, sweep)]
+_MODULES = (analyze, compare, decode, demo, export, fit, import_, info, simulate, sweep)
+_COMMANDS = [module.command for module in _MODULES]
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]}, commands=_COMMANDS)

@@ -14,6 +14,7 @@ from lipsim._support.resources import check_memory
 from lipsim._support.seeds import resolve_seed
 from lipsim._support.tables import Result
 from lipsim._support.threads import ordered_map
+from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.theory.filter.ends import Ending
 from lipsim.theory.filter.passes import Filter, Signal
@@ -93,9 +94,10 @@ class Decoding(Result):
 
 def decode(
     rec: Recording,
-    fit: NeuronFit | None = None,
+    fit: NeuronFit | Model | None = None,
     *,
     causal: bool = False,
+    condition: str | None = None,
     executor: ExecutorLike = None,
     progress: bool | None = None,
 ) -> Decoding:
@@ -104,35 +106,35 @@ def decode(
     This assumes that the decision variable diffuses. Its paths will look like diffusion whatever made the
     spikes, so they are no evidence for it; `compare` tests that.
 
-    fit: from `fit_neurons`, on these or other trials of the same units. By default the recording is fitted.
+    fit: from `fit_neurons`, on these or other trials of the same units. Otherwise the recording is
+        fitted, with any Model that is given here.
     causal: use only the spikes up to each moment, and not the trial's stimulus, choice or RT, so that
-        predicting the choice is not circular. Without a `fit`, odd and even trials are then each decoded by a
-        fit to the others.
-    executor, progress: go to `fit_neurons`.
+        predicting the choice is not circular. Unless the units were fitted before, odd and even trials are then
+        each decoded by a fit to the others.
+    condition, executor, progress: go to `fit_neurons`.
 
     >>> decoded = ls.decode(rec.select(units=rec.units.index >= 66))
     >>> list(decoded.to_frame())
     ['trial', 'time', 'mean', 'low', 'high', 'positive']
     """
-    if not isinstance(rec, Recording) or not isinstance(fit, NeuronFit | None):
+    if not isinstance(rec, Recording) or not isinstance(fit, NeuronFit | Model | None):
         raise ValueError(
             "decode takes a Recording and then any result of fit_neurons, as in decode(rec, fit)"
         )
     check_spikes(rec)
-    if fit is not None and len(fit.units) != len(rec.units):
+    if isinstance(fit, NeuronFit) and len(fit.units) != len(rec.units):
         raise ValueError(
             f"The fit has {len(fit.units)} units and the recording {len(rec.units)}; "
             "decode the units that were fitted, in the same order"
         )
     everything = np.arange(len(rec.trials))
-    if fit is None and causal:
-        halves = [everything % 2 == half for half in (0, 1)]
-        folds = [
-            (fit_neurons(rec.select(trials=~half), executor=executor, progress=progress), everything[half])
-            for half in halves
-        ]
+    if isinstance(fit, NeuronFit):
+        folds = [(fit, everything)]
     else:
-        folds = [(fit or fit_neurons(rec, executor=executor, progress=progress), everything)]
+        fitted = partial(fit_neurons, model=fit, condition=condition, executor=executor, progress=progress)
+        halves = [everything % 2 == half for half in (0, 1) if causal]
+        folds = [(fitted(rec.select(trials=~half)), everything[half]) for half in halves]
+        folds = folds or [(fitted(rec), everything)]
 
     def read(
         own: NeuronFit, batch: Batch, run: Filter, emissions: np.ndarray, signal: Signal

@@ -39,7 +39,9 @@ def held_out(
         sd, time_constant = one_fluctuation(noise.own[unit] + (not decides) * gain**2 * noise.decision)
         # The parts of the rate's range that are due to the decision and to the noise.
         sides = (decides * gain * clock.height, sd * math.sqrt(_LEVELS - 1))
-        signal = replace(noisy_signal(clock.height, 0, time_constant, _LEVELS), angle=math.atan2(*sides[::-1]))
+        signal = replace(
+            noisy_signal(clock.height, 0, time_constant, _LEVELS), angle=math.atan2(*sides[::-1])
+        )
         alone = replace(
             encoding,
             course=encoding.course[own] + (not decides) * gain * first.mean_path[own],
@@ -47,14 +49,20 @@ def held_out(
         )
         tables = Tables(alone, Drives(encoding.history[own], encoding.level[own]), session.bins)
         parts = []
-        for batch, run, exposure in zip(session.batches, filters if decides else idle, exposures, strict=True):
-            emissions = tables.emissions(batch.counts[..., own].astype(np.float32), exposure.seconds[..., own])
+        for batch, run, exposure in zip(
+            session.batches, filters if decides else idle, exposures, strict=True
+        ):
+            emissions = tables.emissions(
+                batch.counts[..., own].astype(np.float32), exposure.seconds[..., own]
+            )
             parts.append(run.log_likelihood(emissions, signal) + exposure.constant[:, unit])
         return np.concatenate(parts) - decides * np.concatenate(behaviour)
 
     def score(unit: int) -> list[float]:
         held = np.concatenate([batch.trains.held[:, unit] for batch in session.batches])
         full, null = (by_trial(unit, decides)[held] for decides in (True, False))
-        return [full.sum(), null.sum(), np.std(full - null) * math.sqrt(len(full))] if held.any() else [0, 0, 0]
+        return (
+            [full.sum(), null.sum(), np.std(full - null) * math.sqrt(len(full))] if held.any() else [0, 0, 0]
+        )
 
     return np.array(list(ordered_map(score, range(len(session.units)), threads)))

@@ -118,7 +118,9 @@ class NeuronFit(Result):
             lines.append(f"Each level of {self.timing.behaviour.condition!r} has its own drift.")
         if (reasons != "").any():
             counts = reasons[reasons != ""].str.replace(r"unit \d+", "another", regex=True).value_counts()
-            lines.append("Left out: " + "; ".join(f"{why} ({plural(n, 'unit')})" for why, n in counts.items()) + ".")
+            lines.append(
+                "Left out: " + "; ".join(f"{why} ({plural(n, 'unit')})" for why, n in counts.items()) + "."
+            )
         return lines
 
     def headline(self) -> str:

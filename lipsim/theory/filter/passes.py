@@ -179,7 +179,15 @@ class _Run:
         posterior = np.zeros((*owner.x.shape, len(weights.last)), np.float32)
         by_table = np.zeros_like(self._tables)
         nudges = (self._signal.values(owner.x, math.pi / 2) / self._spacing).astype(np.float32)
-        model = (owner.grid.backward, owner.grid.used, weights, self._leaving, self._tables, self._places, nudges)
+        model = (
+            owner.grid.backward,
+            owner.grid.used,
+            weights,
+            self._leaving,
+            self._tables,
+            self._places,
+            nudges,
+        )
         passed = (self._filtered, self._emitted, self.totals, self._final)
         slopes = kernels.backward(*model, *passed, posterior, by_table)
         return [values[..., : owner._size] for values in (posterior, by_table, *slopes)]

@@ -1,0 +1,89 @@
+"""Fitted units and decoded trials as a folder."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from lipsim._support.files import PathLike
+from lipsim.inference import Decoding
+from lipsim.plot.models import decoding as plots
+
+from .page import write_report
+from .registry import Section
+
+FILES = ["model.toml", *(f"{name}.csv" for name in ("paths", "trials", "units", "courses", "histories"))]
+"""Known beforehand, so that a folder with such a file of the user's is refused before the long work."""
+
+_SHOWN = 3  # Trials of each choice.
+
+
+def write_decode_report(
+    result: Decoding,
+    folder: PathLike,
+    overwrite: bool = False,
+    inputs: Sequence[Mapping[str, str]] = (),
+    options: Mapping[str, object] | None = None,
+) -> Path:
+    """Write report.html, results.json, model.toml and CSV tables, and return the page's path."""
+    fit = result.fit
+    rec = result.rec
+    trials = Section(
+        "decoding",
+        "Single trials",
+        f"{result.headline()}. Paths look like diffusion whatever made the spikes, so they are no evidence for it. "
+        "Shown are a fast, a middling and a slow trial of each choice. The line and band are the mean and 95% "
+        "interval, the dashes the bounds, the bar the decision time's interval, and the dots the response. "
+        "Orange units prefer choice 1 and blue ones choice 0.",
+        tables={"trials": result.trials.reset_index(), "paths": result.paths},
+        values={"trials": len(result.trials), "causal": result.causal},
+    )
+    if "original_trial" in rec.trials:  # Numbers then count only the trials that were selected.
+        for table in trials.tables.values():
+            table.insert(1, "original_trial", rec.trials["original_trial"].to_numpy()[table["trial"]])
+    examples = _examples(result)
+    for trial, ax in zip(examples, trials.panels(len(examples), (3.9, 2.9), rows=2), strict=True):
+        plots.decoded_trial(result, trial, ax).set_title(
+            f"Trial {trial}, choice {rec.trials['choice'].iloc[trial]}"
+        )
+    half = " These values are of the fit to the odd trials, which decoded the even ones." * result.causal
+    gain, error = fit.advantage
+    units = Section(
+        "units",
+        "The units",
+        f"{' '.join(fit.statements())}{half} Bars are 95% intervals. A filled point is a unit that the decision "
+        "variable predicts better than noise does.",
+        tables={"units": fit.to_frame(), "courses": fit.courses, "histories": fit.histories},
+        values={
+            "latency": fit.latency,
+            "latency_se": fit.latency_se,
+            "log_likelihood": fit.log_likelihood,
+            "held_out_advantage": gain,
+            "held_out_advantage_se": error,
+        },
+        notes=fit.problems,
+    )
+    plots.unit_gains(fit, *units.panels(1, (5.6, 3.6)))
+    return write_report(
+        folder,
+        "Decisions read from spikes",
+        [trials, units],
+        facts=rec.describe(),
+        left_out={},
+        inputs=inputs,
+        options=options or {},
+        seed=None,
+        overwrite=overwrite,
+        extras={"model.toml": fit.save},
+    )
+
+
+def _examples(result: Decoding) -> list[int]:
+    """Trials at even quantiles of decision time, so that none is picked for its looks."""
+    choice = result.rec.trials["choice"].to_numpy()[result.trials.index]
+    found: list[int] = []
+    for side in (1, 0):
+        order: pd.Index = result.trials.loc[choice == side, "decision_time"].sort_values(kind="stable").index
+        found += list(order[(len(order) * (np.arange(min(_SHOWN, len(order))) + 0.5) / _SHOWN).astype(int)])
+    return found
