@@ -29,9 +29,8 @@ class Truth(NamedTuple):
 
 
 @numba.njit
-def fire(x, lengths, baseline, gain, offsets, trial_gains, private, seed):
+def fire(x, lengths, baseline, gain, offsets, trial_gains, private, random):
     """Gamma events of shape 2 in rescaled time, of which 15% bring a second spike 2 to 5 ms later."""
-    np.random.seed(seed)
     counts = np.zeros((len(x), len(gain)), np.int32)
     times = np.empty(int(2.5e-3 * lengths.sum() * baseline.sum()) + 1000, np.int32)
     kept = np.exp(-5 / 100)
@@ -39,11 +38,11 @@ def fire(x, lengths, baseline, gain, offsets, trial_gains, private, seed):
     for trial in range(len(x)):
         for unit in range(len(gain)):
             first = at
-            noise = np.random.randn()
-            wait = np.random.rand() * np.random.gamma(3.0, 0.5)
+            noise = random.standard_normal()
+            wait = random.random() * random.gamma(3.0, 0.5)
             for ms in range(lengths[trial]):
                 if ms % 5 == 0:
-                    noise = kept * noise + np.sqrt(1 - kept**2) * np.random.randn()
+                    noise = kept * noise + np.sqrt(1 - kept**2) * random.standard_normal()
                 urgency = 0.2 * baseline[unit] * max(ms - BEFORE - 200, 0) / 1000
                 rate = (
                     baseline[unit] + gain[unit] * (x[trial, max(ms - BEFORE, 0)] + offsets[trial]) + urgency
@@ -53,10 +52,10 @@ def fire(x, lengths, baseline, gain, offsets, trial_gains, private, seed):
                 while wait < 0:
                     times[at] = 1000 * (ms - BEFORE + 1 + wait / (rate / 1000)) - 1
                     at += 1
-                    if np.random.rand() < 0.15 and ms + 6 < lengths[trial]:
-                        times[at] = times[at - 1] + np.random.randint(2000, 5000)
+                    if random.random() < 0.15 and ms + 6 < lengths[trial]:
+                        times[at] = times[at - 1] + 2000 + int(3000 * random.random())
                         at += 1
-                    wait += np.random.gamma(2.0, 0.5)
+                    wait += random.gamma(2.0, 0.5)
             times[first:at] = np.maximum(np.sort(times[first:at]), -1000 * BEFORE)
             counts[trial, unit] = at - first
     return counts, times[:at]
@@ -81,7 +80,7 @@ def make(
     gain = signs * tuning * baseline * random.uniform(0.6, 1.4, units)
     gains = random.lognormal(-0.011, 0.15, (trials, 1 if shared else units)) * np.ones(units)
     offsets = offset_sd * random.standard_normal(trials)
-    counts, times = fire(x, lengths + BEFORE, baseline, gain, offsets, gains, 0.25, seed)
+    counts, times = fire(x, lengths + BEFORE, baseline, gain, offsets, gains, 0.25, random)
     trial, unit = np.indices(counts.shape, np.int32).reshape(2, -1)
     spikes = Spikes(trial, unit, counts.ravel(), times)
     rec = ls.Recording(table.assign(start=-BEFORE / 1000), {"area": ["LIP"] * units}, spikes)

@@ -46,6 +46,7 @@ LINES = {
     "export": (SIZES, lambda s: f"{saved(s)} -o made.nwb --force"),
     "import": (SIZES, lambda s: f"{nwb(s)} -o made.h5 --force"),
     "sweep": (SIZES, lambda s: f"dots --sample evidence.k=5,20 --points {s.n // 200} -n 200 --seed 1 -o out"),
+    "decode": (SIZES[:2], lambda s: f"{saved(s)} -o out"),
     "compare": (SIZES[:2], lambda s: f"{saved(s._replace(n=s.n // 2, units=4))} --twins 100 --seed 1 -o out"),
 }
 CASES = [

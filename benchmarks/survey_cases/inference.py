@@ -53,6 +53,10 @@ def comparison(s):
     return stored("comparison", lambda: ls.compare(few_units(s._replace(n=200)), twins=100, seed=1))
 
 
+def decoding(s):
+    return ls.decode(few_units(s._replace(n=200)))
+
+
 BEHAVIOUR = {
     "fit: flat": lambda s: args(FLAT, behaviour(s), FREE, outlier_range=(0, 5)),
     "fit: collapsing": lambda s: args(model("dots"), behaviour(s)),
@@ -70,12 +74,17 @@ TWINS = {
     "twin": lambda s: args(few_units(s), seed=1),
     "compare": lambda s: args(few_units(s), twins=100, seed=1),
 }
+DECODING = {
+    "fit_neurons": lambda s: args(few_units(s)),
+    "decode": lambda s: args(few_units(s), ls.fit_neurons(few_units(s))),
+}
 CASES = beside(
     [
         *cases(TRIALS, BEHAVIOUR, "inference"),
         *cases(SIZES, REPEATED, "inference", beside="see fit: flat, and simulate: behaviour"),
         *cases(SPIKES, {"summarise": lambda s: args(recording(s))}, "inference", work=by_spikes),
         *cases(SIZES[:2], TWINS, "inference", beside="see simulate: dots"),
+        *cases(SIZES, DECODING, "inference", beside="see the filter in bench_decoding.py"),
     ],
     {
         "fit: flat": (

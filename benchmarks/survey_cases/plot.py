@@ -6,7 +6,7 @@ import lipsim as ls
 from lipsim import analysis, plot
 
 from .analysis import ARGUMENTS
-from .inference import FLAT, FREE, comparison, fitted
+from .inference import FLAT, FREE, comparison, decoding, fitted
 from .table import FIXED, SIZES, Case, args, by_units, cases, model, recording, stored
 from .theory import STEPS, with_paths
 
@@ -38,6 +38,8 @@ GROWING = {"raster": SIZES, "psth": ("usual", "1 ms bins")} | dict.fromkeys(
 OTHERS = {
     **dict.fromkeys(["fit_choices", "fit_mean_rts", "fit_quantiles"], lambda s: [against_data("dots", s)]),
     **dict.fromkeys(["comparison", "confusion"], lambda s: [comparison(s)]),
+    "decoded_trial": lambda s: [decoding(s), 0],
+    "unit_gains": lambda s: [decoding(s).fit],
     "fit_histogram": lambda s: [against_data("dots", s), 0.128],
     "fit_durations": lambda s: [against_data("wager", s)],
     **dict.fromkeys(["corce", "corce_slices"], partial(analysed, "varce")),

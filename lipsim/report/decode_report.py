@@ -36,12 +36,12 @@ def write_decode_report(
         "Shown are a fast, a middling and a slow trial of each choice. The line and band are the mean and 95% "
         "interval, the dashes the bounds, the bar the decision time's interval, and the dots the response. "
         "Orange units prefer choice 1 and blue ones choice 0.",
-        tables={"trials": result.trials.reset_index(), "paths": result.paths},
+        tables={"trials": result.trials.reset_index(), "paths": result.paths.copy()},
         values={"trials": len(result.trials), "causal": result.causal},
     )
-    if "original_trial" in rec.trials:  # Numbers then count only the trials that were selected.
+    if "trial_id" in rec.trials:  # Numbers then count only the trials that were selected.
         for table in trials.tables.values():
-            table.insert(1, "original_trial", rec.trials["original_trial"].to_numpy()[table["trial"]])
+            table.insert(1, "trial_id", rec.trials["trial_id"].to_numpy()[table["trial"]])
     examples = _examples(result)
     for trial, ax in zip(examples, trials.panels(len(examples), (3.9, 2.9), rows=2), strict=True):
         plots.decoded_trial(result, trial, ax).set_title(

@@ -19,11 +19,12 @@ from lipsim.recording import Recording
 from lipsim.theory.filter.ends import Ending
 from lipsim.theory.filter.passes import Filter, Signal
 
-from .fitting import check_spikes, fit_neurons
+from .fitting import fit_neurons
 from .likelihood import Drives, Encoding, Tables
 from .posterior import decision_times, path_values, summarise
 from .results import NeuronFit
 from .sessions import STEP, Batch, Clock, bin_sessions, bin_times
+from .start import check_spikes
 
 Part = TypeVar("Part")
 
@@ -109,8 +110,8 @@ def decode(
     fit: from `fit_neurons`, on these or other trials of the same units. Otherwise the recording is
         fitted, with any Model that is given here.
     causal: use only the spikes up to each moment, and not the trial's stimulus, choice or RT, so that
-        predicting the choice is not circular. Unless the units were fitted before, odd and even trials are then
-        each decoded by a fit to the others.
+        predicting the choice is not circular. Unless `fit` is of other trials, the odd and the even trials are
+        then each decoded by a new fit to the others.
     condition, executor, progress: go to `fit_neurons`.
 
     >>> decoded = ls.decode(rec.select(units=rec.units.index >= 66))
@@ -127,14 +128,7 @@ def decode(
             f"The fit has {len(fit.units)} units and the recording {len(rec.units)}; "
             "decode the units that were fitted, in the same order"
         )
-    everything = np.arange(len(rec.trials))
-    if isinstance(fit, NeuronFit):
-        folds = [(fit, everything)]
-    else:
-        fitted = partial(fit_neurons, model=fit, condition=condition, executor=executor, progress=progress)
-        halves = [everything % 2 == half for half in (0, 1) if causal]
-        folds = [(fitted(rec.select(trials=~half)), everything[half]) for half in halves]
-        folds = folds or [(fitted(rec), everything)]
+    folds = _folds(rec, fit, causal, condition, executor=executor, progress=progress)
 
     def read(
         own: NeuronFit, batch: Batch, run: Filter, emissions: np.ndarray, signal: Signal
@@ -156,6 +150,23 @@ def decode(
     return Decoding(
         paths.sort_values(["trial", "time"], ignore_index=True), trials.sort_index(), causal, folds[0][0], rec
     )
+
+
+def _folds(
+    rec: Recording, fit: NeuronFit | Model | None, causal: bool, condition: str | None, **options: object
+) -> list[tuple[NeuronFit, np.ndarray]]:
+    """Each fit, with the trials that it is to decode."""
+    rows = np.arange(len(rec.trials))
+    if isinstance(fit, NeuronFit):
+        if not causal or fit.source != (len(rows), rec.spikes.total):
+            return [(fit, rows)]
+        again = fit.again
+    else:
+        again = partial(fit_neurons, model=fit, condition=condition)
+    if not causal:
+        return [(again(rec, **options), rows)]
+    # Gains learned on a trial have seen its choice.
+    return [(again(rec.select(trials=rows % 2 != half), **options), rows[half::2]) for half in (0, 1)]
 
 
 def _each_batch(

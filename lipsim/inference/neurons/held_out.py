@@ -21,10 +21,11 @@ _LEVELS = 5
 def held_out(
     session: Session, clock: Clock, encoding: Encoding, first: Regression, noise: Covariances, threads: int
 ) -> np.ndarray:
-    """[unit, 3]: the log likelihood of its spikes given choices and RTs, that with no gain, and the difference's SE.
+    """[2, unit, trial]: the log likelihood of its spikes given the choice and RT, and that with no gain.
 
     Each unit is scored alone, so that the others cannot stand in for the decision. Both models have its history
-    and its slow noise. That with no gain counts the decision's variance as noise too.
+    and its slow noise. That with no gain counts the decision's variance as noise too. A trial on which the
+    unit was not recorded has NaN.
     """
     filters = [clock.filter(batch) for batch in session.batches]
     behaviour = [each.log_likelihood(each.silence(), Signal(clock.height)) for each in filters]
@@ -58,11 +59,8 @@ def held_out(
             parts.append(run.log_likelihood(emissions, signal) + exposure.constant[:, unit])
         return np.concatenate(parts) - decides * np.concatenate(behaviour)
 
-    def score(unit: int) -> list[float]:
+    def score(unit: int) -> np.ndarray:
         held = np.concatenate([batch.trains.held[:, unit] for batch in session.batches])
-        full, null = (by_trial(unit, decides)[held] for decides in (True, False))
-        return (
-            [full.sum(), null.sum(), np.std(full - null) * math.sqrt(len(full))] if held.any() else [0, 0, 0]
-        )
+        return np.where(held, [by_trial(unit, decides) for decides in (True, False)], np.nan)
 
-    return np.array(list(ordered_map(score, range(len(session.units)), threads)))
+    return np.stack(list(ordered_map(score, range(len(session.units)), threads)), axis=1)

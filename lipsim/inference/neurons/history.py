@@ -23,15 +23,15 @@ class Exposure(NamedTuple):
 
 def exposure(trains: Trains, factors: np.ndarray, level: np.ndarray) -> Exposure:
     """That of units with these factors [unit, window] and mean rates."""
-    seconds = np.zeros((trains.last.max(), *trains.count.shape), np.float32)
-    spikes = np.zeros((*trains.count.shape, len(_ENDS)))
+    seconds = np.zeros((trains.last.max(), *trains.sizes.shape), np.float32)
+    spikes = np.zeros((*trains.sizes.shape, len(_ENDS)))
     _walk(trains, 0.5e6 / level, 1e-6 * factors, seconds, _NONE, spikes, np.zeros_like(factors))
     return Exposure(seconds, np.einsum("tuw,uw->tu", spikes, np.log(factors)))
 
 
 def by_window(trains: Trains, drive: np.ndarray, level: np.ndarray) -> np.ndarray:
     """[2, unit, window]: the spikes, and how many a drive [bin, trial, unit] would give with factors of 1."""
-    spikes = np.zeros((*trains.count.shape, len(_ENDS)))
+    spikes = np.zeros((*trains.sizes.shape, len(_ENDS)))
     expected = np.zeros(spikes.shape[1:])
     _walk(trains, 0.5e6 / level, expected, _NONE, np.ascontiguousarray(drive, np.float32), spikes, expected)
     return np.array([spikes.sum(axis=0), 1e-6 * expected])
@@ -59,10 +59,10 @@ def _walk(
     A train with no earlier spike is taken to have had one waits[unit] before it begins.
     """
     stop = 0
-    for trial in range(trains.count.shape[0]):
-        for unit in range(trains.count.shape[1]):
+    for trial in range(trains.sizes.shape[0]):
+        for unit in range(trains.sizes.shape[1]):
             at = stop
-            stop += trains.count[trial, unit]
+            stop += trains.sizes[trial, unit]
             if not trains.held[trial, unit]:
                 continue
             now = trains.first[trial] * _BIN

@@ -84,9 +84,8 @@ class Tables:
         self.curves = basis(encoding.knots, bins)
         course = (self.curves @ encoding.course.T).astype(np.float32)
         signal = NODES[:, None].astype(np.float32)
-        self.logs, self.slopes = drives(
-            unit_rate(np.float32(0), encoding.slope.astype(np.float32), signal, course[:, None])
-        )
+        slope = encoding.slope.astype(np.float32)
+        self.logs, self.slopes = drives(unit_rate(np.zeros_like(slope), slope, signal, course[:, None]))
         self.drives = np.exp(self.logs)
 
     def emissions(self, counts: np.ndarray, seconds: np.ndarray) -> np.ndarray:

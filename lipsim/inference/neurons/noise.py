@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from .regression import Paths, Regression, rates
+from .regression import Paths, Regression, basis, rates
 from .sessions import STEP, Batch, Session
 
 _FRAME = 3  # Bins.
@@ -39,7 +39,8 @@ class Covariances:
     directions: np.ndarray
 
     @classmethod
-    def of(cls, session: Session, paths: list[Paths], first: Regression, curves: np.ndarray) -> Self:
+    def of(cls, session: Session, paths: list[Paths], first: Regression, knots: np.ndarray) -> Self:
+        curves = basis(knots, session.bins)
         size = len(session.units)
         products, pairs = np.zeros((2, len(_LAGS), size + 2, size + 2))
         by_trial = []

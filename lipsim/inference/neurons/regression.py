@@ -139,7 +139,8 @@ class Regression:
 def rates(coefficients: np.ndarray, curves: np.ndarray, path: np.ndarray) -> np.ndarray:
     """[bin, trial, unit], along a path [bin, trial]."""
     course = (curves[: len(path)] @ coefficients[:, :-1].T).astype(np.float32)
-    return unit_rate(np.float32(0), coefficients[:, -1].astype(np.float32), path[..., None], course[:, None])
+    gain = coefficients[:, -1].astype(np.float32)
+    return unit_rate(np.zeros_like(gain), gain, path[..., None], course[:, None])
 
 
 class Prior(NamedTuple):

@@ -1,6 +1,7 @@
 """What `fit_neurons` returns."""
 
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from .likelihood import Encoding
 from .noise import Covariances, fluctuation_time
 from .refinement import Timing
 from .regression import Prior, Regression
+from .start import Start
 
 _LEAST_SPREAD = 0.005  # Between units' noise variances, as a share of the squared mean rate.
 
@@ -30,8 +32,6 @@ class SessionFit(NamedTuple):
     first: Regression
     noise: Covariances
     spikes: np.ndarray  # [unit, window of history]
-    trials: np.ndarray  # How many each unit has.
-    rows: np.ndarray  # Of the trial table.
     log_likelihood: float
     converged: bool
 
@@ -44,6 +44,8 @@ class NeuronFit(Result):
     units: a row for each unit of the recording. The manual's page on decoding explains the columns.
     courses, histories: each unit's time course and spike history, as tidy tables with standard errors.
     log_likelihood: of the spikes, choices and RTs of the trials in `trials`, which are rows of the trial table.
+    advantage: the held-out log likelihood beyond that of units with no decision signal, and its standard error.
+    source, again: the numbers of trials and spikes that were given, and the same fit of another recording.
     """
 
     model: Model
@@ -51,10 +53,13 @@ class NeuronFit(Result):
     courses: pd.DataFrame
     histories: pd.DataFrame
     log_likelihood: float
+    advantage: tuple[float, float]
     trials: np.ndarray
     converged: bool
     timing: Timing
     encodings: list[Encoding]
+    source: tuple[int, int]
+    again: Callable[..., "NeuronFit"]
 
     @property
     def latency(self) -> float:
@@ -71,13 +76,6 @@ class NeuronFit(Result):
         return self.timing.behaviour.fits
 
     @property
-    def advantage(self) -> tuple[float, float]:
-        """The held-out log likelihood beyond that of units with no decision signal, and its standard error."""
-        counted = self.units[self.units["left_out"] == ""]
-        difference = counted["held_out"] - counted["held_out_null"]
-        return float(difference.sum()), float(np.linalg.norm(counted["held_out_se"]))
-
-    @property
     def problems(self) -> list[str]:
         """Reasons to doubt the fit, as sentences."""
         gain, error = self.advantage
@@ -89,7 +87,7 @@ class NeuronFit(Result):
             )
         if not self.converged:
             found.append("The search did not converge, so the units' values may be short of the best.")
-        if not gain > 2 * error:
+        if not gain > max(2 * error, 3):  # The second is odds of 20 to 1.
             found.append(
                 "On held-out trials the decision variable predicts these units no better than noise does, so "
                 "the latency means little, and decoded paths rest on the choices and RTs."
@@ -136,13 +134,14 @@ class NeuronFit(Result):
 
 def describe(
     rec: Recording,
+    start: Start,
     timing: Timing,
     fits: list[SessionFit],
     scores: Sequence[np.ndarray],
-    copied: np.ndarray,
-    reasons: dict[int, str],
+    again: Callable[..., NeuronFit],
 ) -> NeuronFit:
-    """Gather the sessions' fits. Those marked `copied` give their unit's row, and nothing else."""
+    """Gather the sessions' fits. A unit that shares spikes gets its row, and counts for nothing else."""
+    held = [sum(batch.trains.held.sum(axis=0) for batch in session.batches) for session in start.sessions]
     unit = np.concatenate([fit.encoding.units for fit in fits])
     knots = fits[0].encoding.knots
     level = np.concatenate([fit.encoding.level for fit in fits])
@@ -154,22 +153,27 @@ def describe(
     baseline = course @ at_latency
     time_constant = fluctuation_time([fit.noise for fit in fits])
     noise, shared_gain_sd = _noise(fits, level, time_constant)
-    held_out = np.concatenate(scores).T
+    held_out, null = np.hstack([np.nansum(each, axis=2) for each in scores])
+    gains = [each[0] - each[1] for each in scores]
+    # Units that share noise have their errors in common, so a session's come from its trials' totals.
+    totals = [np.nansum(each, axis=0) for each in gains[: start.counted]]
     table = pd.DataFrame(
         {
-            "trials": np.concatenate([fit.trials for fit in fits]),
+            "trials": np.hstack(held),
             "baseline": baseline,
             "baseline_se": errors[:, :-1] @ at_latency,
             "gain": gain,
             "gain_se": np.hypot(errors[:, -1], gain * timing.scale_se),
             **noise,
-            **dict(zip(["held_out", "held_out_null", "held_out_se"], held_out, strict=True)),
+            "held_out": held_out,
+            "held_out_null": null,
+            "held_out_se": [_sum_error(row) for each in gains for row in each],
         },
         unit,
     )
     table = table.reindex(pd.RangeIndex(len(rec.units), name="unit"))
     table["trials"] = table["trials"].fillna(0).astype(int)
-    table["left_out"] = [reasons.get(number, "") for number in table.index]
+    table["left_out"] = [start.reasons.get(number, "") for number in table.index]
 
     order = np.argsort(unit)
     course -= baseline[:, None]
@@ -184,24 +188,33 @@ def describe(
         "history": factors,
     }
     neurons = LIP(
-        table=UnitTable(times=knots, **{name: values[order] for name, values in columns.items()}),
+        table=UnitTable(times=tuple(knots), **{name: values[order] for name, values in columns.items()}),
         latency=timing.latency,
         fluctuation_time=time_constant,
         trial_gain_sd=shared_gain_sd,
     )
     spikes = np.concatenate([fit.spikes for fit in fits])
-    counted = [fit for fit, copy in zip(fits, copied, strict=True) if not copy]
+    counted = fits[: start.counted]
+    rows = [batch.design.row for session in start.sessions[: start.counted] for batch in session.batches]
     return NeuronFit(
         model=_with_neurons(timing.behaviour.model(), neurons),
         units=table,
         courses=_tidy(unit, "time", knots, rate=course + baseline[:, None], se=errors[:, :-1]),
         histories=_tidy(unit, "lag", HISTORY_EDGES, factor=factors, se=factors / np.sqrt(spikes + 1)),
         log_likelihood=float(sum(fit.log_likelihood for fit in counted)),
-        trials=np.sort(np.concatenate([fit.rows for fit in counted])),
+        advantage=(float(sum(map(np.sum, totals))), math.hypot(*map(_sum_error, totals))),
+        trials=np.sort(np.concatenate(rows)),
         converged=all(fit.converged for fit in fits),
         timing=timing,
         encodings=[fit.encoding for fit in counted],
+        source=(len(rec.trials), rec.spikes.total),
+        again=again,
     )
+
+
+def _sum_error(values: np.ndarray) -> float:
+    values = values[~np.isnan(values)]
+    return float(values.std() * np.sqrt(len(values))) if len(values) else 0.0
 
 
 def _noise(

@@ -14,8 +14,9 @@ from lipsim.theory.hazard import scaled
 from . import history
 from .likelihood import Drives, Encoding, Likelihood
 from .noise import CommonNoise, Covariances
-from .regression import Paths, Prior, Regression, basis, rates
-from .sessions import STEP, Session
+from .regression import Prior, Regression, basis, rates
+from .sessions import STEP
+from .start import Job
 
 _MOST_STEPS = 60
 _ENOUGH = 0.1  # The search ends once three steps together gain less log likelihood than this.
@@ -34,17 +35,9 @@ def _most_switching(levels: int) -> float:
     return 1.8 / (levels - 1)
 
 
-def first_encoding(
-    session: Session,
-    paths: list[Paths],
-    first: Regression,
-    noise: Covariances,
-    prior: Prior,
-    knots: np.ndarray,
-    height: float,
-    threads: int,
-) -> Encoding:
+def first_encoding(job: Job, noise: Covariances, height: float, threads: int) -> Encoding:
     """The regression's estimates, with the history, common noise and signal that go with them."""
+    session, paths, first, prior, knots = job
     level = first.level
     coefficients = prior.shrink(first.coefficients, first.errors)
     curves = basis(knots, session.bins)

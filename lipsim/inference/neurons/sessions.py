@@ -38,7 +38,7 @@ def _bins_before(times: np.ndarray) -> np.ndarray:
 
 
 class Trains(NamedTuple):
-    """Train [trial, unit] has count[trial, unit] of `times`, in microseconds from the first bin's start.
+    """Train [trial, unit] has sizes[trial, unit] of `times`, in microseconds from the first bin's start.
 
     held: which trains were recorded. Those are scored from bin first[trial] up to last[trial].
     """
@@ -46,7 +46,7 @@ class Trains(NamedTuple):
     first: np.ndarray
     last: np.ndarray
     held: np.ndarray
-    count: np.ndarray
+    sizes: np.ndarray
     times: np.ndarray
 
 
@@ -142,21 +142,22 @@ def bin_sessions(rec: Recording, design: Design, sets: list[np.ndarray], latency
 
 
 def _batches(group: np.ndarray, length: np.ndarray) -> Iterator[tuple[bool, np.ndarray]]:
+    """Whether each is held out, and its trials. Those that are held out come last."""
     held_out = np.arange(len(group)) % _HELD_OUT == _HELD_OUT // 2
-    for kind in np.unique(2 * group + held_out):
-        own = np.flatnonzero(2 * group + held_out == kind)
+    for apart, each in sorted(set(zip(held_out.tolist(), group.tolist(), strict=True))):
+        own = np.flatnonzero((held_out == apart) & (group == each))
         own = own[np.argsort(-length[own], kind="stable")]
         size = _BATCH if len(own) > 4 * _BATCH else _BATCH // 2  # A batch lasts as long as its longest trial.
         for begin in range(0, len(own), size):
-            yield bool(kind % 2), own[begin : begin + size]
+            yield apart, own[begin : begin + size]
 
 
 def _counts(trains: Trains) -> np.ndarray:
-    shape = (trains.last.max(), *trains.count.shape)
+    shape = (trains.last.max(), *trains.sizes.shape)
     bins = trains.times // round(STEP * 1e6)
-    per_trial = trains.count.sum(axis=1)
+    per_trial = trains.sizes.sum(axis=1)
     kept = (bins >= np.repeat(trains.first, per_trial)) & (bins < np.repeat(trains.last, per_trial))
-    slots = bins * np.int64(trains.count.size) + np.repeat(np.arange(trains.count.size), trains.count.ravel())
+    slots = bins * np.int64(trains.sizes.size) + np.repeat(np.arange(trains.sizes.size), trains.sizes.ravel())
     return np.bincount(slots[kept], minlength=np.prod(shape)).clip(max=255).astype(np.uint8).reshape(shape)
 
 
@@ -217,7 +218,7 @@ class Clock:
         )
         if len(sizes) > _DRIFTS + 2:
             sizes = np.quantile(np.repeat(sizes, counts), (np.arange(_DRIFTS) + 0.5) / _DRIFTS)
-            counts = np.ones(_DRIFTS)
+            counts = np.ones(_DRIFTS, int)
         drifts = self._observers[group].drifts(np.append(-sizes, sizes))
         unknown = np.full(len(design.row), Ending.UNKNOWN)
         outcomes = Outcomes(unknown, design.choice, design.time, np.maximum(batch.trains.last, grid.lead + 1))

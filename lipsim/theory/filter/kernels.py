@@ -4,6 +4,8 @@ A hidden state is a state of the grid and a level of the noise, and arrays of th
 Log emissions are tables [step, node, trial], which are read at `places` [step, state, level].
 """
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy import float32
 
@@ -96,7 +98,7 @@ def forward(
         for n in range(levels * trials):
             moved[state, n] = ends.initial[state, n % trials] * prior[n // trials]
     for step in range(steps):
-        active = np.flatnonzero(used[step])
+        active: Iterable[int] = np.flatnonzero(used[step])
         chance = filtered[step % len(filtered)]
         emission = emitted[step % len(emitted)]
         total = totals[step]
@@ -171,7 +173,7 @@ def backward(
     switched = np.zeros(levels * trials, float32)
     nudged = np.zeros(trials, float32)
     for step in range(steps - 1, -1, -1):
-        active = np.flatnonzero(used[step])
+        active: Iterable[int] = np.flatnonzero(used[step])
         chance = filtered[step]
         emission = emitted[step]
         for level in range(levels):
