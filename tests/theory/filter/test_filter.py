@@ -82,7 +82,7 @@ def test_it_equals_a_monte_carlo_average_over_simulated_paths():
     steps = len(run.x)
     counts = random.poisson(np.where(np.arange(steps) < 25, 0.05, 1.0))
 
-    n = 40_000
+    n = 60_000
     rec = ls.simulate(model, pd.DataFrame({"coherence": np.full(n, 0.1)}), seed=2, dt=0.0005, truth=True)
     trace = rec.truth["x"]
     ends = trace.dt * (trace.count - 1)
