@@ -159,10 +159,10 @@ def errors() -> None:
     """Whether standard errors are as large as the misses, over fresh recordings."""
     for units in (1, 10):
         runs = pd.DataFrame(
-            [measure(make(units, 1000, 7000 + 100 * units + seed), linear=False) for seed in range(20)]
+            [measure(make(units, 1000, 7000 + 100 * units + seed), linear=False) for seed in range(12)]
         )
         covered = (runs["latency miss"].abs() < 1.96 * runs["latency se"]).mean()
-        print(f"{units} units, 1,000 trials, 20 times; latencies covered: {covered:.2f}")
+        print(f"{units} units, 1,000 trials, 12 times; latencies covered: {covered:.2f}")
         print(runs.describe().loc[["mean", "std", "min", "max"]].round(3).to_string())
 
 

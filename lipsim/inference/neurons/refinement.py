@@ -25,6 +25,9 @@ _FARTHEST = 3.0  # Standard errors from the fit of behaviour.
 _ROUNDS = 3
 _NUDGE = 0.1  # Of a standard error.
 _SCALE_NUDGE = 0.005
+_LATENCY_BLUR = (
+    STEP / 3
+)  # Bins and spike history blur the latency by this much, however many spikes there are.
 _VAGUE = np.array([0.15, 1.0])  # The SDs of the latency and the log scale, where spikes say nothing.
 
 
@@ -109,7 +112,7 @@ def refine(
     return Timing(
         behaviour=moved(),
         latency=float(latency + point[0]),
-        latency_se=float(np.sqrt(covariance[0, 0])),
+        latency_se=float(np.sqrt(covariance[0, 0] + _LATENCY_BLUR**2)),
         scale=float(np.exp(point[1])),
         scale_se=float(np.sqrt(max(inherited, 0))),
         non_decision_se=errors,

@@ -148,6 +148,8 @@ def describe(
     course = np.concatenate([fit.encoding.course for fit in fits])
     gain = np.concatenate([fit.encoding.gain for fit in fits])
     errors = np.concatenate([fit.first.errors for fit in fits])
+    # The regression's gain holds whatever the noise is, so any distance from it counts as error too.
+    plain = timing.scale * np.concatenate([fit.first.coefficients[:, -1] for fit in fits])
     factors = np.concatenate([fit.encoding.history for fit in fits])
     at_latency = np.array([np.interp(timing.latency, knots, row) for row in np.eye(len(knots))])
     baseline = course @ at_latency
@@ -163,7 +165,7 @@ def describe(
             "baseline": baseline,
             "baseline_se": errors[:, :-1] @ at_latency,
             "gain": gain,
-            "gain_se": np.hypot(errors[:, -1], gain * timing.scale_se),
+            "gain_se": np.linalg.norm([errors[:, -1], gain * timing.scale_se, gain - plain], axis=0),
             **noise,
             "held_out": held_out,
             "held_out_null": null,
