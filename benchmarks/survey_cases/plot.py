@@ -75,6 +75,7 @@ CASES = [
         "plot",
         beside="is Matplotlib",
     ),
+    *cases(FIXED, {"section": lambda s: args("key", "Title")}, "report", beside="only registers"),
     *cases(
         (*SIZES, "500,000 trials", "2,000 units", "1 spike/s", "1,000 units singly"),
         {"analyze": lambda s: args(recording(s), "report", seed=1, overwrite=True)},

@@ -40,7 +40,7 @@ def points(
     se: str = "se",
 ) -> None:
     """Column `y` against `x`, with the interval `low` to `high` or else ± `se`. Dashed lines get open symbols."""
-    interval = se == "se" and "low" in rows
+    interval = se in ("se", "p_se") and "low" in rows
     bars = np.abs([rows[y] - rows["low"], rows["high"] - rows[y]]) if interval else rows[se]
     face = "white" if linestyle == "--" else colour
     draw = partial(ax.errorbar, fmt="o", markersize=4.5, linewidth=1.2, elinewidth=1, label=label)

@@ -21,9 +21,9 @@ def target_number(
     if check_show(show, _LABELS) == "rates":
         return _rates(result, ax, area)
     ax = style.axes(ax, "Coherence (%)", _LABELS[show])
-    y, se = ("rt", "rt_se") if show == "rt" else ("p", "se")
+    y = "rt" if show == "rt" else "p"
     for rows, colour, dash in each_line(ax, result.behaviour, [*result.by, "n_targets"]):
-        points(ax, rows, "coherence", y, colour, linestyle=dash, se=se)
+        points(ax, rows, "coherence", y, colour, linestyle=dash, se=f"{y}_se")
     coherence_axis(ax, result.behaviour["coherence"])
     return style.legend(ax)
 
