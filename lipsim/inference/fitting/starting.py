@@ -109,6 +109,10 @@ class Guesses:
         if len(self._rts) and (self.values(sd=1) != self.values()).any():
             early, third, late = np.quantile(self._rts, [0.25, 0.35, 0.75])
             yield self.values(third, (late - early) / 2), None
+            first, middle, last = np.quantile(
+                self._rts, [0.01, 0.45, 0.95]
+            )  # Or hardly with the decision at all.
+            yield self.values(middle, min(last - first, 1.9 * middle) / 3), None
 
     def delays(self, found: float) -> np.ndarray:
         """Non-decision times that would leave various shares of the RTs to the outliers."""

@@ -121,6 +121,11 @@ def test_the_search_passes_lower_peaks_in_the_non_decision_time(converted):
         assert checks.scattered_best(fit, 6, seed=1) < 0.1
 
 
+def test_the_search_finds_the_peak_where_the_non_decision_time_explains_most(converted):
+    trials = ls.load(converted("urai2019")).select("subject == 142").trials
+    assert checks.scattered_best(ls.fit(START, trials), 30, seed=1) < 0.1
+
+
 @pytest.mark.parametrize("rt", [60, 0.01])
 def test_one_stray_rt_moves_nothing(converted, rt):
     urai = ls.load(converted("urai2019")).trials
