@@ -1,20 +1,26 @@
-import shutil
-import subprocess
-import sys
+import runpy
 from pathlib import Path
 
-import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+
+import lipsim as ls
 
 FIGURES = Path(__file__).parents[2] / "figures"
-RUN = "import runpy, sys\nfor script in sys.argv[1:]: runpy.run_path(script, run_name='__main__')"
+TOPICS = ["approximate", "control", "dots", "estimation", "inverse", "movement", "risk"]
 
 
-def test_each_script_draws_its_figure(tmp_path):
-    # Scripts save beside themselves, so run copies, in one process to import the libraries once.
-    for source in FIGURES.glob("*.py"):
-        shutil.copy(source, tmp_path)
-    scripts = sorted(tmp_path.glob("ideal_*.py"))
-    subprocess.run([sys.executable, "-c", RUN, *scripts], cwd=tmp_path, check=True)
-    assert len(scripts) == 7
-    for script in scripts:
-        assert plt.imread(tmp_path / "gallery" / f"{script.stem}.png")[..., :3].std() > 0.05
+@pytest.mark.parametrize("topic", TOPICS)
+def test_each_script_draws_its_figure(topic, monkeypatch):
+    drawn = {}
+
+    def save(figure, stem, **_):
+        """Layout and files take most of a script's time, and tests/figures checks those."""
+        figure.set(dpi=25, layout_engine="none")
+        drawn[Path(stem).name] = np.frombuffer(FigureCanvasAgg(figure).print_to_buffer()[0], np.uint8)
+
+    monkeypatch.syspath_prepend(FIGURES)
+    monkeypatch.setattr(ls.plot, "save", save)
+    runpy.run_path(FIGURES / f"ideal_{topic}.py", run_name="__main__")
+    assert drawn[f"ideal_{topic}"].std() > 5

@@ -51,10 +51,16 @@ def test_the_share_of_outliers_follows_the_wagers():
 
 
 def test_a_bound_that_is_seldom_hit_is_weak():
-    result = ls.fit(WAGER, ls.simulate(WAGER.replace({"decision.bound": 3}), 5000, seed=1), outliers=0)
+    def fitted(bound):
+        durations = pd.DataFrame({"duration": np.resize([0.1, 0.3, 0.8], 5000)})  # Few are quick to solve.
+        return ls.fit(
+            WAGER, ls.simulate(WAGER.replace({"decision.bound": bound}), durations, seed=1), outliers=0
+        )
+
+    result = fitted(3)
     assert result.weak == result.no_upper_end == ("decision.bound",)
     assert result.intervals()["decision.bound"][1] == result.limits["decision.bound"][1]
-    assert not ls.fit(WAGER, ls.simulate(WAGER.replace({"decision.bound": 0.6}), 5000, seed=1)).problems
+    assert not fitted(0.6).problems
 
 
 def test_wagers_that_the_model_cannot_explain_are_refused(wagers):
@@ -112,8 +118,9 @@ def test_missing_and_even_priors_are_explained():
         compare_priors(PRIOR, trials.assign(prior=0.5))
 
 
-def test_the_command_fits_wagers_and_ranks_priors(cli, tmp_path, wagers):
-    wagers.select(wagers.trials.index < 3000).save(tmp_path / "wagers.h5")
+def test_the_command_fits_wagers_and_ranks_priors(cli, tmp_path):
+    durations = pd.DataFrame({"duration": np.resize([0.1, 0.3, 0.8], 3000)})
+    ls.simulate(WAGER, durations, seed=1, out=tmp_path / "wagers.h5")
     assert cli("fit", tmp_path / "wagers.h5", "-o", tmp_path / "a")[0] == 0
     assert ls.Model.load(tmp_path / "a" / "model.toml").decision.criterion == pytest.approx(0.591, abs=0.12)
     assert {"sure.csv", "waived.csv"} < {path.name for path in (tmp_path / "a").iterdir()}

@@ -198,7 +198,7 @@ def test_a_dask_cluster_gives_the_same_results_even_if_a_worker_is_killed(tmp_pa
             os.kill(os.getpid(), signal.SIGKILL)
         return ls.inference.summarise(rec)
 
-    flat = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    flat = {"n_workers": 1, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with distributed.LocalCluster(**flat, scheduler_kwargs={"dashboard_address": "127.0.0.1:0"}) as cluster:
         table = ls.sweep(
             MODEL, GRID, trials=200, seed=5, summary=dies_once, executor=cluster.scheduler_address

@@ -1,8 +1,9 @@
 import json
-import multiprocessing
+import pickle
 import runpy
-from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -23,36 +24,34 @@ MODEL = ls.preset("plain-dots").replace(
 )
 
 
+class Pickling(ThreadPoolExecutor):
+    """Jobs cross a pickle, as they do to another process, but nothing is imported again."""
+
+    def submit(self, *job):
+        return super().submit(*pickle.loads(pickle.dumps(job)))
+
+
 @pytest.fixture(scope="module")
 def small():
     rec = ls.simulate(MODEL.replace({"neurons.units": 1, "neurons.gain": 10}), 120, seed=1)
     return rec, ls.compare(rec, twins=100, seed=2)
 
 
-@pytest.mark.parametrize("truth", checks.RIVALS)
-def test_the_true_mechanism_wins(truth):
+@pytest.mark.parametrize("truth", ["diffusion", "step"])
+def test_the_true_mechanism_wins_and_the_others_do_not_fit(truth):
+    """benchmarks/validate_compare.py tries every truth, and the attractor, many times over."""
     rec = ls.simulate(MODEL.replace({"neurons.mechanism": truth}), 1200, seed=3)
     result = ls.compare(rec, twins=100, seed=4)
     assert result.best == truth and result.separated and result.accuracy > 0.95
     np.testing.assert_allclose(result.confusion.sum(axis=1), 1)
-
-
-def test_none_fits_if_the_truth_is_not_offered():
-    rec = ls.simulate(MODEL.replace({"neurons.mechanism": "step"}), 1200, seed=5)
-    result = ls.compare(rec, ["diffusion", "scaling"], twins=100, seed=6)
-    assert not result.fits and result.verdict.startswith("None fits")
-    assert list(result.confusion) == ["diffusion", "scaling"]
+    # A mechanism's p-value does not depend on the others, so without the truth none would fit.
+    assert result.p_value["scaling"] <= 0.05 and result.p_value["variable-slope"] <= 0.05
 
 
 def test_none_fits_slow_noise():
     model = MODEL.replace({"neurons.mechanism": "scaling"})
     rec = checks.recorded_singly(model, 3000, 6, np.random.default_rng(7), slow_noise=12)
     assert ls.compare(rec, twins=100, seed=8).verdict.startswith("None fits")
-
-
-def test_none_fits_the_attractor():
-    rec = checks.recorded_singly(ls.preset("attractor"), 4000, 6, np.random.default_rng(12))
-    assert ls.compare(rec, twins=100, seed=13).verdict.startswith("None fits")
 
 
 def test_weak_data_cannot_separate_rivals(small):
@@ -67,13 +66,24 @@ def test_a_winner_that_does_not_fit_is_not_endorsed(small):
     assert not doubted.fits and doubted.verdict.startswith("Inconclusive")
 
 
-def test_results_depend_on_neither_the_executor_nor_the_order(small):
+def test_results_depend_on_neither_the_executor_nor_the_others_offered(small):
     rec, result = small
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        other = ls.compare(rec, twins=100, seed=2, executor=pool)
-    pd.testing.assert_frame_equal(other.to_frame(), result.to_frame(), check_exact=True)
-    pair = ls.compare(rec, ["scaling", "step"], twins=100, seed=2)
+    with Pickling(1) as pool:
+        pair = ls.compare(rec, ["scaling", "step"], twins=100, seed=2, executor=pool)
+    assert list(pair.confusion) == ["scaling", "step"]
     assert pair.p_value == {name: result.p_value[name] for name in pair.ranking}
+
+
+@dataclass(frozen=True)
+class Noisy:
+    def __call__(self, paths):
+        return paths.mean + 3 * paths.sd * paths.normal()
+
+
+def test_a_mechanism_of_ones_own_is_ranked_beside_ours():
+    rec = ls.simulate(MODEL.replace({"neurons.mechanism": Noisy(), "neurons.units": 2}), 300, seed=1)
+    result = ls.compare(rec, ["diffusion", Noisy()], twins=100, seed=2)
+    assert result.best == "Noisy()" and result.separated
 
 
 def test_refusals(small):
@@ -157,6 +167,7 @@ def test_scores_do_not_depend_on_the_statistics_units(seed, exponent):
 def test_the_worked_analysis_runs(converted, tmp_path, monkeypatch):
     import matplotlib.pyplot as plt
 
+    monkeypatch.setattr(ls, "compare", partial(ls.compare, twins=100))
     monkeypatch.setattr("sys.argv", ["", str(converted("roitman2002")), str(tmp_path / "figure.png")])
     names = runpy.run_path(ROOT / "analysis" / "roitman_mechanisms.py")
     plt.close(names["figure"])

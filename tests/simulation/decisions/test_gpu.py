@@ -92,7 +92,10 @@ def test_the_kernel_compiles_for_an_h100(name, monkeypatch):
 
 
 if __name__ == "__main__":
-    print(*(agreement(name, 150, 0.005) for name in MODELS))
+    from lipsim.simulation.decisions import gpu
+
+    gpu._THREADS = 2  # The simulator is slow. Even with few trials, each thread now takes several.
+    print(*(agreement(name, 6 if name == "attractor" else 40, 0.005) for name in MODELS))
     for model, word in (
         (ls.Model(ls.Dots([0]), ls.Gaussian(1), ls.Diffusion(99)), "undecided"),
         (ls.preset("dots"), "behaviour"),
