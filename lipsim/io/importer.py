@@ -281,7 +281,7 @@ class Import:
                 unlisted = units["unit_id"][rows < 0].iloc[0]
                 raise ValueError(f"Unit {unlisted} is not in the table of units; add it")
             if len(set(rows)) < len(rows):
-                raise ValueError("Units in different sessions share labels; give their table a `session`")
+                raise ValueError("Several sessions share unit labels; give the table of units a `session`")
             listed = listed.reset_index(drop=True)
             if "unit_id" not in listed:
                 listed = listed.rename(columns={"unit": "unit_id"})

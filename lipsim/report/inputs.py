@@ -23,7 +23,8 @@ def read_inputs(
     if trials or units:
         rec = rec.select(trials, units)
     if rec.trials.empty:
-        raise ValueError(f"No trial matches {trials!r}; loosen it" if trials else "There are no trials")
+        problem = f"No trial matches {trials!r}; loosen it" if trials else "The recording has no trials"
+        raise ValueError(problem)
     if units and rec.units.empty:
         raise ValueError(f"No unit matches {units!r}; loosen it")
     return rec, inputs

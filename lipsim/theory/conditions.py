@@ -96,7 +96,7 @@ def _targets_at_angles(model: Model, table: pd.DataFrame) -> np.ndarray:
     for task, rows in model.task.split(table):
         apart = np.abs((table["angle"].to_numpy(float)[rows, None] - task.angles + 180) % 360 - 180)
         if not (apart.min(axis=1) < 0.5).all():
-            raise ValueError(f"Each `angle` must be one of {task.angles.round(1).tolist()} degrees")
+            raise ValueError(f"Each `angle` must be a target's: {task.angles.round(1).tolist()} degrees")
         direction[rows] = apart.argmin(axis=1)
     return direction
 

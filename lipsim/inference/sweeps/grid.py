@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lipsim._support.checks import whole
 from lipsim._support.files import PathLike
 from lipsim._support.jobs import ExecutorLike, finish_jobs
 from lipsim._support.messages import plural
@@ -148,7 +147,8 @@ def _design(
 ) -> list[dict[str, Any]]:
     """Each run's changes to the model."""
     if not grid and not sample:
-        raise ValueError('There is nothing to sweep; give a grid, as in {"evidence.k": [5, 9]} (--grid)')
+        example = '{"decision.leak": [0, 2]} (--grid decision.leak=0,2)'
+        raise ValueError(f"There is nothing to sweep; give a grid, such as {example}")
     if bool(sample) != (points is not None):
         raise ValueError("A random sweep needs both `sample` and `points` (--sample and --points)")
     if both := set(grid) & set(sample):
@@ -156,9 +156,11 @@ def _design(
     for name, values in grid.items():
         if not isinstance(values, list | tuple | range | np.ndarray | pd.Series) or not len(values):
             raise ValueError(f"The grid needs a list of values for {name}, not {values!r}")
-    points = 1 if points is None else whole("points", points, MOST_RUNS)
-    if points * whole("repeats", repeats, MOST_RUNS) * math.prod(map(len, grid.values())) > MOST_RUNS:
-        raise ValueError(f"A sweep has at most {MOST_RUNS:,} runs in all; use fewer points or repeats")
+    points = 1 if points is None else points
+    sizes = [points, repeats, *map(len, grid.values())]
+    counted = all(isinstance(size, numbers.Integral) and size > 0 for size in sizes)
+    if not counted or math.prod(sizes) > MOST_RUNS:
+        raise ValueError(f"points and repeats must be whole and positive, for at most {MOST_RUNS:,} runs")
     drawn = {name: _draw(name, law, points, seed) for name, law in sample.items()}
     axes = [[v.item() if isinstance(v, np.generic) else v for v in values] for values in grid.values()]
     return [

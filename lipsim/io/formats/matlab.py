@@ -101,7 +101,9 @@ class MatFile:
         sizes = {len(values): name for name, values in chosen.items()}
         if not sizes:
             remedy = option("columns", {"rt": "NAME", "choice": "MATRIX(:,2)"})
-            raise ValueError(f"No variable has one of lipsim's names; set {remedy}. {self.contents()}")
+            raise ValueError(
+                f"No variable has one of lipsim's names; map them with {remedy}. {self.contents()}"
+            )
         if len(sizes.keys() - {1}) > 1:
             lengths = ", ".join(f"{name} has {size:,}" for size, name in sizes.items())
             raise ValueError(f"The trials' vectors differ in length: {lengths}; pick others with --column")
@@ -308,7 +310,7 @@ def _grid(name: str, cell: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     inner = [one.ravel() for one in items if isinstance(one, np.ndarray) and one.dtype == object and one.size]
     held = np.array([not inner or np.size(item) > 0 for item in items], bool)
     if cell.ndim > 2 or (inner and (len(inner) < held.sum() or len(set(map(len, inner))) > 1)):
-        raise ValueError(f"{name} must have a cell for each trial and unit, with as many units on each")
+        raise ValueError(f"{name} needs a cell for each trial and unit, with as many units on every trial")
     if not inner:
         return cell, held
     shape = (len(items), len(inner[0]))

@@ -25,7 +25,9 @@ def check_own_output(
     except FormatError:
         own = target.suffix.lower() in suffixes  # Only its name can say what a damaged file was.
     if not own:
-        raise FileExistsError(f"{target} is not a file of this kind that lipsim wrote; choose another name")
+        raise FileExistsError(
+            f"{target} is not a file of this kind that lipsim wrote, so it is not replaced; choose another name"
+        )
 
 
 def check_recording_output(path: PathLike, overwrite: bool) -> None:

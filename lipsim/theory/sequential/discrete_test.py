@@ -109,5 +109,5 @@ def sprt_bound(task: ShapeStream, accuracy: float) -> float:
     first = bisect.bisect_left(bounds, True, key=lambda b: not sprt_performance(task, b).accuracy < accuracy)
     bound = bounds[min(first, steps - 1)]
     if math.isnan(sprt_performance(task, bound).accuracy):
-        raise ValueError(f"{task.count} shapes cannot give an accuracy of {accuracy:g}; raise `count`")
+        raise ValueError(f"{task.count} shapes cannot give accuracy {accuracy:g}; raise the task's count")
     return bound
