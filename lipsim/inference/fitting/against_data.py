@@ -49,7 +49,7 @@ class ModelAgainstData(Result):
         return self.choices
 
 
-def model_against_data(result: Fit, rec: Recording) -> ModelAgainstData:
+def model_against_data(result: Fit, rec: Recording | pd.DataFrame) -> ModelAgainstData:
     """Set a fit's predictions beside the trials of any recording, less those that it takes for outliers.
 
     A fit to one subject is set beside that subject's trials, if the recording has any. Predictions are
@@ -58,7 +58,7 @@ def model_against_data(result: Fit, rec: Recording) -> ModelAgainstData:
     """
     if not isinstance(result, Fit):
         raise ValueError("Pass one Fit, such as fits['AH'], and then a recording")
-    table = rec.trials
+    table = (rec if isinstance(rec, Recording) else Recording(rec)).trials
     for column, level in result.group.items():
         if column in table and (table[column] == level).any():
             table = table[table[column] == level]

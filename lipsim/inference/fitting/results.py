@@ -316,11 +316,12 @@ class Fits(Result, Mapping[Hashable, Fit]):
         return [f"{self.by} {level}: {text}" for level, each in self.items() for text in each.problems]
 
     def to_frame(self) -> pd.DataFrame:
-        """Every fit's parameters, in one table."""
-        tables = [
-            pd.concat([pd.DataFrame(each.group, range(len(each.params))), each.to_frame()], axis=1)
-            for each in self.values()
-        ]
+        """Every fit's parameters, in one table. A label such as `se` becomes `by_se`."""
+        tables = []
+        for each in self.values():
+            own = each.to_frame()
+            labels = {f"by_{name}" if name in own else name: level for name, level in each.group.items()}
+            tables.append(pd.DataFrame(labels, own.index).join(own))
         return pd.concat(tables, ignore_index=True)
 
     def headline(self) -> str:

@@ -9,7 +9,8 @@ from ..options import GROUPS
 
 _MEASURED = ("rt", "response", "stop", "stim_on", "start", "duration")
 _MANY = 20  # Chance does not make this many repeats, and a design does not set this many times.
-_CONDITIONS = (*GROUPS, "coherence", "direction", "choice", "correct", "prior")
+_DESIGN = (*GROUPS, "coherence", "direction", "prior")
+_CONDITIONS = (*_DESIGN, "choice", "correct")
 
 
 def check_trials_once(trials: pd.DataFrame) -> None:
@@ -27,8 +28,8 @@ def check_trials_once(trials: pd.DataFrame) -> None:
 def _beyond_chance(trials: pd.DataFrame, row: pd.Series) -> bool:
     variety = trials.filter(_MEASURED).select_dtypes("number").nunique()
     if not (variety >= _MANY).any():  # Without a measured time, only a long stretch is beyond chance.
-        return "choice" in trials and _repeats_a_stretch(row, 50)
-    if _repeats_a_stretch(row, 10) or (row.value_counts() % 2 == 0).all():
+        return "choice" in trials and _repeats_responses(row, _row_kinds(trials.filter(_DESIGN)))
+    if _repeated_stretches(row, 10) >= _MANY or (row.value_counts() % 2 == 0).all():
         return True
     # Trials that share a time by chance are no more alike than trials with neighbouring times.
     time = trials[variety.idxmax()]
@@ -42,11 +43,20 @@ def _beyond_chance(trials: pd.DataFrame, row: pd.Series) -> bool:
     return identical.mean() - alike.mean() > 5 * np.sqrt(variance)  # Five standard errors.
 
 
-def _repeats_a_stretch(row: pd.Series, length: int) -> bool:
-    """Whether many different stretches of rows occur again. A short cycle of conditions has only a few."""
+def _repeated_stretches(row: pd.Series, length: int) -> int:
+    """How many different stretches of rows occur again. A short cycle of conditions has only a few."""
     # A rolling hash.
     stretches = pd.Series(np.convolve(row, np.uint64(3) ** np.arange(length, dtype=np.uint64), "valid"))
-    return len(row) > length and stretches[stretches.duplicated()].nunique() >= _MANY
+    return stretches[stretches.duplicated()].nunique() if len(row) > length else 0
+
+
+def _repeats_responses(row: pd.Series, stimulus: pd.Series) -> bool:
+    """A fixed order of stimuli repeats stretches too, but still does once each one's responses are shuffled."""
+    found = _repeated_stretches(row, 50)
+    cells = row.groupby(stimulus.to_numpy())
+    shuffles = (cells.transform(np.random.default_rng(seed).permutation) for seed in range(20))
+    doubled = np.array_equal(*np.array_split(row.to_numpy(), 2))
+    return found >= _MANY and (doubled or all(found > 2 * _repeated_stretches(one, 50) for one in shuffles))
 
 
 def check_events_once(name: str, events: pd.DataFrame) -> None:

@@ -4,6 +4,7 @@ import os
 import signal
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -207,6 +208,23 @@ def test_a_dask_cluster_gives_the_same_results_even_if_a_worker_is_killed(tmp_pa
     assert os.path.exists(marker)
     pd.testing.assert_frame_equal(table, ls.sweep(MODEL, GRID, trials=200, seed=5), check_exact=True)
     pd.testing.assert_frame_equal(recovered.estimates, ls.recover(MODEL, 200, repeats=4, seed=6).estimates)
+
+
+def test_a_sweep_over_bounds_is_not_resumed_after_their_code_changed(tmp_path):
+    def bound(power):
+        @dataclass(frozen=True)
+        class Falling:
+            def __call__(self, times):
+                return (1 + times) ** -power
+
+        return Falling()
+
+    def run(power):
+        return ls.sweep(MODEL, {"decision.bound": [bound(power)]}, trials=20, seed=1, out=tmp_path)
+
+    assert run(1)["mean_rt"].equals(run(1)["mean_rt"])
+    with pytest.raises(ValueError, match="differs in its points"):
+        run(2)
 
 
 def test_a_refused_run_is_reported_and_does_not_stop_the_rest():

@@ -52,6 +52,23 @@ def test_trials_that_are_alike_by_chance_are_kept(seed, size, tick, numbered_in_
     assert len(ls.io.read(trials).trials) == size
 
 
+@pytest.mark.parametrize("order", ["blocked", "interleaved"])
+@pytest.mark.parametrize("seed", range(5))
+def test_a_fixed_order_of_easy_stimuli_is_not_taken_for_copies(order, seed):
+    rng = np.random.default_rng(seed)
+    cycle = np.repeat([-0.512, -0.256, -0.128, 0.128, 0.256, 0.512], 10)
+    coherence = np.tile(cycle if order == "blocked" else rng.permutation(cycle), 20)
+    choice = (rng.random(1200) < 1 / (1 + np.exp(-18 * coherence))).astype(int)
+    trials = pd.DataFrame({"coherence": coherence, "choice": choice})
+    assert len(ls.io.read(trials).trials) == 1200
+
+
+def test_choices_without_times_that_are_listed_twice_are_refused():
+    trials = behaviour(np.random.default_rng(0), 300, 0.01)[["coherence", "choice"]]
+    with pytest.raises(ValueError, match="listed twice"):
+        ls.io.read(pd.concat([trials, trials[:100]]))
+
+
 def test_event_rows_listed_twice_are_refused(task):
     trials, spikes = task
     clicks = spikes.rename(columns={"unit": "value"})
