@@ -80,7 +80,9 @@ def test_a_containers_memory_limit_counts(no_work, monkeypatch, tmp_path, member
         ls.simulate(DOTS, 20_000)
 
 
-@pytest.mark.parametrize("spread", [lambda *job: ordered_map(*job, 2), lambda *job: finish_jobs(*job, None)])
+@pytest.mark.parametrize(
+    "spread", [lambda *job: ordered_map(*job, 2), lambda *job: dict(finish_jobs(*job, None)).values()]
+)
 def test_every_wait_for_a_job_has_a_timeout(monkeypatch, spread):
     """On Windows, Ctrl-C cannot end any other."""
     timeouts = []

@@ -122,8 +122,14 @@ def refuse(*args, **kwargs):
     raise PermissionError("read-only file system")
 tempfile.TemporaryFile = refuse
 """
-    report = "from lipsim.simulation.decisions.engine import accumulate; print(run() > 0, accumulate.stats.cache_path)"
-    assert run_python(read_only + SIMULATE + report) == "True None"
+    report = """
+import numpy as np
+from lipsim.simulation import simulate  # This defines the kernels. One small one shows that they compile.
+from lipsim.simulation.noise import fill_bits, make_key
+fill_bits(make_key(1), 0, 0, 0, 0, words := np.zeros(4, np.uint32))
+print(words.all(), fill_bits.stats.cache_path)
+"""
+    assert run_python(read_only + report) == "True None"
 
 
 def test_requests_that_cannot_fit_are_refused_at_once(tmp_path):

@@ -125,7 +125,9 @@ def test_the_command_fits_wagers_and_ranks_priors(cli, tmp_path):
     assert ls.Model.load(tmp_path / "a" / "model.toml").decision.criterion == pytest.approx(0.591, abs=0.12)
     assert {"sure.csv", "waived.csv"} < {path.name for path in (tmp_path / "a").iterdir()}
     ls.simulate(checks.with_mechanism("start"), 3000, seed=1, out=tmp_path / "priors.h5")
-    code, out, _ = cli("fit", tmp_path / "priors.h5", "-o", tmp_path / "b", "--compare-priors")
+    code, out, _ = cli(
+        "fit", tmp_path / "priors.h5", "-o", tmp_path / "b", "--compare-priors", "--outliers", 0
+    )
     assert code == 0 and "favours 'start'" in out
     assert '"best": "start"' in json.dumps(json.loads((tmp_path / "b" / "results.json").read_text()))
     ls.simulate(ls.preset("four-choice").replace({"neurons": None}), 50, seed=1, out=tmp_path / "four.h5")

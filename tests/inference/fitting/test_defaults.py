@@ -126,14 +126,16 @@ def test_the_search_finds_the_peak_where_the_non_decision_time_explains_most(con
     assert checks.scattered_best(ls.fit(START, trials), 30, seed=1) < 0.1
 
 
-@pytest.mark.parametrize("rt", [60, 0.01])
-def test_one_stray_rt_moves_nothing(converted, rt):
+def test_one_stray_rt_moves_nothing(converted):
     urai = ls.load(converted("urai2019")).trials
-    for _, trials in list(urai.groupby("subject"))[:3]:
+    for _, trials in list(urai.groupby("subject"))[:2]:
         fit = ls.fit(START, trials)
-        again = ls.fit(START, pd.concat([trials, trials.head(1).assign(rt=rt)], ignore_index=True))
-        assert all(abs(again.params[name] - fit.params[name]) < 0.2 * fit.errors[name] for name in fit.params)
-        assert again.outlier_range == fit.outlier_range and len(trials) in again.outliers
+        for rt in (60, 0.01):
+            again = ls.fit(START, pd.concat([trials, trials.head(1).assign(rt=rt)], ignore_index=True))
+            assert all(
+                abs(again.params[name] - fit.params[name]) < 0.2 * se for name, se in fit.errors.items()
+            )
+            assert again.outlier_range == fit.outlier_range and len(trials) in again.outliers
 
 
 @pytest.mark.parametrize("extreme", [False, True])

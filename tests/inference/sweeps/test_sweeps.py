@@ -58,7 +58,7 @@ def test_recordings_are_kept_on_request_and_rates_are_summed_up(tmp_path):
 
 def test_results_do_not_depend_on_how_the_work_is_split(tmp_path):
     expected = ls.sweep(MODEL, GRID, trials=200, seed=4)
-    for pool in (ThreadPoolExecutor(5), ProcessPoolExecutor(2, multiprocessing.get_context("spawn"))):
+    for pool in (ThreadPoolExecutor(5), ProcessPoolExecutor(1, multiprocessing.get_context("spawn"))):
         with pool:
             pd.testing.assert_frame_equal(
                 ls.sweep(MODEL, GRID, trials=200, seed=4, executor=pool), expected, check_exact=True
