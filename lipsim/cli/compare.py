@@ -17,7 +17,9 @@ from . import options
     metavar="NAME[,NAME…]",
     help="The rivals.",
 )
-@click.option("--by", multiple=True, metavar="COLUMN", help="Fit each level.  [default: subject, prior]")
+@click.option(
+    "--by", multiple=True, metavar="COLUMN", help="Fit behaviour to each level.  [default: subject, prior]"
+)
 @click.option("--pool", is_flag=True, help="Fit one behaviour to all trials, in place of --by.")
 @options.trials
 @options.units

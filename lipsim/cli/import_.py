@@ -53,7 +53,7 @@ def _named(flag: str, name: str, metavar: str, text: str) -> Callable[[Command],
 @click.option("--reaction-time", is_flag=True, default=None, help="Compute rt as response - stim_on.")
 @click.option("--pad", nargs=2, type=float, metavar="BEFORE AFTER", help="Seconds to add around each trial.")
 @click.option("--spikes-from", metavar="EVENT", help="The trial column from which spike times are measured.")
-@click.option("--unit-with", metavar="COLUMN|none", help="Units are numbered within this, as in channel.")
+@click.option("--unit-with", metavar="COLUMN|none", help="A column, like channel, that tells units apart.")
 @click.option("--sort-spikes", is_flag=True, default=None, help="Sort spikes that do share one clock.")
 @click.option("--first-trial", type=click.IntRange(0, 1), help="The number of the trial table's first row.")
 @click.option("--recorded", metavar="all|active|spiking|TABLE", help="The trials on which units were held.")
@@ -80,7 +80,7 @@ def command(source: str, spikes: str | None, out: Path, force: bool, **options: 
         path = Path(split_sheet(name)[0]).expanduser()
         files = [path, *path.glob("*.[nt]*")] if name and path.exists() else []  # With a phy folder's own.
         if target.exists() and any(map(target.samefile, files)):
-            raise ValueError(f"{out} is part of the source, which is never changed; choose another name")
+            raise ValueError(f"{out} is part of the source, which an import never changes; choose another")
     check_output(out, force)
     if options["constants"]:
         options["constants"] = {name: _constant(text) for name, text in options["constants"].items()}

@@ -56,5 +56,5 @@ def pairs(_: click.Context, __: click.Parameter, given: Texts) -> dict[str, str]
 def _pair(text: str, option: str | None = None) -> tuple[str, str]:
     name, _, value = (part.strip() for part in text.partition("="))
     if not name or not value:
-        raise click.BadParameter(f"{text!r} is not NAME=VALUE, with a name and a value", param_hint=option)
+        raise click.BadParameter(f"{text!r} is not NAME=VALUE; give both", param_hint=option)
     return name, value

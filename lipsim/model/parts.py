@@ -146,8 +146,8 @@ def one_condition(part: Part) -> None:
     """Refuse a part that still has a `By`."""
     if levels := _levels(part):
         example = {column: values[0] for column, values in levels.items()}
-        name = type(part).__name__
-        raise ValueError(f"The {name} depends on {', '.join(levels)}; pick a condition with .at({example})")
+        problem = f"This needs one condition, but the {type(part).__name__} depends on {', '.join(levels)}"
+        raise ValueError(f"{problem}; pick a condition with .at({example})")
 
 
 def _kind(part: object) -> type:

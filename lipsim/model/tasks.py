@@ -82,7 +82,7 @@ class Task(Part):
         if not self.coherences:
             raise ValueError(f"{name}: coherences is empty; give at least one, such as [0.128]")
         if min(self.coherences) < 0:
-            raise ValueError(f"{name}: coherences are unsigned, as directions are drawn; drop the signs")
+            raise ValueError(f"{name}: coherences are unsigned, as each trial draws a side; drop the signs")
         if max(self.coherences) > 1:
             raise ValueError(
                 f"{name}: coherences are fractions, and {max(self.coherences):g} looks like a percentage; "

@@ -15,7 +15,7 @@ _EVIDENCE = ("pulses", "evidence", "clicks", "shapes")
 def require_columns(trials: pd.DataFrame, *names: str) -> None:
     for name in names:
         if name not in trials:
-            raise ValueError(f"A fit needs the trial column {name!r}; add it, or rename yours")
+            raise ValueError(f"A fit needs the trial column {name!r}; add it, or rename one to that")
 
 
 def check_steady(rec: Recording) -> None:

@@ -55,7 +55,7 @@ def _repeats_responses(row: pd.Series, stimulus: pd.Series) -> bool:
     found = _repeated_stretches(row, 50)
     cells = row.groupby(stimulus.to_numpy())
     shuffles = (cells.transform(np.random.default_rng(seed).permutation) for seed in range(20))
-    doubled = np.array_equal(*np.array_split(row.to_numpy(), 2))
+    doubled = np.array_equal(row.iloc[: len(row) // 2], row.iloc[len(row) // 2 :])
     return found >= _MANY and (doubled or all(found > 2 * _repeated_stretches(one, 50) for one in shuffles))
 
 

@@ -164,7 +164,8 @@ class MatFile:
             if values is not None and len(values) == len(table["time"]):
                 table[ours] = values
             elif values is not None and declared and len(values) > 1:
-                raise ValueError(f"{name} has {times.size:,} spikes, but {len(values):,} {ours}s for them")
+                counts = f"{times.size:,} spikes, but their {ours}s number {len(values):,}"
+                raise ValueError(f"{name} has {counts}")
         raw = self.job.spike_table(pd.DataFrame(table), trials)
         return self._describe_units(raw, table.get("unit"), len(trials))
 
@@ -208,7 +209,7 @@ class MatFile:
         elif axes == "unit,trial" or (axes is None and grid.shape[1] == n_trials):
             grid = grid.T
         if len(grid) != n_trials:
-            raise ValueError(f"{name} has {grid.shape[0]}×{grid.shape[1]} cells for {n_trials:,} trials")
+            raise ValueError(f"{name} is a {_kind(grid)}, but there are {n_trials:,} trials")
         raw = self.job.spike_grid(name, grid, pd.DataFrame({"unit_id": np.arange(grid.shape[1]) + 1}))
         raw.if_outside = doubt
         if unit is not None and grid.shape[1] == 1 and len(unit) == n_trials:  # One unit at a time.

@@ -39,7 +39,7 @@ def timing_windows(windows: ArrayLike, sd: float, sd_slope: float = 0.0) -> Best
     grid = np.union1d(_GRID * (last + 5 * _timing_sd(last, sd, sd_slope)), ((start + stop) / 2)[gain > 0])
     best, value = peak(expected, grid)
     if value <= 0:
-        raise ValueError("No duration gains with timing this noisy, so it is best to miss every window")
+        raise ValueError("No duration gains on average with this much noise; it is best to miss every window")
     return BestOption(best, value, pd.DataFrame({"duration": grid, "gain": expected(grid)}))
 
 

@@ -159,7 +159,7 @@ class _Problem:
         self, task: Dots, drifts: np.ndarray, pay: _Payoffs, non_decision: float, scale: float, longest: float
     ) -> None:
         if drifts.max() * scale > 40:  # The likelihood, exp(drift·x), would leave floating point's range.
-            raise ValueError("The strongest coherence ends too fast to solve beside the weakest; drop one")
+            raise ValueError("The strongest coherence is too easy to solve beside the weakest; drop one")
         self.task = task
         self.pay = pay
         self.waits = non_decision + pay.inter_trial
