@@ -61,13 +61,24 @@ def finish_jobs(
                 future.cancel()
 
 
+def run_jobs(work: Callable[[Job], Result], jobs: Iterable[Job], executor: ExecutorLike) -> Iterator[Result]:
+    """Yield each job's result, in the jobs' order."""
+    early = {}
+    expected = 0
+    for number, result in finish_jobs(work, jobs, executor):
+        early[number] = result
+        while expected in early:
+            yield early.pop(expected)
+            expected += 1
+
+
 def run_all(
     work: Callable[[Job], Result], jobs: Sequence[Job], executor: ExecutorLike, label: str, show: bool | None
 ) -> list[Result]:
     """Each job's result in order. `label` and `show` are those of the progress bar."""
-    results = {}
+    results = []
     with progress_bar(len(jobs), label, "jobs", show) as bar:
-        for number, result in finish_jobs(work, jobs, executor):
-            results[number] = result
+        for result in run_jobs(work, jobs, executor):
+            results.append(result)
             bar.update()
-    return [results[number] for number in range(len(jobs))]
+    return results
