@@ -1,6 +1,5 @@
 """Fitted units and decoded trials as a folder."""
 
-from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,7 @@ from lipsim._support.files import PathLike
 from lipsim.inference import Decoding
 from lipsim.plot.models import decoding as plots
 
-from .page import write_report
+from .page import Inputs, Settings, write_report
 from .registry import Section
 
 FILES = ["model.toml", *(f"{name}.csv" for name in ("paths", "trials", "units", "courses", "histories"))]
@@ -20,11 +19,7 @@ _SHOWN = 3  # Trials of each choice.
 
 
 def write_decode_report(
-    result: Decoding,
-    folder: PathLike,
-    overwrite: bool = False,
-    inputs: Sequence[Mapping[str, str]] = (),
-    options: Mapping[str, object] | None = None,
+    result: Decoding, folder: PathLike, overwrite: bool, inputs: Inputs, options: Settings
 ) -> Path:
     """Write report.html, results.json, model.toml and CSV tables, and return the page's path."""
     fit = result.fit
@@ -65,17 +60,10 @@ def write_decode_report(
         notes=fit.problems,
     )
     plots.unit_gains(fit, *units.panels(1, (5.6, 3.6)))
+    title = "Decisions read from spikes"
+    extras = {"model.toml": fit.save}
     return write_report(
-        folder,
-        "Decisions read from spikes",
-        [trials, units],
-        facts=rec.describe(),
-        left_out={},
-        inputs=inputs,
-        options=options or {},
-        seed=None,
-        overwrite=overwrite,
-        extras={"model.toml": fit.save},
+        folder, title, [trials, units], rec.describe(), inputs, options, None, overwrite, extras=extras
     )
 
 

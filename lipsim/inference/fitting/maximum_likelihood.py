@@ -155,10 +155,11 @@ def separate_columns(trials: pd.DataFrame, by: str | None, pool: bool) -> list[s
     if by is not None and by not in trials:
         raise ValueError(f"There is no trial column {by!r} to fit by; {suggest(by, trials.columns)}")
     columns = [by] if by else []
-    if "subject" in trials and not pool and by != "subject":
-        subjects = trials["subject"].groupby(trials[by], observed=True) if by else trials["subject"]
+    subject = next((name for name in trials.columns if name.strip().lower() == "subject"), None)
+    if subject and not pool and by != subject:
+        subjects = trials[subject].groupby(trials[by], observed=True) if by else trials[subject]
         if np.max(subjects.nunique(dropna=False)) > 1:
-            columns.insert(0, "subject")
+            columns.insert(0, subject)
     for column in columns:
         if trials[column].isna().any() or not len(trials):
             raise ValueError(f"Some trials have no {column}; fill it in, or select those that have one")

@@ -126,6 +126,11 @@ def test_the_search_finds_the_peak_where_the_non_decision_time_explains_most(con
     assert checks.scattered_best(ls.fit(START, trials), 30, seed=1) < 0.1
 
 
+def test_subjects_are_fitted_apart_whatever_the_case_of_their_column():
+    trials = ls.predict(START).sample(400, seed=1).trials.assign(Subject=["a", "b"] * 200)
+    assert list(ls.fit(START, trials, FLAT)) == ["a", "b"]
+
+
 def test_one_stray_rt_moves_nothing(converted):
     urai = ls.load(converted("urai2019")).trials
     for _, trials in list(urai.groupby("subject"))[:2]:
