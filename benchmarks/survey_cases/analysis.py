@@ -2,11 +2,13 @@
 
 from functools import partial
 
+import lipsim as ls
 from lipsim import analysis
 
 from . import plain
 from .table import (
     BINNED,
+    SIZES,
     SPIKES,
     TOGETHER,
     TRIALS,
@@ -64,13 +66,26 @@ PAIRS = {
     "shared_spikes": lambda s: args(recording(s)),
     "shared_varce": lambda s: args(counts(with_partners(s)), seed=1),
 }
-ARGUMENTS = BEHAVIOUR | IN_BINS | COVARIANCES | RASTER | ONE_WINDOW | EACH_UNIT | PAIRS
+POPULATION = {
+    **dict.fromkeys(["population", "unit_table", "infer_targets"], lambda s: args(blind(recording(s)))),
+    **dict.fromkeys(
+        ["leverage", "decoding_accuracy", "signal_variance"],
+        lambda s: args(analysis.population(recording(s))),
+    ),
+    "contact_sheet": lambda s: args(recording(s), range(min(s.units, 120))),
+    **dict.fromkeys(["across", "sliding"], lambda s: args(analysis.choice_probability, recording(s))),
+}
+ARGUMENTS = POPULATION | BEHAVIOUR | IN_BINS | COVARIANCES | RASTER | ONE_WINDOW | EACH_UNIT | PAIRS
 
 
 def with_targets(rec):
     """Only the labels matter to the time, and four-way races are slow to simulate."""
     rec.trials["n_targets"] = 2 + 2 * (rec.trials.index % 2)
     return rec
+
+
+def blind(rec):
+    return ls.Recording.assemble(rec.trials, rec.units.assign(target=-1), rec.spikes)
 
 
 def with_partners(s):
@@ -98,6 +113,13 @@ CASES = beside(
         *cases(SPIKES, ONE_WINDOW, "analysis", work=by_spikes, beside="is plain NumPy after count"),
         *cases(SPIKES, EACH_UNIT, "analysis", work=by_units, beside="is plain NumPy after count"),
         *cases(tuple(name for name in TOGETHER if name != "1 unit"), PAIRS, "analysis", work=by_units),
+        *cases(
+            (*SIZES, "2,000 units"),
+            POPULATION,
+            "analysis",
+            work=by_units,
+            beside="see validate_population.py",
+        ),
     ],
     {
         "psychometric": (

@@ -19,6 +19,7 @@ from .table import (
     cases,
     peer,
     recording,
+    rng,
     saved,
     session,
 )
@@ -28,6 +29,10 @@ def by_trial(s):
     rec = recording(s)
     unit, trial = (np.repeat(some, rec.spikes.count) for some in (rec.spikes.unit, rec.spikes.trial))
     return args(rec.trials, rec.spikes.times / 1e6, unit, trial, recorded="spiking" if s.singly else "all")
+
+
+def in_bins(s):
+    return args(behaviour(s).trials, rng().poisson(0.02 * s.rate, (s.n, s.units, 50)), 0.02)
 
 
 def pynwb_write(s, path="peer.nwb"):
@@ -79,6 +84,9 @@ CASES = beside(
             },
             "recording",
             work=by_spikes,
+        ),
+        *cases(
+            SIZES, dict.fromkeys(["Recording.from_counts", "Recording.from_signal"], in_bins), "recording"
         ),
         Case(
             "recording.load: every spike",

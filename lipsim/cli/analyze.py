@@ -11,6 +11,7 @@ from . import options
 @options.files
 @click.option("-o", "--out", type=options.path, required=True, help="The folder to write.")
 @click.option("--by", multiple=True, metavar="COLUMN", help="Split every analysis by this trial column.")
+@click.option("--condition", metavar="COLUMN", help="The trial column that stands in for coherence.")
 @options.trials
 @options.units
 @options.seed
@@ -19,6 +20,7 @@ def command(
     files: tuple[Path, ...],
     out: Path,
     by: tuple[str, ...],
+    condition: str | None,
     trials: str | None,
     units: str | None,
     seed: int | None,
@@ -27,4 +29,7 @@ def command(
     """Write a report on one or more recordings."""
     from lipsim.report import analyze
 
-    click.echo(f"Wrote {analyze(files, out, by=by, trials=trials, units=units, seed=seed, overwrite=force)}")
+    page = analyze(
+        files, out, by=by, condition=condition, trials=trials, units=units, seed=seed, overwrite=force
+    )
+    click.echo(f"Wrote {page}")

@@ -9,6 +9,7 @@ import pandas as pd
 
 from lipsim.recording import TIME_COLUMNS, Recording, to_microseconds
 from lipsim.recording.ragged import run_positions
+from lipsim.recording.trials import check_spike_times
 
 _GAP = 1_000_000
 """Microseconds between trials or sessions that have no common clock."""
@@ -68,6 +69,7 @@ def on_one_clock(rec: Recording, may_overlap: bool = True) -> Session:
 
     Spikes that overlapping trials share appear once. Trials that overlap but disagree lie end to end.
     """
+    check_spike_times(rec.trials, "An export")
     spans = _spans(rec.trials)
     if "clock_zero" in rec.trials and rec.trials["clock_zero"].notna().all():
         zero = _sessions_in_turn(rec.trials, spans)

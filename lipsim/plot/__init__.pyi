@@ -43,6 +43,14 @@ from .models.walks import log_odds as log_odds
 from .models.walks import martingale as martingale
 from .models.walks import mgf as mgf
 from .models.walks import paths as paths
+from .populations.signals import decoding_accuracy as decoding_accuracy
+from .populations.signals import leverage as leverage
+from .populations.signals import population as population
+from .populations.signals import signal_variance as signal_variance
+from .populations.units import across as across
+from .populations.units import contact_sheet as contact_sheet
+from .populations.units import sliding as sliding
+from .populations.units import unit_table as unit_table
 from .style import coherence_colour as coherence_colour
 from .style import figure as figure
 from .variance.epochs import early_motion as early_motion

@@ -111,7 +111,11 @@ def _join_spikes(parts: Sequence[Recording], first_trial: list[int]) -> Spikes:
     first_unit = np.cumsum([0, *(len(part.units) for part in parts)]).tolist()
     trial = np.concatenate([some.trial + first for some, first in zip(spikes, first_trial, strict=False)])
     unit = np.concatenate([some.unit + first for some, first in zip(spikes, first_unit, strict=False)])
-    return Spikes(trial, unit, np.concatenate([some.count for some in spikes]), _Chain(spikes))
+    signals = [some.signal for some in spikes if some.signal is not None]
+    if signals and sum(map(len, signals)) < len(trial):
+        raise ValueError("A continuous signal cannot be joined to spikes or counts; analyse them apart")
+    signal = Ragged(np.concatenate([each.count for each in signals]), _Chain(signals)) if signals else None
+    return Spikes(trial, unit, np.concatenate([some.count for some in spikes]), _Chain(spikes), signal=signal)
 
 
 def _join_truth(parts: Sequence[Recording]) -> dict[str, Trace]:

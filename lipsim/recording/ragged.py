@@ -100,6 +100,10 @@ class Ragged:
             return self.read(slice(None))
         return np.concatenate([values for _, values in self.blocks()])
 
+    def take_rows(self, rows: np.ndarray) -> "Ragged":
+        """These rows, which ascend. No value is read."""
+        return Ragged(self.count[rows], self._source, self.positions[rows])
+
     def __getitem__(self, row: int) -> np.ndarray:
         row = range(len(self))[row]
         return self.read(slice(row, row + 1))
@@ -140,6 +144,7 @@ class Spikes(Ragged):
 
     `trial`, `unit` and `count` are int32, and `times` are int32 microseconds on each trial's clock.
     With `spans`, every trial's [start, stop] in microseconds, times are checked whenever they are read.
+    A recording of a continuous `signal` has its samples there, with a row for each train, and no spikes.
     """
 
     def __init__(
@@ -150,10 +155,12 @@ class Spikes(Ragged):
         times: Sliceable,
         begin: np.ndarray | None = None,
         spans: np.ndarray | None = None,
+        signal: Ragged | None = None,
     ) -> None:
         super().__init__(count, times, begin)
         self.trial = trial
         self.unit = unit
+        self.signal = signal
         self._spans = spans
 
     @classmethod
@@ -202,7 +209,8 @@ class Spikes(Ragged):
         trial = (np.cumsum(trials, dtype=np.int32) - 1)[self.trial[rows]]
         unit = (np.cumsum(units, dtype=np.int32) - 1)[self.unit[rows]]
         spans = None if self._spans is None else self._spans[:, trials]
-        return Spikes(trial, unit, self.count[rows], self._source, self.positions[rows], spans)
+        signal = None if self.signal is None else self.signal.take_rows(rows)
+        return Spikes(trial, unit, self.count[rows], self._source, self.positions[rows], spans, signal)
 
     def __repr__(self) -> str:
         return f"<Spikes: {plural(self.total, 'spike')} in {plural(len(self), 'train')}>"

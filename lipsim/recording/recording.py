@@ -1,6 +1,6 @@
 """The Recording: trials, units and spikes, simulated or real."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +11,7 @@ from lipsim._support.files import PathLike
 from lipsim._support.messages import html_facts, plural
 
 from . import trials as rules
+from .building.binned import from_bins
 from .building.build import SpikeTimes, cut_spikes
 from .queries import selected
 from .ragged import Spikes, Trace
@@ -120,6 +121,55 @@ class Recording:
         attrs = {**(attrs or {}), "spikes_left_out": cut.outside + cut.unrecorded + cut.repeated}
         return cls.assemble(table, unit_table, cut.spikes, tables, attrs=attrs)
 
+    @classmethod
+    def from_counts(
+        cls,
+        trials: Table,
+        counts: Iterable[ArrayLike],
+        width: float,
+        *,
+        start: float = 0.0,
+        align: str = "stim_on",
+        units: Table | None = None,
+        events: Mapping[str, Table] | None = None,
+        attrs: Mapping[str, object] | None = None,
+    ) -> "Recording":
+        """Build a recording from a trial table and spike counts [trial, unit, bin], in bins of `width` seconds.
+
+        counts: an array, or a list with an array [unit, bin] for each trial. NaN marks a unit that was not
+            recorded on a trial, and the bins before or after a trial.
+        start, align: the first bin begins `start` seconds after this trial column. A table with no event times
+            gets `stim_on` = 0. The bins set each trial's `start` and `stop`.
+
+        >>> binned = ls.Recording.from_counts({"choice": [0, 1]}, [[[2, 0, 1]], [[0, 4, 3]]], 0.1)
+        >>> ls.analysis.psth(binned, window=(0, 0.3), width=0.1).rate.tolist()
+        [10.0, 20.0, 20.0]
+        """
+        table, unit_table, spikes = from_bins(trials, counts, width, start, align, units, counts=True)
+        tables = rules.standard_event_tables(events or {}, len(table))
+        return cls.assemble(table, unit_table, spikes, tables, attrs=attrs)
+
+    @classmethod
+    def from_signal(
+        cls,
+        trials: Table,
+        signal: Iterable[ArrayLike],
+        width: float,
+        *,
+        start: float = 0.0,
+        align: str = "stim_on",
+        units: Table | None = None,
+        events: Mapping[str, Table] | None = None,
+        attrs: Mapping[str, object] | None = None,
+    ) -> "Recording":
+        """As `from_counts`, for continuous values such as fluorescence, EEG or rates.
+
+        Whatever an analysis gives in spikes/s is then in the signal's own units.
+        """
+        table, unit_table, spikes = from_bins(trials, signal, width, start, align, units, counts=False)
+        tables = rules.standard_event_tables(events or {}, len(table))
+        return cls.assemble(table, unit_table, spikes, tables, attrs=attrs)
+
     @property
     def trials(self) -> pd.DataFrame:
         if self._refers_to_trials():
@@ -181,6 +231,7 @@ class Recording:
 
     def train(self, trial: int, unit: int) -> np.ndarray:
         """One unit's spike times on one trial, in seconds on the trial's clock."""
+        rules.check_spike_times(self.trials, "`train`")
         spikes = self.spikes
         first, last = np.searchsorted(spikes.trial, np.array([trial, trial + 1], np.int32))
         rows = first + np.flatnonzero(spikes.unit[first:last] == unit)
@@ -229,7 +280,10 @@ class Recording:
         if len(self.units):
             facts["units"] = f"{len(self.units):,}{_breakdown(self.units['area'])}"
             facts["unit columns"] = ", ".join(self.units.columns)
-            facts["spikes"] = f"{self.spikes.total:,} in {plural(len(self.spikes), 'train')}"
+            signal = self.spikes.signal
+            kind, held = ("spikes", self.spikes) if signal is None else ("samples", signal)
+            facts[kind] = f"{held.total:,} in {plural(len(held), 'train')}"
+            facts["bins"] = ", ".join(f"{width / 1e6:g} s" for width in rules.binned_widths(self.trials))
         facts["events"] = ", ".join(f"{name} ({len(table):,})" for name, table in self.events.items())
         facts["truth"] = ", ".join(self.truth)
         for name, value in self.attrs.items():
@@ -260,7 +314,7 @@ def open_unchecked(path: PathLike) -> Recording:
 
 def verify(rec: Recording) -> None:
     """Read every spike and latent path, and raise FormatError if any is corrupt."""
-    for ragged in (rec.spikes, *rec.truth.values()):
+    for ragged in filter(None, (rec.spikes, rec.spikes.signal, *rec.truth.values())):
         for _ in ragged.blocks():
             pass
 

@@ -20,6 +20,9 @@ Attrs: TypeAlias = dict[str, Any]
 TIME_COLUMNS = ("start", "stop", "targets_on", "stim_on", "stim_off", "sure_on", "go", "response")
 """The trial columns that are times on the trial's clock."""
 
+BINNED = "binned_width"
+"""The trial column that marks a recording without spike times. It holds the width of the bins, from `start` on."""
+
 _REPORTS = ("confidence", "shapes_used", "decision_bans")
 RESULT_COLUMNS = (*TIME_COLUMNS, "clock_zero", "rt", "choice", "correct", "outcome", *_REPORTS)
 """The trial columns that say what happened, and so are no conditions for a simulation."""
@@ -218,6 +221,17 @@ def trial_spans(trials: pd.DataFrame, recorded: np.ndarray) -> np.ndarray:
         problem = f"Trials reach {reach:g} s from their clock's zero, past {CLOCK_LIMIT:g} s"
         raise LooksWrong("time", problem, "give seconds, measured from an event of each trial")
     return limits
+
+
+def binned_widths(trials: pd.DataFrame) -> np.ndarray:
+    """The widths of the bins that the data came in, in microseconds. There are none with spike times."""
+    return to_microseconds(trials[BINNED].dropna().unique()) if BINNED in trials else np.empty(0, np.int64)
+
+
+def check_spike_times(trials: pd.DataFrame, what: str, error: type[ValueError] = ValueError) -> None:
+    """Refuse a recording that was made from counts or a continuous signal."""
+    if len(widths := binned_widths(trials)):
+        raise error(f"{what} needs spike times, and this recording has only bins of {widths.max() / 1e6:g} s")
 
 
 def standard_units(table: Table) -> pd.DataFrame:

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import pandas as pd
 from matplotlib.axes import Axes
 
 from lipsim._support.messages import plural
-from lipsim.analysis.core.grouping import CONDITIONS, group_rows, known_columns, set_aside
+from lipsim.analysis.core.conditions import CONDITIONS, condition_names
+from lipsim.analysis.core.grouping import group_rows, known_columns, set_aside
 from lipsim.analysis.core.needs import NotApplicable
+from lipsim.analysis.populations.targets import infer_targets
 from lipsim.plot.core.lines import describe
 from lipsim.recording import Recording
 
@@ -35,10 +38,11 @@ def require_onset(rec: Recording) -> None:
         raise NotApplicable("This analysis needs the trial column 'stim_on'")
 
 
-def spike_section(key: str, title: str, steady: bool = False) -> Callable[[Fill], None]:
+def spike_section(key: str, title: str, steady: bool = False, sided: bool = False) -> Callable[[Fill], None]:
     """As `section`, for spikes. Numbers of targets are not pooled, and `side` and the like mean our labels.
 
     steady: the analysis takes the stimulus to be the same on every trial of a condition.
+    sided: it needs the units' targets, so any that are unknown are inferred.
     """
 
     def register(fill: Fill) -> None:
@@ -47,6 +51,13 @@ def spike_section(key: str, title: str, steady: bool = False) -> Callable[[Fill]
             by = [f"by_{name}" if name in ("area", "unit") else name for name in known_columns(rec, by)]
             if has(rec, "n_targets") and rec.trials["n_targets"].nunique() > 1 and "n_targets" not in by:
                 by.append("n_targets")
+            if sided and (rec.units["target"] < 0).any():
+                with suppress(NotApplicable):
+                    rec = infer_targets(rec)
+                    out.notes.append(
+                        f"The targets of {plural(rec.units['target_inferred'].sum(), 'unit')} are inferred from "
+                        "their rates, for each trial from other trials."
+                    )
             fill(out, set_aside(rec), by, seed)
             for name in sorted({"clicks", "pulses", "evidence"}.intersection(rec.events if steady else ())):
                 out.notes.append(
@@ -57,13 +68,13 @@ def spike_section(key: str, title: str, steady: bool = False) -> Callable[[Fill]
 
 
 def conditions(rec: Recording, by: list[str]) -> list[str]:
-    names = [name for name in CONDITIONS if name in rec.trials]
+    names = condition_names(rec.trials)
     if not names + by and "shapes" in rec.events:
         raise NotApplicable("Each trial has shapes of its own, whose differences would count as variance")
     if not names + by:
         raise NotApplicable(
             f"The trials have none of {', '.join(CONDITIONS)}, so differences between conditions would count "
-            "as variance; name the conditions with --by, or by= in Python"
+            "as variance; name the conditions with --condition or --by, or condition= or by= in Python"
         )
     return names
 

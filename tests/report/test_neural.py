@@ -11,7 +11,7 @@ from lipsim.report.sections import SECTIONS
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning", "error::UserWarning")
 NEED_CONDITIONS = {"fano", "varce", "termination", "phi_sweep", "pairs", "roc"}
-ALL = {"raster", "psth", "buildup", "pre_motion"} | NEED_CONDITIONS
+ALL = {"raster", "psth", "buildup", "pre_motion", "units", "population"} | NEED_CONDITIONS
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +41,17 @@ def changed(rec, drop=(), units=None, **columns):
     [
         ({"drop": ["rt", "response"]}, {"termination"}),
         ({"drop": ["coherence"]}, NEED_CONDITIONS),
-        ({"drop": ["choice", "outcome", "correct"]}, {"termination"}),
-        ({"drop": ["stim_on"]}, {"buildup", "pre_motion", "varce", "phi_sweep", "pairs", "roc"}),
-        ({"units": {"target": -1, "area": "unknown"}}, {"roc"}),
+        ({"drop": ["choice", "outcome", "correct"]}, {"termination", "population"}),
+        (
+            {"drop": ["stim_on"]},
+            {"buildup", "pre_motion", "varce", "phi_sweep", "pairs", "roc", "population"},
+        ),
+        ({"units": {"target": -1, "area": "unknown"}}, set()),
         ({"coherence": np.linspace(-0.5, 0.5, 400)}, NEED_CONDITIONS),
-        ({"coherence": np.nan, "choice": -1, "rt": np.nan, "correct": np.nan}, {"termination", "roc"}),
+        (
+            {"coherence": np.nan, "choice": -1, "rt": np.nan, "correct": np.nan},
+            {"termination", "roc", "population"},
+        ),
     ],
 )
 def test_sections_are_those_that_the_columns_allow(dots, change, missing):
@@ -80,10 +86,13 @@ def test_behaviour_alone_has_no_section(dots):
 def test_groups_split_every_table_and_labels_stay_text(dots):
     made = sections(changed(dots, cue=["$^$", "=1", None, "é"] * 100), by=["cue"])
     assert set(made) == ALL
+    of_units = ("phi", "unit_table", "population_weights")
     for section in made.values():
         section.figure.savefig(io.BytesIO(), format="raw", dpi=30)
         assert all(
-            table["cue"].nunique(dropna=False) == 4 for name, table in section.tables.items() if name != "phi"
+            table["cue"].nunique(dropna=False) == 4
+            for name, table in section.tables.items()
+            if name not in of_units
         )
     assert "6 of 8 groups" in made["psth"].notes[0]
 

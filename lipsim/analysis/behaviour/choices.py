@@ -12,9 +12,10 @@ from lipsim._numerics.glm import binomial_deviance, logistic_regression
 from lipsim.recording import Recording
 from lipsim.recording.trials import looks_unsigned
 
+from ..core.conditions import STIMULI, is_number, is_signed, levels, signed_evidence, stimulus_column
 from ..core.curve_fit import Observed, fit_curve, fit_curves
-from ..core.decisions import decisions, levels, two_targets
-from ..core.needs import Columns, NotApplicable
+from ..core.decisions import decisions, two_targets
+from ..core.needs import Columns, NotApplicable, require, require_recording
 from ..core.results import GroupedTables, by_group
 
 # Rows of (alpha, beta), with alpha as a share of the greatest strength. A beta of 1.3 is usual for random dots.
@@ -106,7 +107,8 @@ class Psychometric(GroupedTables):
     against: str = "coherence"
 
     def headline(self) -> str:
-        return f"Psychometric function ({self.form})\n{as_text(self.params)}"
+        title = f"Psychometric function ({self.form})"
+        return f"{title}\n{as_text(self.params)}" if self.curves else title
 
 
 def psychometric(
@@ -115,7 +117,7 @@ def psychometric(
     lapse: bool | float = False,
     *,
     by: Columns = None,
-    against: str = "coherence",
+    against: str | None = None,
 ) -> Psychometric:
     """Choices against coherence, with Wilson's 95% intervals and a maximum-likelihood curve.
 
@@ -123,7 +125,9 @@ def psychometric(
         coherence. "weibull" fits P(correct) = ½ + ½(1 − lapse)(1 − exp(−(C/alpha)^beta)) to unsigned
         coherence, so that alpha is the 82% threshold; with more targets, chance is 1/n_targets.
     lapse: True fits the share of random choices; a number fixes it.
-    against: another numeric trial column to use in place of coherence, such as a click difference.
+    against: another trial column to use in place of coherence. The default is the first present of coherence,
+        condition, contrast, click_difference and difficulty. Text, such as easy and hard, gives the accuracy
+        at each label and no curve.
 
     Only trials that ended in a choice count. Where the data do not pin the curve down, as when every
     choice is correct, `params["identified"]` is False and the standard errors are NaN.
@@ -135,20 +139,31 @@ def psychometric(
         raise ValueError(f'form must be "logistic" or "weibull", not {form!r}')
     if not isinstance(lapse, bool) and not 0 <= lapse < 1:
         raise ValueError(f"lapse is True to fit it, or a probability to fix it at, not {lapse!r}")
+    require_recording(rec)
+    against = against or stimulus_column(rec.trials)
+    label = f"by_{against}" if against in ("n", "p", "se", "low", "high", "fit") else against
     trials, groups = decisions(rec, by, against, *(["choice"] if form == "logistic" else []))
-    if trials[against].dtype.kind not in "fiu" or np.isinf(trials[against]).any():
+    if not is_number(trials[against]):
+        require(trials, "correct")
+        names, (points,) = by_group(
+            trials, groups, lambda rows: [proportions(rows["correct"], rows[against].rename(label))]
+        )
+        return Psychometric(names, "accuracy", points, pd.DataFrame(), [], label)
+    if np.isinf(trials[against]).any():
         raise NotApplicable(f"A psychometric function needs finite numbers in {against!r}")
     if form == "logistic" and not two_targets(trials):
         raise NotApplicable('A logistic curve needs two targets, coded 0 and 1; use form="weibull"')
     if form == "logistic" and against == "coherence" and looks_unsigned(rec.trials):
         raise NotApplicable("Coherence looks unsigned; make it negative where choice 0 is correct")
+    if form == "logistic" and against in STIMULI[1:] and not is_signed(trials[against]):
+        signed = signed_evidence(rec.trials)
+        trials = trials.assign(**{against: signed}).dropna(subset=against) if signed.notna().any() else trials
     if form == "weibull":
         trials = trials.assign(**{against: trials[against].abs()}).dropna(subset="correct")
     if trials[against].nunique() < 2:
         raise NotApplicable(
             f"A psychometric function needs scored choices at two or more values of {against}"
         )
-    label = f"by_{against}" if against in ("n", "p", "se", "low", "high", "fit") else against
     curves = []
 
     def analyse(rows: pd.DataFrame) -> list[pd.DataFrame]:

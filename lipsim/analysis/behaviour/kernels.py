@@ -9,9 +9,9 @@ from lipsim._numerics.estimates import Coefficients, as_text, estimate_row
 from lipsim._numerics.glm import logistic_regression
 from lipsim.recording import Recording
 
+from ..core.conditions import levels
 from ..core.counting import Window, check_window
 from ..core.curve_fit import Observed, fit_curve
-from ..core.decisions import levels
 from ..core.grouping import each_group
 from ..core.needs import Columns, NotApplicable
 from ..core.results import GroupedTables, by_group

@@ -10,15 +10,8 @@ from lipsim._numerics.estimates import as_text, estimate_row, proportions
 from lipsim._numerics.glm import logistic_regression
 from lipsim.recording import Recording
 
-from ..core.decisions import (
-    check_bins,
-    decision_times,
-    decisions,
-    equal_bins,
-    levels,
-    time_column,
-    two_targets,
-)
+from ..core.conditions import equal_bins, levels
+from ..core.decisions import check_bins, decision_times, decisions, time_column, two_targets
 from ..core.needs import Columns, NotApplicable
 from ..core.results import GroupedTables, by_group
 

@@ -9,7 +9,8 @@ import pandas as pd
 from lipsim._numerics.estimates import proportions
 from lipsim.recording import Recording
 
-from ..core.decisions import check_bins, decision_times, decisions, equal_bins, levels, time_column
+from ..core.conditions import equal_bins, levels
+from ..core.decisions import check_bins, decision_times, decisions, time_column
 from ..core.needs import Columns, NotApplicable
 from ..core.results import GroupedTables, by_group
 

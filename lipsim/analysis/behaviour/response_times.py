@@ -10,18 +10,21 @@ from scipy.special import betaincinv
 from lipsim._numerics.estimates import Z95
 from lipsim.recording import Recording, to_microseconds
 
-from ..core.decisions import decisions, describe_strays, levels, stray_rts
+from ..core.conditions import is_number, levels, stimulus_column
+from ..core.decisions import decisions, describe_strays, stray_rts
 from ..core.grouping import group_rows
-from ..core.needs import Columns
+from ..core.needs import Columns, require_recording
 from ..core.results import GroupedTables, by_group, unprefixed
 
 _MOST_BINS = 100_000
+_OWN_COLUMNS = ("n", "rt", "sd", "se", "left", "right", "count", "density", "quantile", "low", "high")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class _RTTable(GroupedTables):
     table: pd.DataFrame
     strays: int
+    against: str = "coherence"
 
     def headline(self) -> str:
         return "\n".join([type(self).__name__, *describe_strays(self.strays)])
@@ -40,22 +43,29 @@ class RTQuantiles(_RTTable):
 
 
 def _conditions(
-    rec: Recording, by: Columns, *needs: str, signed: bool = False
-) -> tuple[pd.DataFrame, list[str], list[str]]:
-    """The trials with coherence as it is reported, the labels in `by`, and the columns that define a condition."""
-    trials, groups = decisions(rec, by, "rt", *needs)
-    if "coherence" not in trials or trials["coherence"].isna().all():
-        return trials, groups, groups
-    coherence = levels(trials["coherence"] if signed else trials["coherence"].abs())
-    return trials.assign(coherence=coherence), groups, list(dict.fromkeys([*groups, "coherence"]))
+    rec: Recording, by: Columns, against: str | None, needed: bool = False, signed: bool = False
+) -> tuple[pd.DataFrame, list[str], list[str], str]:
+    """The trials with the stimulus as it is reported, the labels in `by`, the columns of a condition, and its name."""
+    require_recording(rec)
+    name = against or stimulus_column(rec.trials)
+    trials, groups = decisions(rec, by, "rt", *([name] if needed or against else []))
+    if name not in trials or trials[name].isna().all():
+        return trials, groups, groups, name
+    stimulus = levels(trials[name] if signed or not is_number(trials[name]) else trials[name].abs())
+    name = f"by_{name}" if name in _OWN_COLUMNS else name
+    return trials.assign(**{name: stimulus}), groups, list(dict.fromkeys([*groups, name])), name
 
 
 def _with_correct(columns: list[str]) -> list[str]:
     return list(dict.fromkeys([*columns, "correct"]))
 
 
-def chronometric(rec: Recording, *, by: Columns = None, signed: bool = False) -> Chronometric:
+def chronometric(
+    rec: Recording, *, by: Columns = None, against: str | None = None, signed: bool = False
+) -> Chronometric:
     """Mean RT and its standard error against coherence, which is unsigned unless `signed`.
+
+    against: another trial column to use in place of coherence, as in `psychometric`. It may hold text.
 
     Correct and error trials have rows of their own; trials that cannot be scored have `correct` NaN.
     Only trials that ended in a choice count, so a deadline shortens the means. Like every summary of RTs, it
@@ -64,18 +74,20 @@ def chronometric(rec: Recording, *, by: Columns = None, signed: bool = False) ->
     >>> list(chronometric(rec).to_frame())
     ['coherence', 'correct', 'n', 'rt', 'sd', 'se']
     """
-    trials, groups, columns = _conditions(rec, by, "coherence", signed=signed)
+    trials, groups, columns, against = _conditions(rec, by, against, needed=True, signed=signed)
     grouped = trials.groupby(_with_correct(columns), observed=True, dropna=False)["rt"]
     names, (table,) = unprefixed(groups, [grouped.agg(n="size", rt="mean", sd="std", se="sem").reset_index()])
-    return Chronometric(names, table, int(stray_rts(rec.trials).sum()))
+    return Chronometric(names, table, int(stray_rts(rec.trials).sum()), against)
 
 
-def rt_distribution(rec: Recording, width: float | None = None, *, by: Columns = None) -> RTDistribution:
+def rt_distribution(
+    rec: Recording, width: float | None = None, *, by: Columns = None, against: str | None = None
+) -> RTDistribution:
     """RT histograms in half-open bins of `width` seconds; by default about 40 cover nearly all RTs.
 
     Densities are per second. At each coherence, those of correct and error trials together integrate to 1.
     """
-    trials, groups, columns = _conditions(rec, by)
+    trials, groups, columns, against = _conditions(rec, by, against)
     if width is None:
         width = float(f"{max(trials['rt'].quantile(0.995) / 40, trials['rt'].max() / 2000, 0.001):.1g}")
     if not width >= max(trials["rt"].max() / _MOST_BINS, 1e-6):
@@ -93,11 +105,15 @@ def rt_distribution(rec: Recording, width: float | None = None, *, by: Columns =
         return [pd.DataFrame({"left": edges[:-1], "right": edges[1:], **density})]
 
     names, (table,) = by_group(trials, _with_correct(columns), histogram)
-    return RTDistribution(names[: len(groups)], table, int(stray_rts(rec.trials).sum()))
+    return RTDistribution(names[: len(groups)], table, int(stray_rts(rec.trials).sum()), against)
 
 
 def rt_quantiles(
-    rec: Recording, quantiles: Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9), *, by: Columns = None
+    rec: Recording,
+    quantiles: Sequence[float] = (0.1, 0.3, 0.5, 0.7, 0.9),
+    *,
+    by: Columns = None,
+    against: str | None = None,
 ) -> RTQuantiles:
     """RT quantiles, with distribution-free 95% intervals from the order statistics' beta distribution.
 
@@ -106,7 +122,7 @@ def rt_quantiles(
     q = np.atleast_1d(np.asarray(quantiles, float))
     if not ((q > 0) & (q < 1)).all():
         raise ValueError(f"Quantiles are fractions between 0 and 1, not {quantiles}")
-    trials, groups, columns = _conditions(rec, by)
+    trials, groups, columns, against = _conditions(rec, by, against)
 
     def summarise(rows: pd.DataFrame) -> list[pd.DataFrame]:
         n = len(rows)
@@ -118,4 +134,4 @@ def rt_quantiles(
         return [pd.DataFrame({"quantile": q, "n": n, "rt": np.quantile(rows["rt"], q), **interval})]
 
     names, (table,) = by_group(trials, _with_correct(columns), summarise)
-    return RTQuantiles(names[: len(groups)], table, int(stray_rts(rec.trials).sum()))
+    return RTQuantiles(names[: len(groups)], table, int(stray_rts(rec.trials).sum()), against)

@@ -9,7 +9,8 @@ import pandas as pd
 from lipsim._numerics.estimates import as_text, proportions
 from lipsim.recording import Recording
 
-from ..core.decisions import check_bins, decisions, equal_bins, labelled_trials, levels
+from ..core.conditions import equal_bins, levels, without_jitter
+from ..core.decisions import check_bins, decisions, labelled_trials
 from ..core.grouping import group_rows
 from ..core.needs import Columns, NotApplicable, require
 from ..core.results import GroupedTables, by_group
@@ -79,7 +80,7 @@ def stimulus_durations(trials: pd.DataFrame) -> pd.Series:
     if "duration" not in trials and times["rt"].isna().all():
         times["duration"] = (times["stim_off"] - times["stim_on"]).round(6)
     require(times, "duration")
-    return times["duration"]
+    return without_jitter(times["duration"])
 
 
 def opted_out(trials: pd.DataFrame) -> tuple[pd.Series, pd.Series]:

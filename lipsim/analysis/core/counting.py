@@ -1,6 +1,7 @@
 """Spike counts in bins aligned to an event, with censoring."""
 
 import html
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from lipsim._support.tables import Result
 from lipsim.recording import TIME_COLUMNS, Recording
 from lipsim.recording.clock import CLOCK_LIMIT
 from lipsim.recording.ragged import BLOCK, split_rows
+from lipsim.recording.trials import BINNED, binned_widths, check_spike_times
 
 from .needs import NotApplicable, require_recording
 from .stimulus_events import trial_times
@@ -51,6 +53,7 @@ class Counts(Result):
     """Spike counts, with a row for each recorded train.
 
     values, valid: [train, bin]. An invalid bin's value is no measurement, and every analysis skips it.
+        For a continuous signal a value is its integral over the bin, as a count is a rate's.
     trial, unit: each train's row in `trials` and `units`.
     edges, time: the bins' edges and centres, in seconds from `align`.
     zero, allowed: each trial's event time, and the [earliest, latest] time after it that may be used, in µs.
@@ -79,6 +82,10 @@ class Counts(Result):
     @property
     def unit(self) -> np.ndarray:
         return self.rec.spikes.unit
+
+    @property
+    def continuous(self) -> bool:
+        return self.rec.spikes.signal is not None
 
     @cached_property
     def _edges(self) -> np.ndarray:
@@ -112,10 +119,13 @@ class Counts(Result):
     @cached_property
     def values(self) -> np.ndarray:
         self._check_size()
-        values = np.empty((len(self.trial), self.bins), np.int32)
+        values = self._empty(len(self.trial))
         for rows in self._slices:
             self._fill(rows, values[rows])
         return values
+
+    def _empty(self, trains: int) -> np.ndarray:
+        return np.empty((trains, self.bins), np.float64 if self.continuous else np.int32)
 
     def _check_size(self) -> None:
         if (size := len(self.trial) * self.bins) > _MOST_VALUES:
@@ -130,12 +140,12 @@ class Counts(Result):
             if "values" in vars(self):
                 values = self.values[rows]
             else:
-                values = self._fill(rows, np.empty((rows.stop - rows.start, self.bins), np.int32))
+                values = self._fill(rows, self._empty(rows.stop - rows.start))
             yield CountBlock(rows, values, *self.valid_range.take(self.trial[rows], axis=1))
 
     @cached_property
     def _slices(self) -> list[slice]:
-        spikes = self.rec.spikes
+        spikes = self.rec.spikes.signal or self.rec.spikes
         cuts = np.flatnonzero(np.concatenate([[True], self.trial[1:] != self.trial[:-1], [True]]))
         read = np.append(spikes.positions[cuts[:-1]], spikes.positions[-1] + spikes.count[-1])
         parts = split_rows(read + cuts * self.bins, BLOCK)
@@ -144,7 +154,12 @@ class Counts(Result):
     def _fill(self, rows: slice, out: np.ndarray) -> np.ndarray:
         spikes = self.rec.spikes
         origin = self.zero.take(self.trial[rows]) + self._edges[0]
-        _bin_spikes(spikes.read(rows), spikes.count[rows], origin, self.width * 1e6, out)
+        if spikes.signal is None:
+            _bin_spikes(spikes.read(rows), spikes.count[rows], origin, self.width * 1e6, out)
+            return out
+        start, step = (_event(self.trials, name, check=False)[self.trial[rows]] for name in ("start", BINNED))
+        first = start + step // 2 - origin
+        _bin_samples(spikes.signal.read(rows), spikes.signal.count[rows], first, step, self.width * 1e6, out)
         return out
 
     def rebinned(self, start: float, width: float, bins: int) -> "Counts":
@@ -192,7 +207,8 @@ def count(
         when aligned to stim_on, and since=("stim_on", 0.2) when aligned to response.
 
     A NaN `align` or `since` invalidates the trial, and a NaN `until` censors nothing. Times are rounded
-    to microseconds, so a spike on an edge always falls in the later bin.
+    to microseconds, so a spike on an edge always falls in the later bin. Data that came in bins cannot be cut
+    finer, so `width` is rounded to a whole number of theirs, with a warning.
 
     >>> counts = count(rec, "stim_on", (0.19, 0.55), 0.06)
     >>> counts.values.shape == counts.valid.shape == (len(rec.spikes), 6)
@@ -209,6 +225,9 @@ def _planned(
 ) -> Counts:
     """Counts for which no spike has been read yet."""
     start, stop = check_window(window)
+    require_spikes(rec)
+    if len(binned_widths(rec.trials)):
+        start, stop, width = _on_grid(rec, align, start, stop, width)
     width = stop - start if width is None else width
     if not 1e-6 <= width <= stop - start + 5e-7:
         raise ValueError(f"A width of {width:g} s fits no bin in the window {window}; give both in seconds")
@@ -221,6 +240,40 @@ def _planned(
             f"Bins of {width:g} s outlast every trial ({longest:g} s), and look like milliseconds; give seconds"
         )
     return Counts(rec, align, start, float(width), max(bins, 1), zero, allowed)
+
+
+def finest_width(rec: Recording) -> float:
+    """The narrowest bins that the recording can be counted in, in seconds: 0 with spike times."""
+    widths = binned_widths(rec.trials)
+    return int(np.lcm.reduce(widths)) / 1e6 if len(widths) else 0.0
+
+
+def possible_width(rec: Recording, width: float) -> float:
+    """The width nearest to this one that the recording can be counted in."""
+    finest = finest_width(rec)
+    return round(finest * max(round(width / finest), 1), 6) if finest else width
+
+
+def _on_grid(
+    rec: Recording, align: str, start: float, stop: float, width: float | None
+) -> tuple[float, float, float]:
+    """The start, stop and width nearest to these whose edges are those of the recording's own bins."""
+    asked = stop - start if width is None else width
+    if not asked > 0:
+        return start, stop, asked
+    possible = possible_width(rec, asked)
+    if abs(possible / asked - 1) > 1e-3:  # A frame of 1/30 s is no whole number of microseconds.
+        warnings.warn(
+            f"The data came in bins of {finest_width(rec):g} s, so bins of {possible:g} s stand in for {asked:g} s.",
+            stacklevel=5,
+        )
+    step = round(finest_width(rec) * 1e6)
+    shifts = (_event(rec.trials, "start") - _event(rec.trials, align) - np.rint(start * 1e6)) % step
+    shifts = np.unique(shifts[~np.isnan(shifts)])
+    # An event that falls anywhere within the bins has no such edges. Each trial then gives its nearest bins.
+    shift = ((shifts[0] + step / 2) % step - step / 2) / 1e6 if len(shifts) == 1 else 0.0
+    length = possible if width is None else max(stop - start, possible)
+    return round(start + shift, 6), round(start + shift + length, 6), possible
 
 
 def as_counts(
@@ -241,9 +294,15 @@ def as_counts(
         if window is not None or (align, width, since, until) != ("stim_on", usual[1], "default", "default"):
             raise ValueError("These spikes are already counted; give the bins and their limits to `count`")
         return data
-    if window is None:
-        window = _BEFORE_RESPONSE if align == "response" else usual[0]
+    window = usual_window(align, window, usual[0])
     return (count if keep else _planned)(data, align, window, width, since, until)
+
+
+def usual_window(align: str, window: Window | None, usual: Window) -> Window:
+    """The window that was given, or else the analysis's own, unless it is aligned to the response."""
+    if window is not None:
+        return window
+    return _BEFORE_RESPONSE if align == "response" else usual
 
 
 def single_bin(
@@ -273,6 +332,16 @@ def require_spikes(rec: Recording) -> None:
     require_recording(rec)
     if not len(rec.spikes):
         raise NotApplicable("This analysis needs spikes, and the recording has none")
+
+
+def require_spike_times(rec: Recording, what: str = "This analysis") -> None:
+    require_spikes(rec)
+    check_spike_times(rec.trials, what, NotApplicable)
+
+
+def require_counts(counts: Counts) -> None:
+    if counts.continuous:
+        raise NotApplicable("This analysis needs spike counts, and this recording holds a continuous signal")
 
 
 def check_window(window: Window) -> Window:
@@ -312,13 +381,16 @@ def alignment(rec: Recording, align: str, since: Limit, until: Limit) -> tuple[n
     return np.where(np.isnan(zero), np.inf, zero), allowed
 
 
-def _event(trials: pd.DataFrame, name: str) -> np.ndarray:
+def _event(trials: pd.DataFrame, name: str, check: bool = True) -> np.ndarray:
     if not isinstance(name, str) or name not in trials:
         raise NotApplicable(f"The trials have no event {name!r}; {suggest(name, trials.columns)}")
     if trials[name].dtype.kind not in "fiu":
         raise ValueError(f"The column {name!r} does not hold times; name an event such as 'stim_on'")
     times = trials[name].to_numpy(np.float64, na_value=np.nan)
-    if name not in (*TIME_COLUMNS, "rt"):  # Only those are converted and shifted without being asked.
+    if check and name not in (
+        *TIME_COLUMNS,
+        "rt",
+    ):  # Only those are converted and shifted without being asked.
         beyond = np.maximum(trials["start"] - times, times - trials["stop"]).dropna()
         if len(beyond) and beyond.median() > 10:  # No event of a trial lies 10 s outside it.
             raise ValueError(
@@ -363,3 +435,18 @@ def _bin_spikes(
             begin += size
         for slot in range(bins):
             out[train, slot] = tally[slot + 1]
+
+
+@kernel
+def _bin_samples(
+    samples: np.ndarray, sizes: np.ndarray, first: np.ndarray, step: np.ndarray, width: float, out: np.ndarray
+) -> None:
+    """Integrate each train's samples into out[train, bin]. The first lies first[train] after the bins' start."""
+    out[:] = 0.0
+    begin = 0
+    for train in range(len(sizes)):
+        for sample in range(sizes[train]):
+            position = (first[train] + sample * step[train] + 0.5) / width
+            if 0 <= position < out.shape[1]:
+                out[train, int(position)] += samples[begin + sample] * (step[train] / 1e6)
+        begin += sizes[train]

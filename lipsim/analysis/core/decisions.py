@@ -3,15 +3,21 @@
 import numpy as np
 import pandas as pd
 
-from lipsim._numerics.bins import quantile_bins
 from lipsim._support.messages import plural
 from lipsim.recording import Recording
 from lipsim.recording.trials import RESULT_COLUMNS
 
-from .grouping import CONDITIONS
+from .conditions import (
+    CONDITIONS,
+    is_signed,
+    label_names,
+    levels,
+    stimulus_column,
+    with_labels,
+    without_jitter,
+)
 from .needs import Columns, NotApplicable, column_list, require, require_recording
 
-MOST_LEVELS = 30  # A variable with more values than this is taken to be continuous.
 _STRAY = 10  # An RT over this many times the median is a code, or a trial that was left running.
 _FEWEST_FOR_MEDIAN = 10  # The median of fewer RTs may be a stray itself.
 # These mean the same in a recording and in a result.
@@ -31,7 +37,8 @@ def decisions(rec: Recording, by: Columns, *needs: str) -> tuple[pd.DataFrame, l
     keep = trials[list(needs)].notna().all(axis=1)
     if "outcome" in trials:
         keep &= trials["outcome"] == "choice"
-    wanted = dict.fromkeys(["coherence", "choice", "correct", "rt", "n_targets", *needs, *groups])
+    stimulus = stimulus_column(trials)
+    wanted = dict.fromkeys([stimulus, "choice", "correct", "rt", "n_targets", *needs, *groups])
     trials = trials.loc[keep, [name for name in wanted if name in trials]]
     if trials.empty:
         raise NotApplicable(f"No trial ends in a choice and has {' and '.join(needs)}")
@@ -39,8 +46,8 @@ def decisions(rec: Recording, by: Columns, *needs: str) -> tuple[pd.DataFrame, l
         groups.append("n_targets")
     if "correct" not in trials:
         trials = trials.assign(correct=np.nan)
-    if {"coherence", "choice"} <= set(trials) and two_targets(trials) and trials["coherence"].min() < 0:
-        implied = (trials["choice"] == (trials["coherence"] > 0)).where(trials["coherence"].abs() > 0)
+    if {stimulus, "choice"} <= set(trials) and two_targets(trials) and is_signed(trials[stimulus]):
+        implied = (trials["choice"] == (trials[stimulus] > 0)).where(trials[stimulus].abs() > 0)
         trials = trials.assign(correct=trials["correct"].fillna(implied.astype(float)))
     return trials, groups
 
@@ -48,9 +55,10 @@ def decisions(rec: Recording, by: Columns, *needs: str) -> tuple[pd.DataFrame, l
 def labelled_trials(rec: Recording, by: Columns) -> tuple[pd.DataFrame, list[str]]:
     """The trials and `by`. A user's own column is copied as by_<name>, where no analysis will overwrite it."""
     require_recording(rec)
-    labels = {name: name if name in _STANDARD else f"by_{name}" for name in column_list(by, list(rec.trials))}
-    copies = {label: rec.trials[name] for name, label in labels.items()}
-    return rec.trials.assign(**copies), list(copies)
+    names = column_list(by, label_names(rec.trials))
+    trials = with_labels(rec.trials, names)
+    copies = {name if name in _STANDARD else f"by_{name}": trials[name] for name in names}
+    return trials.assign(**copies), list(copies)
 
 
 def stray_rts(trials: pd.DataFrame) -> pd.Series:
@@ -81,7 +89,9 @@ def two_targets(trials: pd.DataFrame) -> bool:
 
 def time_column(trials: pd.DataFrame) -> str | None:
     """The column that tells how long each decision had: the RT, or else a duration that varies."""
-    return next((name for name in ("rt", "duration") if name in trials and trials[name].nunique() > 1), None)
+    if "rt" in trials and trials["rt"].nunique() > 1:
+        return "rt"
+    return "duration" if "duration" in trials and without_jitter(trials["duration"]).nunique() > 1 else None
 
 
 def decision_times(trials: pd.DataFrame) -> pd.Series:
@@ -89,22 +99,9 @@ def decision_times(trials: pd.DataFrame) -> pd.Series:
     name = time_column(trials)
     if name is None:
         return pd.Series(np.nan, trials.index)
-    return trials[name].mask(stray_rts(trials)) if name == "rt" else trials[name]
+    return trials[name].mask(stray_rts(trials)) if name == "rt" else without_jitter(trials[name])
 
 
 def check_bins(bins: int) -> None:
     if not isinstance(bins, int | np.integer) or not 1 <= bins <= 100:
         raise ValueError(f"bins is a whole number from 1 to 100, not {bins!r}")
-
-
-def equal_bins(values: pd.Series, bins: int) -> pd.Series:
-    """The values themselves, or if there are more than `bins`, the mean of each one's bin of equal counts."""
-    if values.nunique() <= bins:
-        return values
-    known = values.dropna()
-    return known.groupby(quantile_bins(known.to_numpy(float), bins)).transform("mean").reindex_like(values)
-
-
-def levels(coherence: pd.Series) -> pd.Series:
-    """Coherence itself, or the mean of each tenth of the trials where it takes too many values to list."""
-    return coherence if coherence.nunique() <= MOST_LEVELS else equal_bins(coherence, 10)

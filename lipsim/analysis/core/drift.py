@@ -77,11 +77,17 @@ def detrended(
         if drifting.any():
             warnings.warn(note, DriftWarning, stacklevel=5)
         return cells, Drift(drifting, [note])
+    ranks |= counts.continuous  # The remainder is a gain on a rate, and a signal may have any zero.
     room = max(_MOST_VALUES // (each * len(cells)), 1)
     parts = _split(counts, cells, min(stretches * (_FINER if ranks else 1), room))
     remainder = None if ranks else _remainder(counts, parts, _nearby(counts, cells, expected, residual))
     note = f"{found}, so each trial is compared with those near it in time."
     return parts, Drift(drifting, [note], remainder)
+
+
+def steady_stretches(counts: Counts, cells: Groups) -> tuple[np.ndarray, int]:
+    """The units that drift, and the number of stretches of a session within which the rates are steady."""
+    return _find_drift(counts, _totals(counts, cells)[1])
 
 
 def session_order(trials: pd.DataFrame) -> np.ndarray:
@@ -177,7 +183,7 @@ def _significant(sums: np.ndarray) -> np.ndarray:
 def _fill_totals(trains: CellCounts, so_far: np.ndarray, out: np.ndarray) -> None:
     values, cell, first, last = trains
     for row in range(len(values)):
-        spikes = 0
+        spikes = 0.0
         for i in range(np.uint64(first[row]), np.uint64(last[row])):
             spikes += values[row, i]
         out[row, 0] = so_far[cell[row], last[row]] - so_far[cell[row], first[row]]

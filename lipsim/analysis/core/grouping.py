@@ -9,15 +9,29 @@ import pandas as pd
 
 from lipsim.recording import Recording
 
+from .conditions import (
+    CONDITIONS,
+    MOST_LEVELS,
+    condition_names,
+    equal_bins,
+    is_number,
+    is_signed,
+    label_names,
+    signed_evidence,
+    stimulus_column,
+    with_labels,
+)
 from .needs import Columns, NotApplicable, column_list, require
 
-CONDITIONS = ("coherence", "direction", "prior", "n_targets", "angle")
 _DERIVED = {
     "strength": ["coherence"],
     "evidence": ["coherence", "direction", "n_targets"],
     "side": ["choice", "outcome"],
 }
 OWN_LABELS = (*_DERIVED, "target")  # A trial column of such a name is labelled by_<name>.
+TARGET_FOLD = "target_fold"  # On a trial of fold k, a unit's inferred target is in its column target_fold_k.
+_SIGNED = "signed stimulus"
+_MOST_STRENGTHS = 6  # A stimulus with more is put into this many bins, which a plot can still tell apart.
 _MOST_CELLS = 50_000_000  # 400 MB of sums.
 _CHUNK = 1 << 20
 
@@ -31,6 +45,11 @@ class Groups:
 
     def __len__(self) -> int:
         return len(self.table)
+
+    @classmethod
+    def numbered(cls, index: np.ndarray, groups: int) -> "Groups":
+        """Groups that have no labels, and may be empty."""
+        return cls(index.astype(np.int32, copy=False), pd.DataFrame(index=range(groups)))
 
     def merged(self, columns: Sequence[str]) -> "Groups":
         """These groups as the members of coarser ones."""
@@ -101,10 +120,31 @@ def each_group(table: pd.DataFrame, columns: Iterable[str]) -> list[tuple[dict[s
 def known_columns(rec: Recording, columns: Columns) -> list[str]:
     """A user's `by` or `within` as labels. Their own column comes before a derived one of the same name."""
     trials, units = _aliased(rec)
-    known = [*rec.trials, *trials, *rec.units, *units, "unit", *_DERIVED]
+    stand_ins = _stand_ins(trials)
+    known = [*rec.trials, *label_names(trials), *rec.units, *units, "unit", *_DERIVED, *stand_ins.values()]
     names = column_list(columns, list(dict.fromkeys(known)))
     own = set(OWN_LABELS).intersection(rec.trials) | set(_DERIVED).intersection(rec.units)
-    return [f"by_{name}" if name in own else name for name in names]
+    return list(dict.fromkeys(f"by_{name}" if name in own else stand_ins.get(name, name) for name in names))
+
+
+def _stand_ins(trials: pd.DataFrame) -> dict[str, str]:
+    """What `strength` and `evidence` are called for a stimulus that is no coherence, and so no percentage."""
+    name = stimulus_column(trials)
+    if name == "coherence":
+        return {}
+    if not is_number(trials[name]):
+        return {"strength": name, "evidence": "toward_target"}
+    return {"strength": f"abs_{name}", "evidence": f"{name}_toward_target"}
+
+
+def evidence_label(rec: Recording) -> str:
+    """The label for the evidence toward a unit's target, whatever the user's own columns are called."""
+    return _stand_ins(rec.trials).get("evidence", "evidence")
+
+
+def strength_label(rec: Recording) -> str:
+    """Likewise for the unsigned stimulus."""
+    return _stand_ins(rec.trials).get("strength", "strength")
 
 
 def set_aside(rec: Recording) -> Recording:
@@ -127,7 +167,11 @@ def prefixed(table: pd.DataFrame, taken: Iterable[str]) -> pd.DataFrame:
 def output_columns(rec: Recording, by: Columns) -> list[str]:
     """The columns that split a result: area, `by`, and the target where opposed pools would cancel."""
     names = known_columns(rec, by)
-    opposed = {"choice", "coherence", "direction"} & set(names) and rec.units["target"].nunique() > 1
+    stimulus = stimulus_column(rec.trials)
+    sided = {"choice", "coherence", "direction"}
+    if stimulus in rec.trials and is_signed(rec.trials[stimulus]):
+        sided.add(stimulus)
+    opposed = sided & set(names) and rec.units["target"].nunique() > 1
     return list(dict.fromkeys(["area", *names, *(["target"] if opposed else [])]))
 
 
@@ -135,7 +179,7 @@ def condition_columns(rec: Recording, within: Columns) -> list[str]:
     """The conditions whose means are removed, for each unit."""
     if within is not None:
         return known_columns(rec, within)
-    if names := [name for name in CONDITIONS if name in rec.trials]:
+    if names := condition_names(rec.trials):
         return names
     raise NotApplicable(
         f"The trials have none of {', '.join(CONDITIONS)}, so differences between conditions would count "
@@ -146,15 +190,19 @@ def condition_columns(rec: Recording, within: Columns) -> list[str]:
 def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
     """Group the trains by trial columns, unit columns, `unit`, `strength`, `evidence` and `side`."""
     trials, units = _aliased(rec)
+    trials = _with_stand_ins(with_labels(trials, list(columns)), columns)
     units = units.assign(unit=np.arange(len(units)))
+    folds = list(units.filter(regex=rf"^{TARGET_FOLD}_\d+$")) if TARGET_FOLD in trials else []
     of_units = [name for name in columns if name in units and name not in trials]
+    of_units = [name for name in of_units if name != "target" or not folds]
     of_trials = [name for name in columns if name in trials]
     derived = [name for name in columns if name not in of_units + of_trials]
     for name in derived:
-        require(trials, _DERIVED[name][0])
-        of_trials += [source for source in _DERIVED[name] if source in trials]
+        sources = _DERIVED.get(name, [TARGET_FOLD if name == "target" else _SIGNED])
+        require(trials, sources[0])
+        of_trials += [source for source in (*sources, TARGET_FOLD) if source in trials]
     by_trial, by_unit = group_rows(trials, of_trials), group_rows(units, of_units)
-    by_target = group_rows(units, [*of_units, "target"]) if derived else by_unit
+    by_target = group_rows(units, [*of_units, "target", *folds]) if derived else by_unit
     # Only the pairs of a kind of trial and a kind of unit need labels, and they are few.
     pair = np.empty(len(rec.spikes), np.int32)
     found: list[np.ndarray] = []
@@ -166,13 +214,47 @@ def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
     present = np.concatenate(found)
     trial_rows = by_trial.table.iloc[present // len(by_target)].reset_index(drop=True)
     unit_rows = by_target.table.iloc[present % len(by_target)].reset_index(drop=True)
-    labels = {name: _derive(name, trial_rows, unit_rows["target"].to_numpy()) for name in derived}
+    labels = {name: _derive(name, trial_rows, _targets(trial_rows, unit_rows, folds)) for name in derived}
     labels |= {name: trial_rows[name] for name in of_trials} | {name: unit_rows[name] for name in of_units}
     groups = group_rows(pd.DataFrame(labels), columns)
     return Groups(groups.index[pair], groups.table)
 
 
+def _with_stand_ins(trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """The trials with what `strength` and `evidence` are made from, where the stimulus is no coherence."""
+    labels = _stand_ins(trials)
+    if not labels:
+        return trials
+    stimulus = trials[stimulus_column(trials)]
+    if stimulus.name in columns and stimulus.dtype.kind == "f" and (stimulus % 1 > 0).any():
+        trials = trials.assign(
+            **{stimulus.name: equal_bins(stimulus, MOST_LEVELS)}
+        )  # No two trials may be alike.
+    if not set(labels.values()).intersection(columns):
+        return trials
+    evidence = signed_evidence(trials)
+    if labels["evidence"] in columns and evidence.isna().all():
+        raise NotApplicable(f"{stimulus.name!r} has no sign, so this analysis needs `direction` or `correct`")
+    if not is_number(stimulus):
+        return trials.assign(**{_SIGNED: evidence})
+    strength = equal_bins(stimulus.abs().astype(float), _MOST_STRENGTHS).round(6)
+    return trials.assign(**{labels["strength"]: strength, _SIGNED: np.sign(evidence) * strength})
+
+
+def _targets(trials: pd.DataFrame, units: pd.DataFrame, folds: list[str]) -> np.ndarray:
+    """The target in each pair of rows. One that was inferred depends on the trial's fold."""
+    target = units["target"].to_numpy()
+    for name in folds:
+        held_out = (trials[TARGET_FOLD] == int(name.rpartition("_")[2])) & units[name].notna()
+        target = np.where(held_out, units[name].fillna(-1), target)
+    return target.astype(np.int64)
+
+
 def _derive(name: str, trials: pd.DataFrame, target: np.ndarray) -> np.ndarray:
+    if name == "target":
+        return target
+    if name not in _DERIVED:
+        return np.where(target < 0, np.nan, (2 * target - 1) * trials[_SIGNED].to_numpy(float)) + 0.0
     if name == "side":
         choice = trials["choice"].to_numpy()
         chosen = np.select([target < 0, choice == target], ["unknown", "Tin"], "Tout")

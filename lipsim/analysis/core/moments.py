@@ -1,5 +1,6 @@
 """Sums of counts within cells, where a cell is one unit in one condition: in each bin, and at each lag."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from lipsim._support.jit import kernel
 
 from .counting import CellCounts, Counts
-from .grouping import Groups, group_trains, ratio
+from .grouping import Groups, ratio
 from .resampling import Bootstrap
 
 
@@ -20,13 +21,31 @@ def bin_sums(counts: Counts, cells: Groups) -> np.ndarray:
     return sums
 
 
-def preferred_choices(counts: Counts) -> np.ndarray:
-    """For each unit, the choice before which it fires most in these bins, or −1 if no trial tells."""
-    cells = group_trains(counts.rec, ["unit", "choice"])
-    n, spikes, _ = bin_sums(counts, cells)
-    rates = cells.table.assign(rate=ratio(spikes.sum(1), n.sum(1))).query("choice >= 0").dropna()
-    best = rates.sort_values("rate", ascending=False, kind="stable").groupby("unit")["choice"].first()
-    return best.reindex(range(len(counts.units)), fill_value=-1).to_numpy(np.int64)
+def choice_sums(counts: Counts, fold: np.ndarray, member: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The valid trains and their counts, summed to [2, fold, choice, member, bin].
+
+    fold, member: of each trial, and of each train. `shape` is how many there are of each.
+    """
+    place = counts.trials["choice"].to_numpy() + 1  # No choice takes the first place, which is dropped.
+    sizes = (shape[0], max(int(place.max()), 2) + 1, shape[1])
+    kind = (fold * sizes[1] + place).astype(np.int32)
+    cells = Groups.numbered(kind[counts.trial] * sizes[2] + member, math.prod(sizes))
+    return bin_sums(counts, cells)[:2].reshape(2, *sizes, counts.bins)[:, :, 1:]
+
+
+def preferred_choices(
+    counts: Counts, fold: np.ndarray | None = None, uses: np.ndarray | None = None
+) -> np.ndarray:
+    """For each unit, the choice before which it fires most in these bins, or −1 if no trial tells.
+
+    With each trial's `fold`, the result is [set, unit], for each set of folds marked 1 in `uses` [set, fold].
+    """
+    sets = np.ones((1, 1)) if uses is None else uses
+    fold = np.zeros(len(counts.trials), int) if fold is None else fold
+    sums = choice_sums(counts, fold, counts.unit, (sets.shape[1], len(counts.units))).sum(-1)
+    n, spikes = (np.tensordot(sets, each, 1) for each in sums)
+    best = np.where(n.any(1), ratio(spikes, n, -np.inf).argmax(1), -1)
+    return best[0] if uses is None else best
 
 
 class Autocovariance(NamedTuple):

@@ -36,6 +36,11 @@ class Bootstrap:
         return self.totals(sums) - sums.sum(0)
 
 
+def deal_folds(strata: np.ndarray, folds: int) -> np.ndarray:
+    """Each trial's fold. Trials are dealt in turn, so every fold has its share of each stratum, early and late."""
+    return np.argsort(np.argsort(strata, kind="stable")) % folds
+
+
 def interval(samples: np.ndarray) -> np.ndarray:
     """The central 95% of [sample, …], as [low, high]; NaN without samples."""
     if not len(samples):

@@ -10,8 +10,8 @@ from lipsim._support.messages import suggest
 from lipsim.recording import Recording
 from lipsim.theory.sequential.shapes import partial_log_lr
 
+from ..core.conditions import MOST_LEVELS
 from ..core.counting import Window, count
-from ..core.decisions import MOST_LEVELS
 from ..core.grouping import Groups, group_trains, known_columns, prefixed, ratio, trial_clusters
 from ..core.needs import Columns, NotApplicable
 from ..core.results import GroupedTables

@@ -12,7 +12,7 @@ from lipsim._numerics.estimates import as_text, estimate_row, proportions
 from lipsim._numerics.glm import logistic_regression
 from lipsim.recording import Recording
 
-from ..core.decisions import MOST_LEVELS
+from ..core.conditions import MOST_LEVELS
 from ..core.grouping import each_group
 from ..core.needs import Columns, NotApplicable
 from ..core.results import GroupedTables, by_group

@@ -8,8 +8,9 @@ import pandas as pd
 from lipsim._numerics.estimates import as_text, proportions
 from lipsim.recording import Recording
 
+from ..core.conditions import levels
 from ..core.counting import Counts, Window, count
-from ..core.decisions import decisions, levels
+from ..core.decisions import decisions
 from ..core.needs import Columns, NotApplicable, require
 from ..core.results import GroupedTables, by_group
 from ..core.stimulus_events import trial_times

@@ -9,8 +9,8 @@ from scipy.special import stdtr
 from lipsim.recording import Recording
 
 from ..behaviour.wagers import opted_out
+from ..core.conditions import equal_bins, levels, with_labels
 from ..core.counting import Counts, Window, count
-from ..core.decisions import equal_bins, levels
 from ..core.grouping import (
     Groups,
     group_rows,
@@ -106,7 +106,7 @@ def sure_rates(
 
 def _matching_weights(trials: pd.DataFrame, sure: np.ndarray, columns: list[str]) -> np.ndarray:
     """1 for a sure trial. The others get the odds of a sure choice at their difficulty."""
-    table = trials.filter([*columns, "subject", "prior", "coherence", "duration"])
+    table = with_labels(trials, ["duration"]).filter([*columns, "subject", "prior", "coherence", "duration"])
     if "coherence" in table:
         table = table.assign(coherence=levels(table["coherence"].abs()))
     for name in table.columns.intersection(["duration", "prior"]):

@@ -10,15 +10,19 @@ from lipsim._numerics.estimates import as_text
 from lipsim.recording import Recording
 
 from ..behaviour.choices import fit_weibulls
+from ..core.conditions import is_number
 from ..core.counting import Counts, Limit, Window, single_bin
 from ..core.drift import Detrend, detrended
 from ..core.grouping import (
+    TARGET_FOLD,
     Groups,
     condition_columns,
+    evidence_label,
     group_rows,
     group_trains,
     output_columns,
     ratio,
+    strength_label,
     trial_clusters,
 )
 from ..core.needs import Columns, NotApplicable
@@ -95,6 +99,7 @@ def choice_probability(
     counts are compared only within short stretches of the session; `detrend` is as in `varce`.
 
     Counts are in one bin, by default from 0.1 to 0.4 s after stim_on; trials that end sooner are censored.
+    `sliding` gives its course in time, and `across` its error across units.
     `data`, `by` and the standard error are as in `psth`.
 
     >>> bool(choice_probability(rec).where(area="LIP").cp[0] > 0.5)
@@ -102,7 +107,7 @@ def choice_probability(
     """
     counts = single_bin(data, align, window, width, since, until)
     columns = output_columns(counts.rec, by)
-    conditions = [*columns, "unit", *condition_columns(counts.rec, within)]
+    conditions = [*columns, "unit", *condition_columns(counts.rec, within), *_folds(counts.rec)]
     cells = group_trains(counts.rec, [*conditions, "side"])
     side = cells.table["side"].to_numpy()
     kind = np.select([side == "Tin", side == "Tout"], [1, 0], -1)
@@ -130,17 +135,26 @@ def neurometric(
     >>> thresholds = neurometric(rec.select(units="area == 'MT'")).params["alpha"]
     """
     counts = single_bin(data, align, window, width, since, until)
-    columns = [name for name in output_columns(counts.rec, by) if name != "strength"]
-    columns.append("strength")
-    cells = group_trains(counts.rec, [*columns, "unit", "evidence"])
-    evidence = cells.table["evidence"].to_numpy()
+    strength = strength_label(counts.rec)
+    toward = evidence_label(counts.rec)
+    columns = [name for name in output_columns(counts.rec, by) if name != strength]
+    columns.append(strength)
+    cells = group_trains(counts.rec, [*columns, "unit", *_folds(counts.rec), toward])
+    if not is_number(cells.table[strength]):
+        raise NotApplicable(f"A neurometric curve needs numbers in {strength!r}")
+    evidence = cells.table[toward].to_numpy()
     kind = np.select([evidence > 0, evidence < 0], [1, 0], -1)
-    strata = cells.pooled([*columns, "unit"])
+    strata = cells.pooled([*columns, "unit", *_folds(counts.rec)])
     found = _roc_areas(counts, strata, kind[cells.index], columns, "both directions at one coherence")
-    moving = found[0]["strength"].to_numpy() > 0
+    moving = found[0][strength].to_numpy() > 0
     groups, roc, se, n = (values[moving] for values in found)
     groups = groups.reset_index(drop=True)
     return Neurometric(groups, roc, se, n, _weibulls(groups, columns[:-1], roc, se, n))
+
+
+def _folds(rec: Recording) -> list[str]:
+    """With inferred targets, only trials of one fold are compared, as any other may have chosen their labels."""
+    return [TARGET_FOLD] if TARGET_FOLD in rec.trials else []
 
 
 def _weibulls(
@@ -152,9 +166,19 @@ def _weibulls(
     # As many binomial trials as would give the same standard error.
     trials = np.where(se > 1e-9, ratio(roc * (1 - roc), se**2), n) * ~np.isnan(roc)
     points = np.zeros((3, fit.max() + 1, place.max() + 1))
-    points[0] = groups["strength"].max()
-    points[:, fit, place] = groups["strength"], np.nan_to_num(roc) * trials, trials
+    points[0] = groups.iloc[:, -1].max()
+    points[:, fit, place] = groups.iloc[:, -1], np.nan_to_num(roc) * trials, trials
     return np.array([curve if curve.identified else None for curve in fit_weibulls(*points)])[fit]
+
+
+def _signal_levels(counts: Counts, strata: Groups) -> np.ndarray:
+    """Whole numbers in the order of a continuous signal's values, within each stratum.
+
+    A stratum with more values than `_TALLIES` ties neighbours, which moves its area by under 0.001.
+    """
+    values = pd.Series(np.where(counts.valid[:, 0], counts.values[:, 0], np.nan))
+    share = values.groupby(strata.index).rank(pct=True).fillna(0)
+    return np.ceil(share.to_numpy() * _TALLIES - 1e-9).astype(np.int64)
 
 
 def _roc_areas(
@@ -167,18 +191,21 @@ def _roc_areas(
     if (counts.units["target"] < 0).all():
         raise NotApplicable("This analysis needs the unit column 'target', which is unknown for every unit")
     groups = strata.merged(columns)
+    levels = _signal_levels(counts, strata) if counts.continuous else None
 
     def trains() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
         """The trial, the row of `tally` and the count of each train that is compared, a block at a time."""
         for block in counts.blocks():
             used = (block.last > block.first) & (kind[block.rows] >= 0)
             row = kind[block.rows] * len(strata) + strata.index[block.rows]
-            yield counts.trial[block.rows][used], row[used], block.values[used, 0]
+            values = block.values[:, 0] if levels is None else levels[block.rows]
+            yield counts.trial[block.rows][used], row[used], values[used]
 
     tally = np.zeros((2 * len(strata), 1), np.int64)
     for _, row, value in trains():
-        tally = np.pad(tally, [(0, 0), (0, max(value.max(initial=0) + 1 - tally.shape[1], 0))])
-        tally += np.bincount(row * tally.shape[1] + value, minlength=tally.size).reshape(tally.shape)
+        if (wider := value.max(initial=0) + 1 - tally.shape[1]) > 0:
+            tally = np.pad(tally, [(0, 0), (0, wider)])
+        np.add.at(tally.reshape(-1), row * tally.shape[1] + value, 1)
     low, high = np.split(tally, 2)
     n_low, n_high = low.sum(1), high.sum(1)
     pairs = groups.total(n_low * n_high)

@@ -9,7 +9,7 @@ from lipsim._support.messages import plural
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from ..core.counting import Window, alignment, check_window
+from ..core.counting import Window, alignment, check_window, require_spike_times
 from ..core.grouping import group_trains, known_columns
 from ..core.needs import Columns, NotApplicable
 from ..core.results import beside
@@ -57,6 +57,7 @@ def raster(
     80
     """
     window = check_window(window)
+    require_spike_times(rec, "A raster")
     zero, _ = alignment(rec, align, None, None)
     names = known_columns(rec, by)
     if unit not in range(len(rec.units)):

@@ -7,7 +7,7 @@ from lipsim._support.jit import kernel
 from lipsim._support.messages import plural
 from lipsim.recording import Recording
 
-from ..core.counting import require_spikes
+from ..core.counting import finest_width, require_spike_times
 from ..core.grouping import group_rows
 from ..core.needs import NotApplicable
 
@@ -34,7 +34,7 @@ def shared_spikes(rec: Recording) -> pd.DataFrame:
 
     >>> distinct = rec.select(units=~rec.units.index.isin(shared_spikes(rec)["unit"]))
     """
-    require_spikes(rec)
+    require_spike_times(rec, "Finding shared spikes")
     pairs = _coincidences(rec)
     # Among many units few pairs pass even the lowest limit, and then the pools' usual shares are not needed.
     listed = _beyond(pairs, _LEAST_SHARE)
@@ -47,6 +47,13 @@ def shared_spikes(rec: Recording) -> pd.DataFrame:
         usual = usual.where(alike.transform("size") >= _FEWEST_PAIRS, _ASSUMED_SYNCHRONY)
         listed = _beyond(pairs, np.minimum(2 * usual + _LEAST_SHARE, _CERTAIN_SHARE))
     return pairs.loc[listed, ["unit", "other", "share"]].sort_values(["unit", "other"], ignore_index=True)
+
+
+def known_shared_spikes(rec: Recording) -> pd.DataFrame:
+    """As `shared_spikes`, but with no pair where there are no spike times to tell."""
+    if finest_width(rec):
+        return pd.DataFrame({"unit": [], "other": [], "share": []}).astype({"unit": int, "other": int})
+    return shared_spikes(rec)
 
 
 def _beyond(pairs: pd.DataFrame, share: float | pd.Series) -> pd.Series:

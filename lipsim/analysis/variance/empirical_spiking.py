@@ -11,6 +11,7 @@ import numpy as np
 
 from lipsim.theory.variance import renewal_autocovariance, renewal_visibility, run_means, visible_line
 
+from ..core.counting import finest_width
 from ..core.grouping import group_rows, ratio
 from ..core.moments import Autocovariance, autocovariances
 from ..core.resampling import Bootstrap
@@ -45,6 +46,8 @@ def empirical_covce(pairs: CountCovariance, boot: Bootstrap) -> tuple[np.ndarray
     counts = pairs.counts
     groups = pairs.groups
     parts = max(round(counts.width / _FINE), 1)
+    if finest := finest_width(counts.rec):  # Data that came in bins can be cut only at their edges.
+        parts = max(each for each in range(1, parts + 1) if round(counts.width / finest) % each == 0)
     width = counts.width / parts
     slowness = np.ceil(ratio(np.ones(1), _MEMORY * pairs.typical_rates(False), 1)).clip(1, _SLOWEST)
     labels = {"group": groups.index, "slowness": slowness[pairs.unit]}

@@ -125,7 +125,13 @@ def early_motion(
 def early_counts(rec: Recording, window: Window = WINDOW, width: float = WIDTH) -> tuple[Counts, str]:
     """Counts for weak motion that lasts through the window, and the trials' selection in words."""
     require_spikes(rec)
-    require(trials := rec.trials, "stim_on")
+    keep, selection = early_trials(rec.trials, window)
+    return count(censored(rec, keep), "stim_on", window, width, until="stimulus"), selection
+
+
+def early_trials(trials: pd.DataFrame, window: Window) -> tuple[pd.Series, str]:
+    """Which trials have weak motion and last through the window, and that selection in words."""
+    require(trials, "stim_on")
     keep = trials["stim_on"].notna()
     rules = {}
     selection = []
@@ -138,7 +144,7 @@ def early_counts(rec: Recording, window: Window = WINDOW, width: float = WIDTH) 
         if (keep & rule).sum() >= max(keep.sum() / 4, 100):
             keep &= rule
             selection.append(sentence)
-    return count(censored(rec, keep), "stim_on", window, width, until="stimulus"), " ".join(selection)
+    return keep, " ".join(selection)
 
 
 def termination(

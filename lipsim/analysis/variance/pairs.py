@@ -15,7 +15,7 @@ from ..core.needs import Columns, NotApplicable
 from ..core.results import beside
 from .between_units import require_pairs
 from .covariance import CountCovariance
-from .duplicates import describe_shared, shared_spikes
+from .duplicates import describe_shared, known_shared_spikes
 from .rate_variance import BETWEEN_UNITS, VarCE, estimate_varce
 
 _MOST_POOLS = 2000  # The sums for each two groups then take 200 MB.
@@ -87,7 +87,7 @@ def noise_correlation(
     moments = CountCovariance(counts, cells, units, drift.remainder)
     size = moments.cell_n.ravel()
     scale = np.sqrt(ratio(size, (size - 1) * moments.covariance.ravel()[units.index], 0))
-    shared = shared_spikes(rec)
+    shared = known_shared_spikes(rec)
     if "unit" not in columns:
         scale[np.isin(moments.unit, shared["unit"])] = 0
     sums = _pair_sums(moments, scale, pools)

@@ -12,7 +12,7 @@ from lipsim._support.seeds import derive_seed, resolve_seed
 from lipsim.recording import Recording
 from lipsim.theory.processes import correlation
 
-from ..core.counting import WIDTH, Counts, Limit, Window, as_counts
+from ..core.counting import WIDTH, Counts, Limit, Window, as_counts, require_counts
 from ..core.drift import Detrend, Drift, detrended
 from ..core.grouping import condition_columns, group_trains, half_remain, output_columns
 from ..core.needs import Columns, NotApplicable
@@ -21,7 +21,7 @@ from ..core.results import Grouped, shaped, tidy
 from .between_units import between_unit_covce, recorded_together, require_pairs
 from .covariance import MOST_PAIRS, CountCovariance
 from .diffusion_fit import nearest_diffusion
-from .duplicates import describe_shared, shared_spikes
+from .duplicates import describe_shared, known_shared_spikes
 from .empirical_spiking import empirical_covce
 from .gamma_spiking import check_phi, gamma_covce
 from .spiking_noise import Phi, renewal_phi
@@ -205,7 +205,7 @@ def estimate_varce(
     phis = Phi(np.full(units, np.nan), np.zeros((0, units)), np.zeros(units, bool))
     if method == BETWEEN_UNITS:
         require_pairs(counts.rec)
-        estimate = _between_units(pairs, boot, shared_spikes(counts.rec))
+        estimate = _between_units(pairs, boot, known_shared_spikes(counts.rec))
         if not estimate.trains.any():
             problem = "No two units of one area and target fire on the same trials of one condition."
             raise NotApplicable(" ".join([problem, *estimate.notes]))
@@ -232,6 +232,7 @@ def prepare(
         raise ValueError(
             "bootstrap and permutations must each be 0, or at least the 39 that a 95% range needs"
         )
+    require_counts(counts)
     rec = counts.rec
     rng = np.random.default_rng(derive_seed(seed, "resample"))
     columns = output_columns(rec, by)
@@ -256,7 +257,7 @@ def _checked(own: _Estimate, pairs: CountCovariance, boot: Bootstrap) -> _Estima
     """Each unit's `own` estimate, except where it is missing, or less than the part that units share."""
     merged = _merged(own, _between_units(pairs, boot, pd.DataFrame({"unit": []})), pairs)
     # Shared spikes can only raise what units share, so they need to be sought only if that is used.
-    if BETWEEN_UNITS in merged.estimator and len(shared := shared_spikes(pairs.counts.rec)):
+    if BETWEEN_UNITS in merged.estimator and len(shared := known_shared_spikes(pairs.counts.rec)):
         return _merged(own, _between_units(pairs, boot, shared), pairs)
     return merged
 

@@ -8,7 +8,7 @@ import numpy as np
 from lipsim._support.jit import kernel
 from lipsim.theory.variance import PHI_RANGE, renewal_variance
 
-from ..core.counting import CellCounts, Counts
+from ..core.counting import CellCounts, Counts, possible_width
 from ..core.grouping import Groups, group_rows, half_remain, ratio, sum_by
 from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
@@ -152,6 +152,7 @@ def _solve_for_phi(
 
 
 def _in_bins_of(counts: Counts, width: float) -> Counts:
+    width = possible_width(counts.rec, width)
     if abs(counts.width - width) < 1e-9 and counts.bins >= 3:
         return counts
     bins = int(counts.bins * counts.width / width + 1e-6)

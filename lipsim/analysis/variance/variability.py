@@ -7,7 +7,7 @@ import numpy as np
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
-from ..core.counting import WIDTH, CellCounts, CountBlock, Counts, Limit, Window, as_counts
+from ..core.counting import WIDTH, CellCounts, CountBlock, Counts, Limit, Window, as_counts, require_counts
 from ..core.drift import Detrend, Remainder, detrended
 from ..core.grouping import (
     Groups,
@@ -92,6 +92,7 @@ def fano(
     (6,)
     """
     counts = as_counts(data, align, window, width, since, until)
+    require_counts(counts)
     columns = output_columns(counts.rec, by)
     cells = group_trains(counts.rec, [*columns, "unit", *condition_columns(counts.rec, within)])
     cells, drift = detrended(counts, cells, detrend, counts.bins)

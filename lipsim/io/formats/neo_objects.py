@@ -30,6 +30,7 @@ def to_neo(rec: Recording) -> "neo.Block":
 
     Each recorded train is a SpikeTrain on its trial's clock, and each table of events gives an Event.
     """
+    rules.check_spike_times(rec.trials, "An export")
     neo = library("neo", "neo")
     block = neo.Block()
     block.segments.extend([neo.Segment(index=trial) for trial in range(len(rec.trials))])

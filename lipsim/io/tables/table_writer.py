@@ -13,6 +13,7 @@ from lipsim._support.folders import ResultsFolder, untouched_since
 from lipsim._support.messages import suggest
 from lipsim._support.tables import write_csv
 from lipsim.recording import Recording, Spikes
+from lipsim.recording.trials import check_spike_times
 
 from ..options import library
 
@@ -33,6 +34,7 @@ def write_tables(
         raise ValueError(f"Tables cannot be written as {format!r}; {suggest(format, _FORMATS)}")
     if format == "parquet":
         library("pyarrow.parquet", "lipsim[tables]")
+    check_spike_times(rec.trials, "An export")
     spikes = rec.spikes
     tables = {"trials": _numbered(rec.trials, "trial")}
     tables |= {f"events_{quote(name, safe='')}": table for name, table in rec.events.items()}

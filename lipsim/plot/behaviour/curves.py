@@ -7,6 +7,7 @@ from matplotlib.axes import Axes
 from lipsim.analysis.behaviour.choices import Psychometric
 from lipsim.analysis.behaviour.response_times import Chronometric, RTDistribution, RTQuantiles
 from lipsim.analysis.behaviour.wald_fit import Wald, wald_curves
+from lipsim.analysis.core.conditions import is_number
 from lipsim.analysis.core.grouping import each_group
 
 from .. import style
@@ -28,6 +29,19 @@ def _smooth(coherence: pd.Series) -> np.ndarray:
     return roots**3
 
 
+def _stimulus_axis(ax: Axes, table: pd.DataFrame, against: str) -> pd.DataFrame:
+    """Label x for the stimulus, and return the table with any text in that column as positions."""
+    ax.set_xlabel("Coherence (%)" if against == "coherence" else against, parse_math=False)
+    if against == "coherence":
+        coherence_axis(ax, table[against])
+    if is_number(table[against]):
+        return table
+    places, labels = pd.factorize(table[against], sort=True)
+    ax.set_xticks(range(len(labels)), map(str, labels), parse_math=False)
+    ax.set_xlim(-0.5, len(labels) - 0.5)
+    return table.assign(**{against: places})[places >= 0]
+
+
 def psychometric(result: Psychometric, ax: Axes | None = None) -> Axes:
     """Proportions with 95% intervals, and the fitted curve."""
     signed = result.form == "logistic"
@@ -35,6 +49,10 @@ def psychometric(result: Psychometric, ax: Axes | None = None) -> Axes:
     percent = against == "coherence"
     name = ("Signed coherence (%)" if signed else "Coherence (%)") if percent else against
     ax = style.axes(ax, name, "P(choice 1)" if signed else "P(correct)")
+    if not result.curves:
+        for rows, colour, label in each_colour(_stimulus_axis(ax, result.points, against), result.by):
+            points(ax, rows, against, "p", colour, label)
+        return style.legend(ax)
     for (rows, colour, label), curve in zip(
         each_colour(result.points, result.by), result.curves, strict=True
     ):
@@ -50,11 +68,11 @@ def psychometric(result: Psychometric, ax: Axes | None = None) -> Axes:
 
 def chronometric(result: Chronometric, ax: Axes | None = None) -> Axes:
     """Mean RT ± SE: filled for correct trials and open for errors."""
-    ax = style.axes(ax, "Coherence (%)", "Mean RT (s)")
-    shown = pd.concat(enough(rows) for _, rows in each_group(result.table, result.by))
+    ax = style.axes(ax, "", "Mean RT (s)")
+    table = _stimulus_axis(ax, result.table, result.against)
+    shown = pd.concat(enough(rows) for _, rows in each_group(table, result.by))
     for rows, colour, label, dash in by_accuracy(shown, result.by):
-        points(ax, rows, "coherence", "rt", colour, label, dash)
-    coherence_axis(ax, result.table["coherence"])
+        points(ax, rows, result.against, "rt", colour, label, dash)
     return style.legend(ax)
 
 
@@ -63,7 +81,9 @@ def rt_distribution(result: RTDistribution, ax: Axes | None = None) -> Axes:
     table = result.table
     ax = style.axes(ax, "RT (s)", "Density (1/s)" + "; errors below" * bool((table["correct"] == 0).any()))
     edges = np.append(table["left"].unique(), table["right"].max())
-    for rows, colour, label in each_curve(table, result.by, not result.by and "coherence" in table):
+    coherent = result.against == "coherence" and "coherence" in table
+    by = result.by or ([result.against] if result.against in table and not coherent else [])
+    for rows, colour, label in each_curve(table, by, not by and coherent):
         for wrong, part in rows.groupby(rows["correct"] == 0):
             density = part.groupby("left")["count"].sum() / rows["count"].sum() / np.diff(edges)
             ax.stairs(
@@ -72,20 +92,19 @@ def rt_distribution(result: RTDistribution, ax: Axes | None = None) -> Axes:
     cumulative = table.groupby("right")["count"].sum().cumsum()
     ax.set_xlim(0, 1.05 * cumulative.index[np.searchsorted(cumulative, 0.998 * cumulative.iloc[-1])])
     ax.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
-    return style.legend(ax, title=None if result.by else "Coherence")
+    return style.legend(ax, title=None if by else "Coherence")
 
 
 def rt_quantiles(result: RTQuantiles, ax: Axes | None = None) -> Axes:
     """Each quantile against coherence, with 95% intervals: filled for correct trials and open for errors."""
     table = enough(result.table, 4 * FEWEST)
-    against = "coherence" if "coherence" in table else "quantile"
-    ax = style.axes(ax, f"{against.capitalize()} (%)", "RT quantile (s)")
+    against = result.against if result.against in table else "quantile"
+    ax = style.axes(ax, "Quantile (%)", "RT quantile (s)")
+    table = table if against == "quantile" else _stimulus_axis(ax, table, against)
     for rows, colour, label, dash in by_accuracy(table.assign(quantile=100 * table["quantile"]), result.by):
         tint = style.ORANGE if label == "error" and not result.by else colour
-        for index, (_, line) in enumerate(each_group(rows, ["quantile"] if against == "coherence" else [])):
+        for index, (_, line) in enumerate(each_group(rows, [] if against == "quantile" else ["quantile"])):
             points(ax, line, against, "rt", tint, "" if index else label, dash)
-    if against == "coherence":
-        coherence_axis(ax, table["coherence"])
     return style.legend(ax)
 
 

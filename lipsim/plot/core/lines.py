@@ -29,12 +29,19 @@ def time_label(align: str) -> str:
     return f"Time from {_EVENTS.get(align, align)} (s)"
 
 
+def is_stimulus_label(name: object) -> bool:
+    """Whether this is `strength` or `evidence` for a stimulus other than coherence."""
+    return str(name).startswith("abs_") or str(name).endswith("_toward_target")
+
+
 def describe(labels: pd.Series | Mapping[str, object]) -> str:
     """'LIP, Tin, 12.8%, subject N'."""
     parts = []
     for name, value in labels.items():
         if name in _COHERENCES and isinstance(value, int | float | np.number):
             parts.append(style.coherence_label(float(value)))
+        elif is_stimulus_label(name) and isinstance(value, float):
+            parts.append(f"{name} {value:.3g}")
         elif name == "n_targets":
             parts.append(f"{value} targets")
         else:

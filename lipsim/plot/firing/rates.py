@@ -5,12 +5,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from lipsim.analysis.core.conditions import is_number
 from lipsim.analysis.core.grouping import group_rows
 from lipsim.analysis.firing.rasters import Raster
 from lipsim.analysis.firing.rates import PSTH, Buildup
 
 from .. import style
-from ..core.lines import describe, line_styles, time_courses, time_label
+from ..core.lines import describe, is_stimulus_label, line_styles, time_courses, time_label
 from ..core.points import coherence_axis
 
 
@@ -44,17 +45,22 @@ def buildup(result: Buildup, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, "", "Buildup (spikes/s²)", level=0)
     groups = result.groups
     along = next((name for name in ("strength", "evidence", "coherence") if name in groups), None)
+    scale = 100 if along else 1
+    along = along or next(
+        (name for name in groups if is_stimulus_label(name) and is_number(groups[name])), None
+    )
     if along is None:
         ax.errorbar(range(len(groups)), result.slope, result.se, fmt="o", color=style.BLUE)
         labels = [describe(row) for _, row in groups.astype(object).iterrows()]
         ax.set_xticks(range(len(groups)), labels, rotation=30, ha="right", parse_math=False)
         ax.margins(x=0.3)
         return ax
-    ax.set_xlabel("Coherence toward the target (%)" if along == "evidence" else "Coherence (%)")
+    percent = "Coherence toward the target (%)" if along == "evidence" else "Coherence (%)"
+    ax.set_xlabel(along if scale == 1 else percent, parse_math=False)
     lines = group_rows(groups, groups.columns.drop(along))
     for line, (colour, dash) in enumerate(line_styles(ax, lines.table)):
         rows = lines.index == line
-        x = 100 * groups[along][rows]
+        x = scale * groups[along][rows]
         ax.errorbar(x, result.slope[rows], result.se[rows], marker="o", markersize=4, color=colour, ls=dash)
     return style.legend(ax)
 

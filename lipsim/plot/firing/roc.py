@@ -15,20 +15,22 @@ _MOST_DETAILED = 8
 
 def neurometric(result: Neurometric, ax: Axes | None = None) -> Axes:
     """ROC areas ± one standard error, with their Weibull fits. Many curves are drawn as thin lines alone."""
-    ax = style.axes(ax, "Coherence (%)", "ROC area", level=0.5)
-    strength = result.groups["strength"].to_numpy()
+    name = result.groups.columns[-1]
+    label, scale = ("Coherence (%)", 100) if name == "strength" else (name, 1)
+    ax = style.axes(ax, label, "ROC area", level=0.5)
+    strength = result.groups[name].to_numpy()
     fits = group_rows(result.groups, result.groups.columns[:-1])
     grid = np.linspace(0, strength.max(), 100)
     if len(fits) > _MOST_DETAILED:
         for fit in range(len(fits)):
             rows = fits.index == fit
-            ax.plot(100 * strength[rows], result.roc[rows], color=style.GREY, linewidth=0.6, alpha=0.6)
+            ax.plot(scale * strength[rows], result.roc[rows], color=style.GREY, linewidth=0.6, alpha=0.6)
         return ax
     for fit, (colour, dash) in enumerate(line_styles(ax, fits.table)):
         rows = fits.index == fit
-        ax.errorbar(100 * strength[rows], result.roc[rows], result.se[rows], fmt="o", ms=4, color=colour)
+        ax.errorbar(scale * strength[rows], result.roc[rows], result.se[rows], fmt="o", ms=4, color=colour)
         if curve := result.curve[rows][0]:
-            ax.plot(100 * grid, curve(grid), color=colour, linestyle=dash)
+            ax.plot(scale * grid, curve(grid), color=colour, linestyle=dash)
     return style.legend(ax)
 
 

@@ -13,7 +13,7 @@ from lipsim._support.files import PathLike
 
 from .. import trials as rules
 from ..errors import FormatError
-from ..ragged import Spikes, Trace
+from ..ragged import Ragged, Spikes, Trace
 from . import hdf5
 
 
@@ -96,7 +96,15 @@ def _read_spikes(source: hdf5.StoredArray, trials: pd.DataFrame, n_units: int) -
         group = _group(file, "spikes")
         trial, unit, count = (_read_int32(_integers(group, name)) for name in ("trial", "unit", "count"))
         rules.check_trains(trial, unit, count, (len(trials), n_units), len(_integers(group, "times")))
-        return Spikes(trial, unit, count, source, spans=rules.trial_spans(trials, trial))
+        signal = _read_signal(source.path, _group(file, "signal"), len(trial)) if "signal" in file else None
+        return Spikes(trial, unit, count, source, spans=rules.trial_spans(trials, trial), signal=signal)
+
+
+def _read_signal(path: Path, group: h5py.Group, trains: int) -> Ragged:
+    count = _integers(group, "count")[:].astype(np.int64)
+    if len(count) != trains or (count < 0).any() or count.sum() != len(hdf5.vector(group, "values")):
+        raise ValueError("/signal/count must give each train's number of samples in /signal/values")
+    return Ragged(count, hdf5.StoredArray(path, "signal/values"))
 
 
 def _read_trace(path: Path, group: h5py.Group, n_trials: int) -> Trace:

@@ -12,7 +12,7 @@ from lipsim._support.files import PathLike, atomic_output
 from lipsim._support.resources import check_disk
 
 from .. import trials as rules
-from ..ragged import SpikeBlock, Spikes, Trace
+from ..ragged import Ragged, SpikeBlock, Spikes, Trace
 from ..trials import Attrs
 from . import hdf5
 from .outputs import check_recording_output
@@ -51,6 +51,13 @@ class Writer:
     def add_spikes(self, block: SpikeBlock) -> None:
         for column, values in zip(self._spikes, block, strict=True):
             hdf5.append(column, values)
+
+    def add_signal(self, signal: Ragged) -> None:
+        group = self._file.create_group("signal")
+        hdf5.append(hdf5.create(group, "count", np.empty(0, np.int32), len(signal)), signal.count)
+        stored = hdf5.create(group, "values", np.empty(0, np.float32), signal.total)
+        for _, values in signal.blocks():
+            hdf5.append(stored, values)
 
     def add_truth(self, name: str, trace: Trace) -> None:
         group = self._file.require_group(f"truth/{name}")
@@ -99,5 +106,7 @@ def write_file(
             if problem := spikes.fault_in(rows, times, spans):
                 raise ValueError(f"Cannot save {path}: {problem}")
             writer.add_spikes(SpikeBlock(spikes.trial[rows], spikes.unit[rows], spikes.count[rows], times))
+        if spikes.signal is not None:
+            writer.add_signal(spikes.signal)
         for name, trace in truth.items():
             writer.add_truth(name, trace)

@@ -1,11 +1,13 @@
 """Report sections on choices and response times."""
 
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
 from lipsim import analysis, plot
+from lipsim.analysis.core.conditions import is_number, stimulus_column
 from lipsim.analysis.core.decisions import describe_strays, stray_rts, two_targets
 from lipsim.analysis.core.needs import NotApplicable, require
 from lipsim.analysis.core.results import beside
@@ -41,8 +43,11 @@ def outcomes(out: Section, rec: Recording, by: list[str], seed: int) -> None:
 
 
 def _likely_evidence(trials: pd.DataFrame) -> str:
-    """Coherence, or else whichever of the user's own numeric columns goes with the choice most, if any does."""
-    if ("coherence" in trials and trials["coherence"].notna().any()) or "choice" not in trials:
+    """A numeric stimulus, or else whichever of the user's own columns goes with the choice most, if any does."""
+    name = stimulus_column(trials)
+    if name in trials and trials[name].notna().any() and is_number(trials[name]):
+        return name
+    if "choice" not in trials:
         return "coherence"
     chose = trials[trials["choice"] >= 0]
     own = chose.select_dtypes("number").drop(columns=list(_NOT_EVIDENCE), errors="ignore")
@@ -65,22 +70,33 @@ def choices(out: Section, rec: Recording, by: list[str], seed: int) -> None:
         with suppress(*([NotApplicable] if fits else [])):
             fits["accuracy"] = analysis.psychometric(rec, "weibull", by=by)
     out.caption = "Bars are 95% intervals."
-    if against != "coherence":
+    if against not in ("coherence", stimulus_column(rec.trials)):
         out.notes.append(
             f"There is no coherence, so this uses {against!r}, the column that best predicts choices."
         )
     for ax, (name, fit) in zip(out.panels(len(fits)), fits.items(), strict=True):
         plot.psychometric(fit, ax=ax)
+        if not fit.curves:
+            out.caption += f" Accuracy is shown at each {fit.against}."
+            out.values[name] = out.tables[name] = fit.to_frame()
+            continue
         out.tables |= {name: fit.to_frame(), f"{name}_fit": fit.params}
         out.values[fit.form] = fit.params
         out.notes += unidentified(fit.params, f"{fit.form} curve")
+        if pooled_subjects(rec, by):
+            with suppress(NotApplicable):
+                each = partial(
+                    analysis.psychometric, form=fit.form, against=against if name == "psychometric" else None
+                )
+                out.tables[f"{name}_across_subjects"] = analysis.across(each, rec, "subject", by=by).table
         first = fit.params.iloc[0]
         if fit.form == "logistic":
             out.caption += " The share of choice 1 is fitted by a logistic curve"
             numbers = f" with slope {first['slope']:.3g} ± {first['slope_se']:.2g} per unit of {against}"
         else:
             out.caption += " Accuracy is fitted by a Weibull curve"
-            numbers = f" with threshold {100 * first['alpha']:.3g} ± {100 * first['alpha_se']:.2g}% coherence"
+            scale, unit = (100, "% coherence") if fit.against == "coherence" else (1, f" in {fit.against}")
+            numbers = f" with threshold {scale * first['alpha']:.3g} ± {scale * first['alpha_se']:.2g}{unit}"
         out.caption += (numbers if len(fit.params) == 1 and first["identified"] else "") + "."
 
 
@@ -96,6 +112,11 @@ def response_times(out: Section, rec: Recording, by: list[str], seed: int) -> No
     for ax, (name, result) in zip(out.panels(len(results), (3.7, 3.3)), results.items(), strict=True):
         getattr(plot, name)(result, ax=ax)
         out.tables[name] = result.to_frame()
+    if pooled_subjects(rec, by) and "chronometric" in results:
+        with suppress(NotApplicable):
+            out.tables["chronometric_across_subjects"] = analysis.across(
+                analysis.chronometric, rec, "subject", by=by
+            ).table
     out.values["strays"] = distribution.strays
     out.notes = describe_strays(distribution.strays)
 

@@ -7,10 +7,12 @@ import numpy as np
 import pandas as pd
 
 from lipsim import analysis, plot
+from lipsim._support.tables import Result
+from lipsim.analysis.core.across import across_results
+from lipsim.analysis.core.conditions import is_number, stimulus_column
 from lipsim.analysis.core.counting import WIDTH, Limit, censored, single_bin
 from lipsim.analysis.core.grouping import chunks
 from lipsim.analysis.core.needs import NotApplicable
-from lipsim.analysis.core.results import Grouped
 from lipsim.plot import style
 from lipsim.recording import Recording
 
@@ -39,8 +41,13 @@ def _by_choice(rec: Recording) -> list[str]:
 
 
 def _by_strength(rec: Recording) -> list[str]:
-    few = has(rec, "coherence") and rec.trials["coherence"].abs().nunique() <= _MOST_STRENGTHS
-    return ["strength"] if few else []
+    name = stimulus_column(rec.trials)
+    if not has(rec, name):
+        return []
+    stimulus = rec.trials[name]
+    strengths = (stimulus.abs() if is_number(stimulus) else stimulus).nunique()
+    binned = name != "coherence" and is_number(stimulus)
+    return ["strength"] if binned or strengths <= _MOST_STRENGTHS else []
 
 
 def _averaged(rec: Recording) -> tuple[Recording, list[str], str]:
@@ -52,12 +59,13 @@ def _averaged(rec: Recording) -> tuple[Recording, list[str], str]:
         "side": " Tin is a choice of the unit's own target, and Tout any other.",
         "choice": " The units' targets are unknown, so opposite preferences may cancel.",
     }.get("".join(choice), "")
+    name = stimulus_column(trials)
     if strength and not choice and (rec.units["target"] >= 0).any():
-        return rec, ["evidence"], " Coherence is positive toward the unit's target."
+        return rec, ["evidence"], f" {name.capitalize()} is positive toward the unit's target."
     if strength and choice and has(rec, "correct"):
-        keep = (trials["choice"] >= 0) & ((trials["correct"] == 1) | (trials["coherence"] == 0))
+        keep = (trials["choice"] >= 0) & ((trials["correct"] == 1) | (trials[name] == 0))
         if keep.any():
-            text += " Errors are left out, except at 0% coherence."
+            text += " Errors are left out" + (", except at 0% coherence." if name == "coherence" else ".")
             return censored(rec, keep), strength + choice, text
     return rec, strength + choice, text
 
@@ -83,7 +91,7 @@ def rasters(out: Section, rec: Recording, by: list[str], seed: int) -> None:
     out.caption += " Black dots mark responses." * has(rec, "response")
 
 
-@spike_section("psth", "Firing rates")
+@spike_section("psth", "Firing rates", sided=True)
 def rates(out: Section, rec: Recording, by: list[str], seed: int) -> None:
     onset = onset_event(rec)
     averaged, split, rules = _averaged(rec)
@@ -109,7 +117,7 @@ def rates(out: Section, rec: Recording, by: list[str], seed: int) -> None:
     style.legend(panels[0][1][-1], beside=True)
 
 
-@spike_section("buildup", "Buildup")
+@spike_section("buildup", "Buildup", sided=True)
 def buildup(out: Section, rec: Recording, by: list[str], seed: int) -> None:
     require_onset(rec)
     if "shapes" in rec.events or (has(rec, "angle") and not has(rec, "coherence")):
@@ -127,12 +135,12 @@ def buildup(out: Section, rec: Recording, by: list[str], seed: int) -> None:
         plot.buildup(result.where(**labels), ax)
 
 
-@spike_section("roc", "Neurometric curves and choice probability", steady=True)
+@spike_section("roc", "Neurometric curves and choice probability", steady=True, sided=True)
 def discrimination(out: Section, rec: Recording, by: list[str], seed: int) -> None:
     require_onset(rec)
     counts = single_bin(rec, "stim_on", None, None, "default", "default")
     out.caption = "ROC areas for counts from 0.1 to 0.4 s after stimulus onset."
-    results: dict[str, Grouped] = {}
+    results: dict[str, Result] = {}
     if _by_strength(rec):
         with suppress(NotApplicable):
             results["neurometric"] = curves = analysis.neurometric(counts, by=by)
@@ -151,11 +159,25 @@ def discrimination(out: Section, rec: Recording, by: list[str], seed: int) -> No
             " Choice probability is how often a unit fires more before a choice of its own target, given the "
             "same condition; bars are 95% intervals."
         )
-        for row in [] if by else pooled.to_frame().dropna().itertuples():
-            out.caption += f" In {row.area} it is {row.cp:.3f} ± {row.se:.3f}."
-    for ax, (name, result) in zip(out.panels(len(results), PANEL), results.items(), strict=True):
+        _add_errors_across(out, results["choice_probability"], pooled, by)
+        with suppress(NotApplicable):
+            each_window = partial(analysis.choice_probability, within=within)
+            results["sliding"] = analysis.sliding(each_window, rec, by=by, step=0.1)
+            out.caption += " On the right it is measured in windows of 0.1 s, ± standard error across trials."
+    for ax, (name, result) in zip(out.panels(len(results), (3.8, PANEL[1])), results.items(), strict=True):
         getattr(plot, name)(result, ax=ax)
-        out.tables[name] = result.to_frame()
+        out.tables["choice_probability_in_time" if name == "sliding" else name] = result.to_frame()
+
+
+def _add_errors_across(out: Section, each: Result, pooled: Result, by: list[str]) -> None:
+    """Choice probability's error across trials, and across units where there are several."""
+    for row in [] if by else pooled.to_frame().dropna().itertuples():
+        out.caption += f" In {row.area} it is {row.cp:.3f} ± {row.se:.3f} across trials."
+    with suppress(NotApplicable):
+        table = across_results(each, pooled, "unit").table
+        out.values["choice_probability_across_units"] = out.tables["choice_probability_across_units"] = table
+        for row in [] if by else table.dropna().itertuples():
+            out.caption += f" Across {row.n:,} units of {row.area} its mean is {row.mean:.3f} ± {row.se:.3f}."
 
 
 @spike_section("fano", "Fano factor", steady=True)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from lipsim import analysis, plot
 from lipsim.analysis.core.needs import NotApplicable
+from lipsim.analysis.variance.duplicates import known_shared_spikes
 from lipsim.analysis.variance.epochs import Epoch, early_counts
 from lipsim.plot.core.lines import describe
 from lipsim.recording import Recording
@@ -68,7 +69,7 @@ def early_motion(out: Section, rec: Recording, by: list[str], seed: int) -> None
     out.values |= {"corce": out.tables["corce"], "phi": result.phi, "method": result.method}
 
 
-@spike_section("termination", "VarCE before the response", steady=True)
+@spike_section("termination", "VarCE before the response", steady=True, sided=True)
 def termination(out: Section, rec: Recording, by: list[str], seed: int) -> None:
     result = analysis.termination(rec, within=conditions(rec, by), by=by, seed=seed)
     out.caption = (
@@ -111,7 +112,7 @@ def pairs(out: Section, rec: Recording, by: list[str], seed: int) -> None:
         "Noise correlations are between two units' counts from 0.1 to 0.4 s after stimulus onset, given the "
         "condition, averaged within and between pools."
     )
-    out.add_tables(noise_correlation=correlation.to_frame(), shared_spikes=analysis.shared_spikes(rec))
+    out.add_tables(noise_correlation=correlation.to_frame(), shared_spikes=known_shared_spikes(rec))
     out.notes += correlation.notes
     shared = None
     with suppress(NotApplicable):

@@ -1,6 +1,7 @@
 """Every analysis takes its arguments in the same way, and a user's columns may have any name."""
 
 import inspect
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,8 @@ import pytest
 import lipsim as ls
 from lipsim import analysis
 
-FUNCTIONS = [name for name in analysis.__all__ if name.islower() and name not in ("count", "shared_spikes")]
+UNSPLIT = ("count", "shared_spikes", "unit_table", "contact_sheet", "infer_targets")
+FUNCTIONS = [name for name in analysis.__all__ if name.islower() and name not in UNSPLIT]
 PRESETS = {
     "prior_effects": "prior",
     "tuning": "memory-saccade",
@@ -37,6 +39,8 @@ def recordings():
 
 def tables(name, rec, by):
     function = getattr(analysis, name)
+    if name in ("across", "sliding"):
+        function = partial(function, analysis.choice_probability)
     quick = {"bootstrap": 39, "seed": 1} if "seed" in inspect.signature(function).parameters else {}
     result = function(rec, by=by, **quick, **({"phi": [0.4, 0.6]} if name == "phi_sweep" else {}))
     return [result.to_frame(), *(value for value in vars(result).values() if isinstance(value, pd.DataFrame))]

@@ -1,0 +1,217 @@
+"""A row, and a picture, for each unit."""
+
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+
+from lipsim._support.messages import plural
+from lipsim._support.tables import Result
+from lipsim.recording import Recording
+from lipsim.recording.queries import selected
+
+from ..core.conditions import condition_names, signed_evidence
+from ..core.counting import (
+    Window,
+    alignment,
+    check_window,
+    finest_width,
+    possible_width,
+    require_spikes,
+    single_bin,
+)
+from ..core.drift import steady_stretches
+from ..core.grouping import TARGET_FOLD, group_trains, half_remain, known_columns, ratio, set_aside
+from ..core.needs import Columns, NotApplicable
+from ..core.results import beside
+from ..firing.discrimination import choice_probability
+from ..firing.rates import PSTH, buildup, psth
+from ..variance.duplicates import shared_spikes
+from ..variance.epochs import early_counts, trend
+from ..variance.rate_variance import varce
+from .targets import infer_targets, late_counts
+
+MOST_SHOWN = 120
+_RASTER_TRIALS = 30
+
+
+def unit_table(rec: Recording, *, within: Columns = None) -> pd.DataFrame:
+    """The recording's table of units, with a summary of each. What the recording cannot tell is NaN.
+
+    target, target_inferred: as `infer_targets` gives them.
+    trials, first_trial, last_trial: the trials on which it was held, as rows of `rec.trials`.
+    rate: over all of the recorded time, in spikes/s.
+    cp: its choice probability in the last 0.2 s of the decision, toward a target that other trials found.
+    evidence_slope: of its rate from 0.2 to 0.4 s against the signed stimulus, positive toward choice 1.
+    buildup: before choices of its target, as in `buildup`. These three have standard errors, in `_se`.
+    phi, varce_slope: φ, and the rise of VarCE in spikes² a second, as in `early_motion`.
+    drifting: whether its rate changes over the session.
+    shares_with: the units whose spikes it shares, as text such as "3, 9".
+
+    `within` names the conditions, as in `varce`. A column of yours with one of these names gets the prefix by_.
+
+    >>> unit_table(rec.select(units=[0, 1]))["trials"].tolist()
+    [600, 600]
+    """
+    require_spikes(rec)
+    within = condition_names(rec.trials) if within is None else known_columns(rec, within)
+    given = rec.units
+    with suppress(NotApplicable):
+        rec = infer_targets(rec)
+    rec = set_aside(rec)
+    table = _held(rec)
+    table.insert(0, "target_inferred", rec.units.get("target_inferred", False))
+    measures: dict[tuple[str, ...], Callable[[Recording, list[str]], pd.DataFrame]] = {
+        ("cp", "cp_se"): _choice_probability,
+        ("evidence_slope", "evidence_slope_se"): _evidence_slope,
+        ("buildup", "buildup_se"): _buildup,
+        ("phi", "varce_slope"): _variability,
+        ("drifting",): _drift,
+        ("shares_with",): _partners,
+    }
+    for names, measure in measures.items():
+        try:
+            table[list(names)] = measure(rec, within).reindex(table.index)
+        except NotApplicable:
+            table[list(names)] = np.nan
+    own = given.drop(columns=["target_inferred", *given.filter(regex=f"^{TARGET_FOLD}_")], errors="ignore")
+    return beside(own.assign(target=rec.units["target"]), table).rename_axis("unit")
+
+
+def _held(rec: Recording) -> pd.DataFrame:
+    spikes = rec.spikes
+    units = len(rec.units)
+    held = (
+        pd.Series(spikes.trial).groupby(spikes.unit).agg(trials="size", first_trial="min", last_trial="max")
+    )
+    held = (
+        held.reindex(range(units)).fillna({"trials": 0, "first_trial": -1, "last_trial": -1}).astype(np.int64)
+    )
+    total = spikes.count
+    exposure = (rec.trials["stop"] - rec.trials["start"]).to_numpy()[spikes.trial]
+    if spikes.signal is not None:
+        total = np.add.reduceat(spikes.signal.values, spikes.signal.offsets[:-1], dtype=float)
+        exposure = spikes.signal.count
+    return held.assign(
+        rate=ratio(np.bincount(spikes.unit, total, units), np.bincount(spikes.unit, exposure, units))
+    )
+
+
+def _choice_probability(rec: Recording, within: list[str]) -> pd.DataFrame:
+    result = choice_probability(late_counts(rec, 0.2, 1), by="unit", within=within)
+    return result.to_frame().set_index("unit")[["cp", "se"]]
+
+
+def _evidence_slope(rec: Recording, within: list[str]) -> pd.DataFrame:
+    """Least squares for each unit, with an error that lets the variance differ between trials."""
+    counts = single_bin(rec, "stim_on", (0.2, 0.2 + possible_width(rec, 0.2)), None, "default", "default")
+    evidence = signed_evidence(rec.trials).to_numpy()[counts.trial]
+    used = counts.valid[:, 0] & ~np.isnan(evidence)
+    unit = counts.unit[used]
+
+    def total(values: np.ndarray | None) -> np.ndarray:
+        return np.bincount(unit, values, len(rec.units))
+
+    n = total(None)
+    x, y = (
+        each - ratio(total(each), n)[unit] for each in (evidence[used], counts.values[used, 0] / counts.width)
+    )
+    spread = total(x * x).round(12)
+    slope = ratio(total(x * y), spread)
+    scatter = total((x * (y - slope[unit] * x)) ** 2) * ratio(n, n - 2)
+    return pd.DataFrame({"slope": slope, "se": ratio(np.sqrt(scatter), spread)})
+
+
+def _buildup(rec: Recording, within: list[str]) -> pd.DataFrame:
+    table = buildup(rec, by=["unit", "side"], width=possible_width(rec, 0.02), until="stimulus").to_frame()
+    return table.query("side == 'Tin'").set_index("unit")[["slope", "se"]]
+
+
+def _variability(rec: Recording, within: list[str]) -> pd.DataFrame:
+    counts = early_counts(rec, width=possible_width(rec, 0.06))[0]
+    _ = counts.values  # VarCE goes through them ten times, and they take less room than the spikes.
+    result = varce(counts, "empirical", by="unit", within=within, bootstrap=0, seed=0)
+    slope = trend(result.time, result.varce, half_remain(result.n) & ~np.isnan(result.varce))[1]
+    return pd.DataFrame({"phi": result.phi}).assign(slope=pd.Series(slope, result.groups["unit"]))
+
+
+def _drift(rec: Recording, within: list[str]) -> pd.DataFrame:
+    return pd.DataFrame(steady_stretches(late_counts(rec, 0.1, 4), group_trains(rec, ["unit", *within]))[0])
+
+
+def _partners(rec: Recording, within: list[str]) -> pd.DataFrame:
+    pairs = shared_spikes(rec)[["unit", "other"]].to_numpy()
+    partners: list[list[int]] = [[] for _ in range(len(rec.units))]
+    for unit, other in sorted([*pairs.tolist(), *pairs[:, ::-1].tolist()]):
+        partners[unit].append(other)
+    return pd.DataFrame([", ".join(map(str, others)) for others in partners])
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class ContactSheet(Result):
+    """The `rates` of some `units`, for each choice, and the `spikes` of up to 30 of each one's trials.
+
+    `spikes` has the `unit`, the `row` in its raster as a share of the rows, the `choice` and the `time`. It is
+    empty without spike times.
+    """
+
+    window: Window
+    units: pd.DataFrame
+    rates: PSTH
+    spikes: pd.DataFrame
+
+    def headline(self) -> str:
+        return f"Rasters and rates of {plural(len(self.units), 'unit')}, aligned to {self.rates.align}"
+
+    def to_frame(self) -> pd.DataFrame:
+        return self.rates.to_frame()
+
+
+def contact_sheet(
+    rec: Recording, units: str | ArrayLike | None = None, align: str = "stim_on", window: Window = (-0.1, 0.9)
+) -> ContactSheet:
+    """Each unit's raster and mean rates, to look through many units at once.
+
+    units: a query or rows, as in `Recording.select`. A sheet holds at most 120.
+
+    Rasters are sorted by choice and RT, and are not censored. Rates are censored as in `psth`.
+
+    >>> ax = ls.plot.contact_sheet(contact_sheet(rec, range(12)), ls.plot.figure()[1])
+    """
+    zero, _ = alignment(rec, align, None, None)
+    window = check_window(window)
+    keep = selected(rec.units, units, "unit")
+    if not 0 < keep.sum() <= MOST_SHOWN:
+        raise ValueError(
+            f"A sheet holds 1 to {MOST_SHOWN} units, not {keep.sum():,}; give units=range({MOST_SHOWN})"
+        )
+    choice = rec.trials.get("choice", pd.Series(-1, rec.trials.index))
+    shown = Recording.assemble(
+        rec.trials.assign(choice=choice), rec.units[["area"]].assign(target=-1), rec.spikes
+    )
+    shown = shown if keep.all() else shown.select(units=keep)
+    rates = psth(shown, by=["unit", "choice"], align=align, window=window, width=possible_width(rec, 0.05))
+    rates.groups["unit"] = np.flatnonzero(keep)[rates.groups["unit"]]
+    spikes = _rasters(shown, zero, window)
+    return ContactSheet(
+        window, rec.units[keep], rates, spikes.assign(unit=np.flatnonzero(keep)[spikes["unit"]])
+    )
+
+
+def _rasters(rec: Recording, zero: np.ndarray, window: Window) -> pd.DataFrame:
+    """The spikes of each unit's trials, evenly spaced through its session."""
+    trains = pd.DataFrame({"unit": rec.spikes.unit, "trial": rec.spikes.trial})
+    trains = trains[np.isfinite(zero[rec.spikes.trial]) & (finest_width(rec) == 0)]
+    each = trains.groupby("unit")["trial"]
+    trains = trains[each.cumcount() % -(-each.transform("size") // _RASTER_TRIALS) == 0]
+    trains = trains.join(rec.trials.filter(["choice", "rt"]), on="trial")
+    each = trains.sort_values(list(trains.filter(["choice", "rt"]))).groupby("unit")["trial"]
+    trains["row"] = each.cumcount() / each.transform("size")
+    read = rec.spikes.take_rows(trains.index.to_numpy())
+    spikes = trains.iloc[np.repeat(np.arange(len(trains)), read.count)]
+    spikes = spikes.assign(time=(read.values - zero[spikes["trial"]]) / 1e6)
+    inside = spikes["time"].between(*window, inclusive="left")
+    return spikes.loc[inside, ["unit", "row", "choice", "time"]].reset_index(drop=True)

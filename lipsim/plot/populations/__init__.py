@@ -1,0 +1,1 @@
+"""Plots of population signals, and of many units."""

@@ -1,0 +1,131 @@
+"""Report sections on many units: a row and a picture for each, and one signal from all."""
+
+from contextlib import suppress
+
+import numpy as np
+import pandas as pd
+
+from lipsim import analysis, plot
+from lipsim.analysis.core.needs import NotApplicable
+from lipsim.analysis.core.results import beside
+from lipsim.analysis.populations.prediction import Leverage
+from lipsim.analysis.populations.projection import Population
+from lipsim.analysis.populations.targets import given_targets
+from lipsim.analysis.populations.units import MOST_SHOWN
+from lipsim.plot.populations.units import sheet_shape
+from lipsim.recording import Recording
+
+from ..panels import onset_event, require_onset, spike_section
+from ..registry import Section, section
+
+_MOST_AREAS = 4  # In the figure.
+_DESCRIPTIONS = {
+    "mean": "the mean rate of the units with target 1, less that of those with target 0",
+    "choice": "a decoder of the choice, whose weights come from other trials",
+}
+
+
+@spike_section("units", "Each unit")
+def units(out: Section, rec: Recording, by: list[str], seed: int) -> None:
+    onset = onset_event(rec)
+    table = analysis.unit_table(rec)
+    out.tables["unit_table"] = beside(table.index.to_frame(), table)
+    sheet = analysis.contact_sheet(rec, range(min(len(table), MOST_SHOWN)), onset)
+    rows, columns = sheet_shape(len(sheet.units))
+    plot.contact_sheet(sheet, *out.panels(1, (max(min(1.6 * columns, 9), 4), 0.5 + min(1.3 * rows, 9))))
+    out.caption = (
+        "Each unit's mean rate before each choice, under its spikes on up to 30 trials if their times are known. "
+        "A label gives the unit's row, its area and its highest rate."
+    )
+    if len(table) > MOST_SHOWN:
+        out.notes.append(f"The figure shows {MOST_SHOWN} of {len(table):,} units; the table holds all.")
+    found = {
+        "drift": table["drifting"].eq(True),
+        "share spikes": table["shares_with"].notna() & (table["shares_with"] != ""),
+    }
+    out.values = {name.replace(" ", "_"): table.index[rows].tolist() for name, rows in found.items()}
+    for name, marked in found.items():
+        out.caption += f" Of the {len(table):,} units, {marked.sum():,} {name}." * bool(marked.any())
+
+
+@section("population", "The population on single trials")
+def population(out: Section, rec: Recording, by: list[str], seed: int) -> None:
+    require_onset(rec)
+    signals = _each_area(out, rec)
+    shown = min(len(signals), _MOST_AREAS)
+    axes = np.reshape(np.array(out.panels(4 * shown, (2.9, 2.6), shown)), (shown, 4))
+    out.caption = (
+        "Each area's units are summed into one signal. From the left: single trials and each choice's mean; how "
+        "often the signal's sign is the choice, with its 95% interval; its weight on the choice within a condition, "
+        "± standard error; and the variance across trials of its change. Shuffling among trials of one condition "
+        "leaves what the stimulus explains. Under diffusion the variance rises steadily, and a later signal takes "
+        "over the weight of an earlier one. Brief noise leaves some of that weight, and noise that lasts through a "
+        "trial turns it negative."
+    )
+    tables: dict[str, list[pd.DataFrame]] = {}
+    for row, (area, signal) in enumerate(signals.items()):
+        drawn = axes[row] if row < shown else plot.figure(1, 4)[1]
+        drawn[0].set_title(area, loc="left", fontsize="medium", parse_math=False)
+        out.caption += f" In {area} the signal is {_DESCRIPTIONS[signal.method]}."
+        out.notes += [f"{area}: {note}" for note in signal.notes]
+        found = _analyse_signal(out, signal, drawn, by, seed)
+        rows = np.flatnonzero(rec.units["area"] == area)
+        found["population_weights"] = signal.weights.assign(unit=rows[signal.weights["unit"]])
+        for name, table in found.items():
+            tables.setdefault(name, []).append(beside(table, pd.DataFrame({"area": [area] * len(table)})))
+    for ax in axes.flat:
+        ax.set_visible(ax.has_data())
+    out.tables = {name: pd.concat(parts, ignore_index=True) for name, parts in tables.items()}
+    out.values = {name: table for name, table in out.tables.items() if name != "population_weights"}
+    if len(signals) > shown:
+        out.notes.append(f"The figure shows {shown} of {len(signals)} areas; the tables hold all.")
+
+
+def _each_area(out: Section, rec: Recording) -> dict[str, Population]:
+    """The signal of each area that has one. Where the targets are known, no weight needs to be learned."""
+    signals = {}
+    reason = None
+    for area, rows in rec.units.groupby("area"):
+        own = rec if len(rows) == len(rec.units) else rec.select(units=rows.index)
+        try:
+            signals[area] = analysis.population(own, "mean" if (given_targets(own) >= 0).all() else "choice")
+        except NotApplicable as error:
+            reason = error
+            out.notes.append(f"{area} is left out. {reason}.")
+    if not signals:
+        raise NotApplicable(str(reason))
+    return signals
+
+
+def _analyse_signal(
+    out: Section, signal: Population, axes: np.ndarray, by: list[str], seed: int
+) -> dict[str, pd.DataFrame]:
+    """Draw on four Axes whichever analyses apply, and return their tables."""
+    tables = {}
+    plot.population(signal, axes[0])
+    with suppress(NotApplicable):
+        accuracy = analysis.decoding_accuracy(signal, by=by)
+        plot.decoding_accuracy(accuracy, axes[1], analysis.decoding_accuracy(signal.shuffled(seed), by=by))
+        tables["decoding_accuracy"] = accuracy.table
+    with suppress(NotApplicable):
+        leverage = analysis.leverage(signal, by=by)
+        plot.leverage(leverage, axes[2])
+        tables["leverage"] = leverage.table
+        out.caption += "" if by else _mediation(leverage)
+    with suppress(NotApplicable):
+        spread = analysis.signal_variance(signal, by=by)
+        plot.signal_variance(spread, axes[3])
+        tables |= {"signal_variance": spread.table, "signal_correlation": spread.pairs}
+    return tables
+
+
+def _mediation(leverage: Leverage) -> str:
+    """A sentence on the signal 0.15 s before the later one, the gap in Steinemann and others (2024)."""
+    table = leverage.table.dropna(subset="choice_mediated")
+    if table.empty:
+        return ""
+    row = table.loc[(table["time"] - leverage.later + 0.15).abs().idxmin()]
+    return (
+        f" Its weight at {row['time']:g} s is {row['choice']:.2f} ± {row['choice_se']:.2f}, and "
+        f"{row['choice_mediated']:.2f} ± {row['choice_mediated_se']:.2f} given the signal at {leverage.later:g} s."
+    )
