@@ -14,6 +14,7 @@ FOLDER = Path(__file__).parents[2] / "datasets"
 TRIALS = {
     "acerbi2018": 38_633,
     "brody_clicks": 461,
+    "luo2025": 664,
     "ohora2017": 12_960,
     "palmer2005": 3373,
     "waskom2018": 14_869,

@@ -27,6 +27,11 @@ def test_some_of_the_rats_units_follow_its_choice(run):
     assert min(row["p_bonferroni"] for row in run("rat_clicks", "brody_clicks")["rows"]) < 0.01
 
 
+def test_the_rats_population_tells_its_choice_only_after_the_clicks_begin(run):
+    accuracy = run("rat_population", "luo2025")["accuracy"].to_frame().set_index("time")
+    assert accuracy["low"][0.45] > 0.8 > 0.65 > accuracy["high"][0.05]
+
+
 def test_palmers_observers_have_human_non_decision_times(run):
     fits = run("palmer_observers", "palmer2005")["fits"]
     assert len(fits) == 6
