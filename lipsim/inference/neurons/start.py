@@ -9,6 +9,7 @@ import numpy as np
 from lipsim._support.threads import ordered_map
 from lipsim.analysis import NotApplicable, shared_spikes
 from lipsim.recording import Recording
+from lipsim.recording.trials import check_spike_times
 from lipsim.theory.filter.ends import Ending
 
 from . import regression
@@ -104,6 +105,7 @@ class Start:
 
 
 def check_spikes(rec: Recording) -> None:
+    check_spike_times(rec.trials, "Fitting units", NotApplicable)
     if not len(rec.units) or not rec.spikes.total:
         raise NotApplicable("The recording has no spikes; for choices and RTs alone, use `fit`")
     if "stim_on" not in rec.trials or rec.trials["stim_on"].isna().all():

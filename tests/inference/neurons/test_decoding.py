@@ -233,6 +233,7 @@ def test_labels_subjects_stray_trials_and_awkward_units():
             "stimulus",
         ),
         (lambda rec: ls.simulate(ls.preset("clicks"), 60, seed=1), "vary within trials"),
+        (lambda rec: ls.Recording.from_counts(rec.trials, np.ones((600, 2, 50), int), 0.01), "spike times"),
         (lambda rec: rec.trials, "takes a Recording"),
     ],
 )
