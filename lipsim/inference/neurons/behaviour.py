@@ -11,7 +11,7 @@ from scipy.stats import chi2_contingency
 
 from lipsim._support.messages import suggest
 from lipsim.analysis import NotApplicable
-from lipsim.model import By, ExponentialBound, Model
+from lipsim.model import By, ExponentialBound, LinearBound, Model
 from lipsim.recording import Recording
 from lipsim.theory.belief.observer import SURE, Observer, uses_prior
 from lipsim.theory.belief.odds import prior_log_odds
@@ -85,7 +85,7 @@ class Behaviour:
             return cls({None: behaviour_only(model.model)}, {None: model}, condition, adjustable=False)
         if model is not None and free is not None and not len(free):
             return cls({None: behaviour_only(model)}, {}, condition)
-        trials = _with_coherence(rec.trials)
+        trials = with_coherence(rec.trials)
         table = Recording.assemble(trials, attrs=rec.attrs)
         start = behaviour_only(model) if model else default_model(table)
         if condition and not isinstance(start.evidence.k, By):
@@ -129,7 +129,7 @@ class Behaviour:
             yield None, np.flatnonzero(left)
 
     def design(self, trials: pd.DataFrame) -> Design:
-        trials = _with_coherence(trials)
+        trials = with_coherence(trials)
         groups: list[Group] = []
         parts = []
         for subject, rows in self.subjects(trials):
@@ -185,23 +185,29 @@ class Behaviour:
 
 
 def _generous(result: Fit, trials: Recording, collapse: bool, limits: Limits | None) -> Fit:
-    """Also fit a spread of non-decision time, and perhaps a collapse, where the RTs alone did not insist on them.
+    """Also fit what the RTs alone did not insist on, since leaving it out shifts every decision time.
 
-    Leaving either out shifts every decision time, which matters far more to spikes than to RTs.
+    That is a spread of non-decision time, each way that an uneven prior can act, and with `collapse` the likelier
+    of an exponential and a linear bound.
     """
     decision = result.model.decision
     changes: dict[str, object] = {}
     if not decision.non_decision_range and not decision.non_decision_sd:
         changes["decision.non_decision_sd"] = 0.03
-    if collapse and isinstance(decision.bound, float):
-        changes["decision.bound"] = ExponentialBound(decision.bound, 0.1)
-    if not changes:
-        return result
-    free = [*(name for name in result.params if name not in changes), *changes]
-    return fit(result.model.replace(changes), trials, free, pool=True, limits=limits)
+    if collapse and decision.prior_growth:
+        steady = trials.trials["prior"].nunique() == 1  # Then the plain biases stand for the prior's.
+        for name in ("start", "drift_bias") if steady else ("prior_start", "prior_drift"):
+            changes[f"decision.{name}"] = getattr(decision, name)
+    height = decision.first_height
+    bounds = [ExponentialBound(height, 0.3), LinearBound(height, 0.2 * height)] if collapse else []
+    fits = [result]
+    for own in [changes | {"decision.bound": bound} for bound in bounds] or [changes] * bool(changes):
+        free = [name for name in result.params if not any(stands_for(key, name) for key in own)]
+        fits.append(fit(result.model.replace(own), trials, [*free, *own], pool=True, limits=limits))
+    return max(fits[1:] or fits, key=lambda each: each.log_likelihood)
 
 
-def _with_coherence(trials: pd.DataFrame) -> pd.DataFrame:
+def with_coherence(trials: pd.DataFrame) -> pd.DataFrame:
     """Without a coherence, the stimulus is ±1, toward the correct choice."""
     if "coherence" in trials and trials["coherence"].notna().any():
         return trials
@@ -218,7 +224,7 @@ def _condition(trials: pd.DataFrame, name: str | None) -> str | None:
         raise ValueError(
             f"There is no trial column {name!r} to take as the condition; {suggest(name, trials)}"
         )
-    if name is not None or _with_coherence(trials) is trials:
+    if name is not None or with_coherence(trials) is trials:
         return name
     chances = {}
     for column in trials.columns.difference(

@@ -1,0 +1,44 @@
+"""Which trials and units a twin is made of."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from lipsim.analysis.core.grouping import group_rows
+from lipsim.analysis.core.needs import NotApplicable, column_list
+from lipsim.recording import Recording
+
+from ..likelihoods.checks import check_steady
+
+_FEWEST_TRIALS = 50
+
+
+def check_recording(rec: Recording) -> None:
+    if not isinstance(rec, Recording):
+        raise ValueError(f"Twins are made of a Recording, not of {type(rec).__name__}; see lipsim.load")
+    check_steady(rec)
+
+
+def sensory(rec: Recording) -> np.ndarray:
+    """Which units show the stimulus rather than the decision."""
+    return (rec.units["area"] == "MT").to_numpy(bool)
+
+
+def grouped(rec: Recording, by: str | Sequence[str] | None) -> Recording:
+    """The recording with a `subject` for each level of `by`, since each subject gets its own diffusion."""
+    trials = rec.trials
+    columns = column_list(trials.columns.intersection(["subject"]) if by is None else by, list(trials))
+    groups = group_rows(trials, columns)
+    sizes = np.bincount(groups.index, trials["outcome"] == "choice", max(len(groups), 1))
+    if sizes.min() < _FEWEST_TRIALS:
+        labels = groups.table.iloc[sizes.argmin()].to_dict()
+        remedy = "; select other trials, or pool them with by=[] (--pool)" if labels else ""
+        found = f"{labels or 'the recording'} has {sizes.min():.0f}"
+        raise NotApplicable(f"A twin needs {_FEWEST_TRIALS} choices, and {found}{remedy}")
+    names = np.array([", ".join(map(str, row)) for row in groups.table.to_numpy()] or [""])
+    table = (
+        trials.assign(subject=names[groups.index])
+        if columns
+        else trials.drop(columns="subject", errors="ignore")
+    )
+    return Recording.assemble(table, rec.units, rec.spikes, attrs=rec.attrs)
