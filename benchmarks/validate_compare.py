@@ -1,88 +1,135 @@
-"""How often `compare` is right, on recordings from `simulate` whose parameters are drawn at random.
+"""How often `compare` is right, on recordings whose parameters are drawn at random.
 
-python benchmarks/validate_compare.py full|small|together|outside [--recordings N] [--seed S]
+python benchmarks/validate_compare.py together|singly|one|durations|others [--recordings N] [--seed S]
 
-full: 54 units recorded singly on 6,149 trials. small: 200 trials of one to eight units.
-together: 1,000 trials of ten units recorded at once.
-outside: full-sized recordings that none of the offered rivals made.
+together: 30 units recorded at once on 900 trials. singly: 54 units, each with its own 114 trials.
+one: a unit with 110 trials. durations: as `together`, with set durations and diffusion as the truth.
+others: as `together`, from a real race, the attractor network and Latimer's step, with all seven rivals offered.
+
+The spikes are made here, with no code of the twins': lognormal noise on the rate, drift over the session, and gamma
+intervals with bursts. The paths are `simulate`'s, whose mechanisms are also written apart from the twins'.
 """
 
 import argparse
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 
+import numba
 import numpy as np
 import pandas as pd
+from scipy.signal import lfilter
 
 import lipsim as ls
+from lipsim.recording import Spikes
 
 RIVALS = ["diffusion", "step", "variable-slope", "scaling"]
-OUTSIDERS = ["slow noise", "attractor", *(f"{name} not offered" for name in RIVALS)]
+OTHERS = ["race", "attractor", "latimer"]
+TASK = ls.Dots((0, 0.032, 0.064, 0.128, 0.256, 0.512), before=0.2, after=0.05)
+DT = 0.002
 
 
-def random_model(mechanism, random):
-    """Diffusion's VarCE rises by gain²·0.06³ a bin, which is from 0.10 to 0.19 here."""
+def random_model(truth, random):
     height, collapse = random.uniform(0.75, 1.15), random.uniform(0, 0.9)
     bounds = [0.8 * height, ls.ExponentialBound(height, collapse), ls.LinearBound(height, 0.6 * collapse)]
     latency, spread = random.uniform(0.14, 0.22), random.uniform(0, 0.16)
-    decision = ls.Diffusion(
-        bounds[random.integers(3)],
-        non_decision=latency + spread / 2 + random.uniform(0.02, 0.1),
-        non_decision_range=spread,
-    )
+    delay = {"non_decision": latency + spread / 2 + random.uniform(0.04, 0.1), "non_decision_range": spread}
     neurons = ls.LIP(
+        0,
         baseline=random.uniform(35, 52),
         gain=random.uniform(21.6, 30),
-        phi=random.uniform(0.35, 0.9),
         latency=latency,
         urgency=random.uniform(0, 10),
-        offset_sd=random.uniform(3, 11),
-        state_gap=random.choice([0, 10]),
-        mechanism=mechanism,
+        mechanism=truth
+        if truth in RIVALS
+        else Latimer(random.uniform(0.15, 0.4))
+        if truth == "latimer"
+        else "diffusion",
         noise_time=random.uniform(0.01, 0.05),
     )
-    return ls.Model(ls.preset("dots").task, ls.Gaussian(random.uniform(9, 17)), decision, neurons)
-
-
-def recorded_singly(model, trials, units, random, slow_noise=0.0):
-    """Each unit has its own trials and φ, and fires at its own multiple of the rate that `simulate` gives.
-
-    slow_noise: the SD in spikes/s of further rate noise, with a time constant of 0.2 s.
-    """
-    rec = ls.simulate(
-        model.replace({"neurons.units": 0}), trials, seed=seed_from(random), truth=True, threads=1
-    )
-    truth, dt, sessions = rec.truth["rates"], rec.truth["rates"].dt, []
-    for rows in np.array_split(np.arange(trials), units):
-        table, target = rec.trials.iloc[rows].reset_index(drop=True), random.integers(2)
-        rates = np.zeros((len(rows), truth.count[rows].max()))
-        for row, trial in enumerate(rows):
-            rates[row, : truth.count[trial]] = truth[trial][:, target]
-        if slow_noise:
-            rates += slow_noise * ornstein_uhlenbeck(rates.shape, np.exp(-dt / 0.2), random)
-        scale = random.uniform(0.6, 1.4) if units > 1 else 1
-        phi = model.neurons.phi * random.uniform(0.8, 1.2)
-        spikes = ls.sample_spikes(scale * rates.clip(0), dt, 1, phi, seed_from(random), threads=1).spikes
-        times, trial = spikes.values / 1e6 + truth.start, np.repeat(spikes.trial, spikes.count)
-        kept = (times > truth.start) & (times < table["stop"].to_numpy()[trial])
-        sessions.append((times[kept], trial[kept] + rows[0], target, rows))
-    times, trial, targets, rows = zip(*sessions, strict=True)
-    recorded = np.zeros((trials, units), bool)
-    recorded[np.concatenate(rows), np.repeat(np.arange(units), list(map(len, rows)))] = True
-    return ls.Recording.from_spikes(
-        rec.trials,
-        np.concatenate(times),
-        np.repeat(np.arange(units), list(map(len, times))),
-        np.concatenate(trial),
-        units={"area": ["LIP"] * units, "target": list(targets)},
-        recorded=recorded,
+    bound = bounds[random.integers(3)]
+    evidence = ls.Gaussian(random.uniform(9, 17))
+    if truth == "attractor":
+        return ls.Model(
+            TASK, ls.Gaussian(1), ls.Attractor(**delay), neurons.replace({"gain": 2.4, "baseline": 30})
+        )
+    return ls.Model(
+        TASK,
+        evidence,
+        ls.Race(bound, -0.7, **delay) if truth == "race" else ls.Diffusion(bound, **delay),
+        neurons,
     )
 
 
-def ornstein_uhlenbeck(shape, kept, random):
-    noise = random.standard_normal(shape[::-1])
-    for step in range(1, len(noise)):
-        noise[step] = kept * noise[step - 1] + np.sqrt(1 - kept**2) * noise[step]
-    return noise.T
+@dataclass(frozen=True)
+class Latimer:
+    """A jump at a gamma-distributed time, or at the decision's end if that comes first."""
+
+    mean: float
+
+    def __call__(self, paths):
+        jump = -self.mean / 2 * np.log(paths.uniform() * paths.uniform())
+        return np.where(paths.time > jump, paths.end, paths.start)
+
+
+@numba.njit
+def fire(rates, first, lengths, trial, pool, scale, tuning, shared, noise, random):
+    """Trains at a multiple of their pool's rate, times lognormal noise. `noise` is (SD, kept, φ, share of bursts)."""
+    sd, kept, phi, bursts = noise
+    counts = np.zeros(len(trial), np.int32)
+    times = np.empty(int(DT * 150 * (lengths[trial] * scale).sum()) + 1000, np.int32)
+    at = 0
+    for train, row in enumerate(trial):
+        begun = at
+        value = random.standard_normal()
+        wait = random.random() * random.gamma(1 / phi + 1, phi)
+        for step in range(lengths[row] - 4):
+            if step % 4 == 0:
+                value = kept * value + np.sqrt(1 - kept**2) * random.standard_normal()
+                factor = scale[train] * np.exp(sd * value - sd**2 / 2) / (1 + bursts)
+            both = rates[first[row] + step]
+            mean = (both[0] + both[1]) / 2
+            rate = (
+                DT
+                * max(mean + tuning[train] * (both[pool[train]] - mean), 0)
+                * factor
+                * shared[first[row] + step]
+            )
+            wait -= rate
+            while wait < 0:
+                times[at] = 1e6 * (DT * (step + 1 + wait / rate) - 0.2) + 1
+                at += 1
+                if random.random() < bursts:
+                    times[at] = times[at - 1] + 2000 + 3000 * random.random()
+                    at += 1
+                wait += random.gamma(1 / phi, phi)
+        times[begun:at] = np.sort(times[begun:at])
+        counts[train] = at - begun
+    return counts, times[:at]
+
+
+def record(model, trials, units, random, singly=False):
+    """Slow noise adds up to 25–35% of the rate, as in the monkeys, of which a part is shared."""
+    rec = ls.simulate(model, trials, seed=seed_from(random), truth=True, dt=DT, threads=1)
+    trace = rec.truth["rates"]
+    trial, unit = np.indices((trials, units), np.int32).reshape(2, -1)
+    if singly:
+        trial, unit = (each[unit == trial * units // trials] for each in (trial, unit))
+    pool = np.ones(units, int) if singly else random.integers(2, size=units)
+    drift = 1 + random.normal(0, 0.08, units)[unit] * np.sin(
+        2 * np.pi * (trial * (units if singly else 1) / trials + random.random(units)[unit])
+    )
+    scale = random.lognormal(-0.08, 0.4, units)[unit] * drift * random.lognormal(0, 0.1, len(unit))
+    kept = np.exp(-DT / random.uniform(0.07, 0.2))
+    common = lfilter([np.sqrt(1 - kept**2)], [1, -kept], random.standard_normal(trace.total))
+    shared = np.exp(random.uniform(0, 0.1) * common) * np.repeat(
+        random.lognormal(0, random.uniform(0, 0.12), trials), trace.count
+    )
+    noise = (random.uniform(0.2, 0.3), kept**4, random.uniform(0.35, 0.7), random.uniform(0.05, 0.2))
+    tuning = random.uniform(0.5, 1.5, units)[unit]
+    spikes = fire(
+        trace.values, trace.offsets, trace.count, trial, pool[unit], scale, tuning, shared, noise, random
+    )
+    return ls.Recording(rec.trials, {"area": ["LIP"] * units, "target": pool}, Spikes(trial, unit, *spikes))
 
 
 def seed_from(random):
@@ -91,22 +138,12 @@ def seed_from(random):
 
 def case(study, number, random):
     """The name of the truth, a recording of it, and the rivals to offer."""
-    truth = RIVALS[number % 4]
-    if study == "together":
-        model = random_model(truth, random).replace({"neurons.units": 10})
-        return truth, ls.simulate(model, 1000, seed=seed_from(random), threads=1), RIVALS
-    if study != "outside":
-        size = (6149, 54) if study == "full" else (200, random.choice([1, 2, 4, 8]))
-        return truth, recorded_singly(random_model(truth, random), *size, random), RIVALS
-    truth = OUTSIDERS[number % len(OUTSIDERS)]
-    if truth == "slow noise":
-        return truth, recorded_singly(random_model("scaling", random), 6149, 54, random, 8), RIVALS
-    if truth == "attractor":
-        model = ls.preset("attractor").replace({"neurons.phi": random.uniform(0.35, 0.9)})
-        return truth, recorded_singly(model, 6149, 54, random), RIVALS
-    name = truth.split()[0]
-    offered = [each for each in RIVALS if each != name]
-    return truth, recorded_singly(random_model(name, random), 6149, 54, random), offered
+    truth = {"others": OTHERS[number % 3], "durations": "diffusion"}.get(study, RIVALS[number % 4])
+    model = random_model(truth, random)
+    if study == "durations":
+        model = model.replace({"task.duration": ls.Uniform(0.3, 0.9), "task.delay": 0.2})
+    size = {"singly": (6149, 54), "one": (110, 1)}.get(study, (900, 30))
+    return truth, record(model, *size, random, singly=size[1] != 30), RIVALS + OTHERS * (study == "others")
 
 
 def outcomes(study, recordings, seed):
@@ -116,45 +153,38 @@ def outcomes(study, recordings, seed):
             random = np.random.default_rng([seed, number])
             truth, rec, offered = case(study, number, random)
             result = ls.compare(rec, offered, seed=seed_from(random), executor=one_core)
+            # A mechanism's p-value does not depend on which of the usual four are offered.
+            others = [p for name, p in result.p_value.items() if name != truth and name in RIVALS]
             yield {
                 "truth": truth,
                 "best": result.best,
-                "confidence": result.confidence,
-                "stated accuracy": result.accuracy,
+                "confidence": round(result.confidence, 3),
+                "stated accuracy": round(result.accuracy, 3),
                 "separated": result.separated,
                 "truth contends": truth in result.contenders,
-                "fits": result.fits,
-                "p of truth": result.p_value.get(truth, np.nan),
-                "largest p": max(result.p_value.values()),
+                "p of truth": round(result.p_value[truth], 3),
+                "none fits without it": max(others) <= 0.05,
             }
 
 
 def summarise(table):
-    if table["truth"].isin(OUTSIDERS).all():
-        said = table.assign(none_fits=~table["fits"]).groupby("truth")["none_fits"]
-        print(
-            said.agg(recordings="size", none_fits="sum"), pd.crosstab(table["truth"], table["best"]), sep="\n"
-        )
-        return
-    table = table.assign(right=table["truth"] == table["best"])
-    print(pd.crosstab(table["truth"], table["best"]).reindex(index=RIVALS, columns=RIVALS, fill_value=0))
-    print(table[["right", "confidence", "stated accuracy", "separated", "truth contends", "fits"]].mean())
-    print(
-        "True rival rejected:", {level: (table["p of truth"] <= level).mean() for level in (0.01, 0.05, 0.5)}
+    table = table.assign(
+        right=table["truth"] == table["best"],
+        truth_fits=table["p of truth"] > 0.05,
+        confidently_wrong=(table["truth"] != table["best"]) & (table["confidence"] > 0.95),
     )
-    bands = table.groupby(pd.cut(table["confidence"], [0, 0.5, 0.65, 0.8, 0.95, 1]), observed=True)
-    print(bands.agg(recordings=("right", "size"), stated=("confidence", "mean"), right=("right", "mean")))
+    print(pd.crosstab(table["truth"], table["best"]), table.mean(numeric_only=True).round(3), sep="\n")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("study", choices=["full", "small", "together", "outside"])
-    parser.add_argument("--recordings", type=int, default=48)
+    parser.add_argument("study", choices=["together", "singly", "one", "durations", "others"])
+    parser.add_argument("--recordings", type=int, default=40)
     parser.add_argument("--seed", type=int)
     arguments = parser.parse_args()
     seed, rows = np.random.SeedSequence(arguments.seed).entropy, []
     print("seed", seed)
     for row in outcomes(arguments.study, arguments.recordings, seed):
         rows.append(row)
-        print(row, flush=True)
+        print(*row.values(), flush=True)
     summarise(pd.DataFrame(rows))

@@ -29,6 +29,7 @@ __version__: str
 from . import inference as inference
 from . import normative as normative
 from .inference import compare as compare
+from .inference import compare_units as compare_units
 from .inference import decode as decode
 from .inference import fit as fit
 from .inference import fit_neurons as fit_neurons

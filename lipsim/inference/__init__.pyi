@@ -16,4 +16,5 @@ from .sweeps.grid import summarise as summarise
 from .sweeps.grid import sweep as sweep
 from .twins.comparison import Comparison as Comparison
 from .twins.comparison import compare as compare
+from .twins.comparison import compare_units as compare_units
 from .twins.recording import twin as twin

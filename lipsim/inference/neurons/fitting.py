@@ -17,7 +17,6 @@ from lipsim.theory.hazard import scaled
 from ..fitting.parameters import Free
 from ..fitting.results import Fit
 from . import history
-from .behaviour import Behaviour
 from .held_out import held_out
 from .likelihood import Encoding, Likelihood
 from .noise import Covariances
@@ -26,7 +25,7 @@ from .regression import Prior
 from .results import NeuronFit, SessionFit, describe
 from .search import first_encoding, maximise
 from .sessions import Clock
-from .start import Job, Start, check_spikes
+from .start import Job, Start
 
 Result = TypeVar("Result")
 Tick = Callable[[], object]
@@ -61,14 +60,9 @@ def fit_neurons(
         raise ValueError(
             "fit_neurons takes a Recording and then any Model, as in fit_neurons(ls.load('file.h5'))"
         )
-    check_spikes(rec)
     with progress_bar(0, "Fitting units", "steps", progress) as bar:
-        behaviour = Behaviour.of(rec, model, free, condition)
-        start = Start.of(rec, behaviour)
-        if start.latency > start.non_decision:
-            # Choices and RTs say little about the non-decision time, but it must hold the neurons' latency.
-            behaviour = Behaviour.of(rec, model, free, condition, start.latency)
-            start = Start.of(rec, behaviour)
+        start = Start.fitted(rec, model, free, condition)
+        behaviour = start.behaviour
 
         def run(work: Callable[..., Result], jobs: Sequence[object]) -> list[Result]:
             threads = thread_count(None) if executor or len(jobs) < thread_count(None) else 1

@@ -47,20 +47,23 @@ def decision_times(run: Filter, posterior: np.ndarray, error: float) -> dict[str
 
     error: the standard error of the non-decision time, which moves all decision times together.
     """
+    middle, low, high = time_quantiles(run, posterior, np.array([0.5, *_TAILS]))
+    return {
+        "decision_time": middle,
+        "low": np.maximum(middle - np.hypot(middle - low, 1.96 * error), 0),
+        "high": middle + np.hypot(high - middle, 1.96 * error),
+        "reached": posterior[:, [0, -1]].sum(axis=1)[run.steps - 1, np.arange(len(middle))].clip(0, 1),
+    }
+
+
+def time_quantiles(run: Filter, posterior: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """[level, trial], of the decision time."""
     reached = np.maximum.accumulate(posterior[:, 0] + posterior[:, -1], axis=0).astype(float)
     trials = np.arange(len(run.steps))
-    last = run.steps - 1
-    times = run.grid.times
-    found = {}
-    for name, share in zip(("decision_time", "low", "high"), (0.5, *_TAILS), strict=True):
-        step = np.minimum((reached < share).sum(axis=0), last)
-        before = reached[step - 1, trials]
-        within = np.clip((share - before) / np.maximum(reached[step, trials] - before, 1e-12), 0, 1)
-        found[name] = times[step - 1] + within * (times[step] - times[step - 1])
-    middle = found["decision_time"]
-    found["low"] = np.maximum(middle - np.hypot(middle - found["low"], 1.96 * error), 0)
-    found["high"] = middle + np.hypot(found["high"] - middle, 1.96 * error)
-    return found | {"reached": reached[last, trials].clip(0, 1)}
+    step = np.minimum((reached < levels[:, None, None]).sum(axis=1), run.steps - 1)
+    before = reached[step - 1, trials]
+    within = np.clip((levels[:, None] - before) / np.maximum(reached[step, trials] - before, 1e-12), 0, 1)
+    return run.grid.times[step - 1] + within * run.grid.durations[step]
 
 
 def path_values(run: Filter, states: np.ndarray, random: np.random.Generator) -> np.ndarray:

@@ -8,10 +8,13 @@ import numpy as np
 
 from lipsim._support.threads import ordered_map
 from lipsim.analysis import NotApplicable, shared_spikes
+from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.recording.trials import check_spike_times
 from lipsim.theory.filter.ends import Ending
 
+from ..fitting.parameters import Free
+from ..fitting.results import Fit
 from . import regression
 from .behaviour import Behaviour, Design
 from .refinement import LEEWAY
@@ -52,6 +55,7 @@ class Start:
     non_decision: the shortest of any group's.
     """
 
+    behaviour: Behaviour
     design: Design
     sessions: list[Session]
     paths: list[list[Paths]]
@@ -61,9 +65,26 @@ class Start:
     non_decision: float
 
     @classmethod
-    def of(cls, rec: Recording, behaviour: Behaviour) -> Self:
+    def fitted(
+        cls,
+        rec: Recording,
+        model: Model | Fit | None,
+        free: Free,
+        condition: str | None,
+        timeouts: bool = True,
+    ) -> Self:
+        """Fit the behaviour first. `timeouts` is whether the spikes of such trials count."""
+        check_spikes(rec)
+        start = cls.of(rec, Behaviour.of(rec, model, free, condition), timeouts)
+        if start.latency <= start.non_decision:
+            return start
+        # Choices and RTs say little about the non-decision time, but it must hold the neurons' latency.
+        return cls.of(rec, Behaviour.of(rec, model, free, condition, start.latency), timeouts)
+
+    @classmethod
+    def of(cls, rec: Recording, behaviour: Behaviour, timeouts: bool = True) -> Self:
         design = behaviour.design(rec.trials)
-        design = design.take(design.ending != Ending.UNKNOWN)
+        design = design.take(design.ending < (Ending.UNKNOWN if timeouts else Ending.TIMEOUT))
         reasons = _unusable(rec, design)
         usable = np.setdiff1d(np.arange(len(rec.units)), list(reasons))
         copies = _copies(rec, usable)
@@ -89,7 +110,7 @@ class Start:
         if forced.any():  # Each latency that is compared must score the same spikes.
             sessions, paths = binned(max(latency - LEEWAY - STEP, 0))
         delayed = [[path.delayed(latency) for path in own] for own in paths]
-        return cls(design, sessions, delayed, counted, reasons, latency, non_decision)
+        return cls(behaviour, design, sessions, delayed, counted, reasons, latency, non_decision)
 
     def jobs(self, rec: Recording, held_out: bool) -> list[Job]:
         """For fits with or without the held-out trials."""

@@ -1,36 +1,36 @@
 """`compare`: which mechanism made a recording's spikes, and how often that answer would be wrong."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import pandas as pd
-from numpy.random import Generator
 
 from lipsim._support.checks import whole
 from lipsim._support.jobs import ExecutorLike, run_all
-from lipsim._support.seeds import derive_seed, resolve_seed
+from lipsim._support.seeds import resolve_seed
 from lipsim._support.tables import Result
 from lipsim.analysis.core.grouping import ratio
 from lipsim.analysis.core.needs import NotApplicable
 from lipsim.model import Mechanism
 from lipsim.recording import Recording
 
-from .behaviour import PathBank
-from .fitting import MECHANISMS, Study, UnitFit, rival
-from .recording import check_recording, sensory
+from .bank import Bank
+from .groups import check_recording, sensory
+from .rivals import USUAL, rival
+from .statistics import Statistics
+from .study import BANKS, Study, generator, tune, twin_statistics
 from .synthetic_likelihood import check, rank
 
-RIVALS = ("diffusion", "step", "variable-slope", "scaling")
 FIT_LEVEL = 0.05
 CONFIDENCE_LEVEL = 0.95
-# Each job has a bank of its own, and for "scaling" one of these time constants.
-_NOISE_TIMES = np.geomspace(0.01, 0.05, 4)
-_SLOW_NOISE_TIMES = (0.1, 0.4)
 _FEWEST_TWINS = 100
 _MOST_TWINS = 20_000
-_FEWEST_SPIKES = 100
+_AT_A_TIME = 16  # Units whose own twins are made together.
+
+Mechanisms = Sequence[str | Mechanism] | str | Mechanism
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,8 +41,10 @@ class Comparison(Result):
     probability: that each made the recording, if one of them did and they were equally likely beforehand.
     p_value: the share of each one's own twins that fit it no better than the recording does.
     confusion: the share of each mechanism's twins (rows) that were taken for each (columns).
-    statistics: each statistic's observed value, and its mean, SD and z under each mechanism.
-    units: each unit's fitted parameters under each mechanism.
+    decisive: the share of twins whose own mechanism gets a probability of 95% or more.
+    statistics: each statistic's observed value, and its mean, SD and z under each mechanism, with the noise that
+        suits that mechanism best.
+    units: each unit's baseline and gain under each mechanism.
     behaviour: the diffusion fitted to each group of trials.
     """
 
@@ -50,6 +52,7 @@ class Comparison(Result):
     probability: dict[str, float]
     p_value: dict[str, float]
     confusion: pd.DataFrame
+    decisive: float
     statistics: pd.DataFrame
     units: pd.DataFrame
     behaviour: pd.DataFrame
@@ -92,12 +95,28 @@ class Comparison(Result):
         return float(np.diag(self.confusion).mean())
 
     @property
+    def misfits(self) -> pd.Series:
+        """The RMS z of each family of statistics under `best`, from the worst down. About 1 is a fit."""
+        own = self.statistics[self.statistics["mechanism"] == self.best]
+        return ((own["z"] ** 2).groupby(own["family"]).mean() ** 0.5).sort_values(ascending=False)
+
+    @property
+    def deciding(self) -> pd.Series:
+        """By how much each family's summed z² is smaller under `best` than under the runner-up, from the most down."""
+        table = self.statistics
+        squares = (table["z"] ** 2).groupby([table["mechanism"], table["family"]]).sum()
+        return (squares[self.ranking[:2][-1]] - squares[self.best]).sort_values(ascending=False)
+
+    @property
     def verdict(self) -> str:
         """The answer in words."""
         p = f"p = {self.p_value[self.best]:.2g}"
         passing = [name for name in self.ranking if self.p_value[name] > FIT_LEVEL]
         if not passing:
-            return f"None fits. The nearest is {self.best} ({p}), but that is no evidence that it is right."
+            return (
+                f"None fits. The nearest is {self.best} ({p}), but that is no evidence that it is right. "
+                f"It misses most in: {self.misfits.index[0]}."
+            )
         if not self.fits:
             others = _listed(passing)
             return f"Inconclusive: {self.best} is likeliest but does not fit ({p}), unlike {others}."
@@ -126,22 +145,24 @@ def _listed(names: list[str]) -> str:
 
 def compare(
     rec: Recording,
-    mechanisms: Sequence[str | Mechanism] | str | Mechanism = RIVALS,
+    mechanisms: Mechanisms = USUAL,
     *,
     by: str | Sequence[str] | None = None,
+    condition: str | None = None,
     twins: int = 200,
     seed: int | str | None = None,
     executor: ExecutorLike = None,
     progress: bool | None = None,
 ) -> Comparison:
-    """Fit each rival mechanism as `twin` does, and rank them by the simulated likelihood of the recording.
+    """Rank rival mechanisms by the simulated likelihood of the recording, and check whether the best one fits.
 
-    The statistics are variances, covariances and third moments of counts in 40 ms bins, from the neurons'
-    latency to the saccade. Each rival's twins keep the recording's choices and RTs, so they are censored
-    just as it is, and each draws its parameters from their uncertainty. MT units are left out.
+    The statistics are means, covariances and third moments of the population's signal in 40 ms frames, by phase of
+    the decision and by RT. Each rival's twins keep the recording's choices and RTs, and all get its noise. MT
+    units are left out.
 
-    mechanisms: any of `LIP`'s, or your own, which the result names by their repr.
-    by: trial columns whose levels each get their own diffusion; by default `subject` and `prior`, if present.
+    mechanisms: any of `LIP`'s, "latimer", "race", "attractor", or your own, which the result names by their repr.
+    by: trial columns whose levels each get their own diffusion; by default `subject`, if present.
+    condition: as in `fit_neurons`.
     twins: how many to simulate for each mechanism.
     executor: any concurrent.futures executor, or a Dask scheduler's address; by default this machine's cores.
         The results depend only on `seed`.
@@ -149,93 +170,153 @@ def compare(
     >>> one_unit = rec.select(range(120), units=[64])
     >>> table = ls.compare(one_unit, ["diffusion", "step"], twins=100, seed=1).to_frame()
     """
-    given = [mechanisms] if isinstance(mechanisms, str) or callable(mechanisms) else list(mechanisms)
-    names = [str(rival(each).mechanism) for each in given]
-    if not names or len(set(names)) < len(names):
-        raise ValueError(f"Name each mechanism once, and at least one, such as {list(RIVALS)}")
-    twins = whole("twins", twins, _MOST_TWINS, _FEWEST_TWINS)
-    seed = resolve_seed(seed)
-    rec = _deciding_units(rec)
-    random = np.random.default_rng(seed)
-    study = Study(rec, by, random)
-    if (spikes := study.moments.spikes.sum()) < _FEWEST_SPIKES:
-        raise NotApplicable(
-            f"A comparison needs {_FEWEST_SPIKES} spikes during decisions, and found {spikes:.0f}; "
-            "add trials, or select units that fire"
+    contest = _Contest(rec, mechanisms, by, condition, twins, seed)
+    return contest.judge([contest.whole], executor, progress)[0]
+
+
+def compare_units(
+    rec: Recording,
+    mechanisms: Mechanisms = USUAL,
+    *,
+    by: str | Sequence[str] | None = None,
+    condition: str | None = None,
+    twins: int = 200,
+    seed: int | str | None = None,
+    executor: ExecutorLike = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """`compare` for each unit by itself, as a table. Behaviour and the latency are fitted once, to all.
+
+    `verdict` is a mechanism only if that fits and has a probability of 95% or more. Otherwise it is "cannot tell",
+    "none fits", or "left out". Each mechanism's column holds its probability.
+    """
+    contest = _Contest(rec, mechanisms, by, condition, twins, seed)
+    units = contest.study.units(1.0).index
+    rows = {}
+    for first in range(0, len(units), _AT_A_TIME):
+        readers = {}
+        for unit in units[first : first + _AT_A_TIME]:
+            with suppress(NotApplicable):
+                readers[unit] = contest.study.statistics(unit)
+        for unit, result in zip(
+            readers, contest.judge(list(readers.values()), executor, progress), strict=True
+        ):
+            verdict = result.best if result.fits and result.separated else "cannot tell"
+            rows[unit] = {
+                "verdict": verdict if max(result.p_value.values()) > FIT_LEVEL else "none fits",
+                "best": result.best,
+                "p_value": result.p_value[result.best],
+                **{name: result.probability[name] for name in contest.names},
+            }
+    table = pd.DataFrame.from_dict(rows, "index").reindex(pd.RangeIndex(len(rec.units), name="unit"))
+    return table.assign(verdict=table.get("verdict")).fillna({"verdict": "left out"})
+
+
+class _Contest:
+    """A recording's study, and its rivals as they suit it."""
+
+    def __init__(
+        self,
+        rec: Recording,
+        mechanisms: Mechanisms,
+        by: str | Sequence[str] | None,
+        condition: str | None,
+        twins: int,
+        seed: int | str | None,
+    ) -> None:
+        given = [mechanisms] if isinstance(mechanisms, str) or callable(mechanisms) else list(mechanisms)
+        for each in given:
+            rival(each)
+        self.names = list(map(str, given))
+        if not given or len(set(self.names)) < len(given):
+            raise ValueError(f"Name each mechanism once, and at least one, such as {list(USUAL)}")
+        self.twins = whole("twins", twins, _MOST_TWINS, _FEWEST_TWINS)
+        self.seed = resolve_seed(seed)
+        _check_units(rec)
+        self.ids = rec.units.get("unit_id", rec.units.index.to_series())
+        self.study = Study.of(rec, by, condition)
+        self.whole = self.study.statistics()
+        bank = Bank(self.study.endings, generator(self.seed, "tuning"))
+        # The check of absolute fit also looks toward the usual rivals that were not offered.
+        self.rivals = {
+            str(each): tune(each, self.whole, bank, self.study.latency, generator(self.seed, str(each)))
+            for each in dict.fromkeys([*USUAL, *given])
+        }
+
+    def judge(
+        self, readers: list[Statistics], executor: ExecutorLike, progress: bool | None
+    ) -> list[Comparison]:
+        sizes = map(len, np.array_split(np.arange(self.twins), BANKS))
+        jobs = [(number, size, self.rivals) for number, size in enumerate(sizes)]
+        study = replace(self.study, jobs=[])  # Twins need no spikes, which spares sending them.
+        parts = run_all(
+            partial(twin_statistics, study, readers, self.seed), jobs, executor, "Twins", progress
         )
-    # The check of absolute fit also looks toward the usual rivals that were not offered.
-    rivals: list[str | Mechanism] = [name for name in MECHANISMS if name in (*RIVALS, *names)]
-    rivals += [each for each in given if not isinstance(each, str)]
-    known = list(map(str, rivals))
-    fitted = run_all(partial(_fit_rival, study, seed), rivals, executor, "Fitting", progress)
-    sizes = [len(part) for part in np.array_split(np.arange(twins), len(_NOISE_TIMES))]
-    jobs = [(*pair, *batch) for pair in zip(rivals, fitted, strict=True) for batch in enumerate(sizes)]
-    batches = run_all(partial(_twin_statistics, study, seed), jobs, executor, "Twins", progress)
-    simulated = np.concatenate(batches).reshape(len(known), twins, -1)
-    offered = list(map(known.index, names))
-    observed = study.moments.statistics(study.moments.observed)
-    suspects = np.array([study.moments.slow_noise(time, random) for time in _SLOW_NOISE_TIMES])
-    p_values = check(observed, simulated, suspects)[offered]
-    moments = slice(-study.moments.means)
-    ranking = rank(observed[moments], simulated[offered, :, moments])
-    order = np.argsort(-ranking.log_likelihood, kind="stable")
+        return [self._verdict(reader, np.hstack(own)) for reader, *own in zip(readers, *parts, strict=True)]
 
-    def ranked(values: np.ndarray) -> dict[str, float]:
-        return {names[i]: float(values[i]) for i in order}
+    def _verdict(self, reader: Statistics, plain: np.ndarray) -> Comparison:
+        """`plain` has the twins' statistics [rival, twin, statistic], at the noise that was fitted."""
+        names = self.names
+        offered = [list(self.rivals).index(name) for name in names]
+        observed = reader(reader.channels.values)
+        # That noise may be far off in size and form, so each twin gets more or less of every kind.
+        directions = reader.noise_directions()
+        sizes = [
+            generator(self.seed, name, "noise").standard_normal((self.twins, len(directions)))
+            for name in self.rivals
+        ]
+        twins = plain + sizes @ directions
+        p_values = check(observed, twins)[offered]
+        ranking = rank(observed, twins[offered])
+        order = np.argsort(-ranking.log_likelihood, kind="stable")
 
-    picked = (ranking.twins.argmax(axis=-1)[..., None] == np.arange(len(names))).mean(axis=1)
-    units = [pd.DataFrame({"unit_id": rec.units["unit_id"], **fitted[i].columns()}) for i in offered]
-    statistics = [_beside(study.moments.names, observed, simulated[i]) for i in offered]
-    return Comparison(
-        ranked(ranking.log_likelihood),
-        ranked(ranking.probability),
-        ranked(p_values),
-        pd.DataFrame(picked, pd.Index(names, name="true"), pd.Index(names, name="picked")),
-        _stacked(statistics, names),
-        _stacked(units, names),
-        study.behaviour(),
-        study.latency,
-        twins,
-        seed,
-    )
+        def ranked(values: np.ndarray) -> dict[str, float]:
+            return {names[i]: float(values[i]) for i in order}
+
+        each = np.arange(len(names))
+        picked = (ranking.twins.argmax(axis=-1)[..., None] == each).mean(axis=1)
+        units = [self.study.units(self.rivals[name].scale) for name in names]
+        return Comparison(
+            log_likelihood=ranked(ranking.log_likelihood),
+            probability=ranked(ranking.probability),
+            p_value=ranked(p_values),
+            confusion=pd.DataFrame(picked, pd.Index(names, name="true"), pd.Index(names, name="picked")),
+            decisive=float((ranking.twins[each, :, each] >= CONFIDENCE_LEVEL).mean()),
+            statistics=_stacked(
+                [_beside(reader.names, observed, plain[i], directions) for i in offered], names
+            ),
+            units=_stacked([self.ids.to_frame("unit_id").join(table, how="inner") for table in units], names),
+            behaviour=self.study.behaviour(),
+            latency=self.study.latency,
+            twins=self.twins,
+            seed=self.seed,
+        )
 
 
-def _deciding_units(rec: Recording) -> Recording:
+def _check_units(rec: Recording) -> None:
     check_recording(rec)
-    rec = rec.select(units=~sensory(rec)) if len(rec.units) else rec
-    if not len(rec.spikes):
+    if not len(rec.units) or sensory(rec)[rec.spikes.unit].all():
         raise NotApplicable("A comparison needs the spikes of units outside MT, and the recording has none")
-    if len(areas := rec.units["area"].unique()) > 1:
+    if len(areas := rec.units["area"][~sensory(rec)].unique()) > 1:
         raise NotApplicable(
             f"The units lie in {len(areas)} areas, which are never pooled; select one, "
             f'as with the query "area == {areas[0]!r}"'
         )
-    return rec
 
 
-def _generator(seed: int, mechanism: str | Mechanism, job: int) -> Generator:
-    """A mechanism's twins are the same whichever others are offered."""
-    key = MECHANISMS.index(mechanism) if isinstance(mechanism, str) else derive_seed(0, mechanism)
-    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(key, job)))
-
-
-def _fit_rival(study: Study, seed: int, mechanism: str | Mechanism) -> UnitFit:
-    random = _generator(seed, mechanism, 0)
-    return study.fit_units(PathBank(study.decisions, rival(mechanism), random), random)
-
-
-def _twin_statistics(study: Study, seed: int, job: tuple[str | Mechanism, UnitFit, int, int]) -> np.ndarray:
-    mechanism, fitted, number, size = job
-    random = _generator(seed, mechanism, 1 + number)
-    bank = PathBank(study.decisions, rival(mechanism, _NOISE_TIMES[number]), random)
-    return np.array([study.twin_statistics(fitted, bank, random) for _ in range(size)])
-
-
-def _beside(names: list[str], observed: np.ndarray, twins: np.ndarray) -> pd.DataFrame:
-    mean = twins.mean(axis=0)
+def _beside(
+    names: pd.DataFrame, observed: np.ndarray, twins: np.ndarray, directions: np.ndarray
+) -> pd.DataFrame:
+    """The twins' mean is moved along the directions of noise, as far as the recording calls for."""
     sd = twins.std(axis=0, ddof=1)
-    z = ratio(observed - mean, sd)
-    return pd.DataFrame({"statistic": names, "observed": observed, "mean": mean, "sd": sd, "z": z})
+    scaled = ratio(directions, sd, 0)
+    amounts = np.linalg.solve(
+        scaled @ scaled.T + np.eye(len(scaled)), scaled @ ratio(observed - twins.mean(axis=0), sd, 0)
+    )
+    mean = twins.mean(axis=0) + amounts @ directions
+    table = names.assign(observed=observed, mean=mean, sd=sd, z=ratio(observed - mean, sd))
+    table.insert(0, "statistic", names["family"] + ", " + names["where"])
+    return table
 
 
 def _stacked(tables: list[pd.DataFrame], names: list[str]) -> pd.DataFrame:

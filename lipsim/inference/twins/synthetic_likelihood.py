@@ -33,7 +33,7 @@ def _gaussians(
     Its covariance is a blend of its own and the one pooled over rivals.
     """
     variance = twins.var(axis=1).mean(axis=0)
-    ridge = np.diag(np.where(variance > 0, 1e-4 * variance, 1))
+    ridge = np.diag(np.where(variance > 0, 1e-7 * variance, 1))
     for fold in range(_FOLDS):
         held = np.arange(twins.shape[1]) % _FOLDS == fold
         means = twins[:, ~held].mean(axis=1)
@@ -66,25 +66,18 @@ def rank(observed: np.ndarray, twins: np.ndarray) -> Ranking:
     return Ranking(recording, probability, of_twins)
 
 
-def check(observed: np.ndarray, twins: np.ndarray, suspects: np.ndarray) -> np.ndarray:
+def check(observed: np.ndarray, twins: np.ndarray) -> np.ndarray:
     """Each rival's p-value: the share of its twins whose misfit is as large as the recording's.
 
     A distance over dozens of statistics is slow to notice a shift along one direction. So the misfit is the
     larger of that distance, standardised, and the length of the part of it that points toward any mixture of
-    the other rivals and the `suspects` [direction, statistic]. Statistics beyond the last that the suspects
-    have get a distance of their own.
+    the other rivals.
     """
-    size = suspects.shape[1]
-    distance, directed = _distances(observed[:size], twins[..., :size], suspects)
-    misfit = np.maximum(distance, directed)
-    if size < len(observed):
-        misfit = np.maximum(misfit, _distances(observed[size:], twins[..., size:])[0])
+    misfit = np.maximum(*_distances(observed, twins))
     return (1 + (misfit[:, 1] >= misfit[:, 0]).sum(axis=-1)) / (twins.shape[1] + 1)
 
 
-def _distances(
-    observed: np.ndarray, twins: np.ndarray, suspects: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def _distances(observed: np.ndarray, twins: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The whole distance and the directed one, as [rival, the recording or a twin, twin]."""
     whole, directed = np.zeros((2, len(twins), 2, twins.shape[1]))
     for held, rival, means, whiten in _gaussians(twins, 0.5):
@@ -92,11 +85,10 @@ def _distances(
         lengths = np.linalg.norm(points, axis=1)
         whole[rival, 0, held] = lengths[0]
         whole[rival, 1, held] = lengths[1:]
-        if suspects is not None:
-            directions = np.vstack([np.delete(means, rival, axis=0) - means[rival], suspects]) @ whiten
-            inside = [np.linalg.norm(nnls(directions.T, point)[0] @ directions) for point in points]
-            directed[rival, 0, held] = inside[0]
-            directed[rival, 1, held] = inside[1:]
+        directions = (np.delete(means, rival, axis=0) - means[rival]) @ whiten
+        inside = [np.linalg.norm(nnls(directions.T, point)[0] @ directions) for point in points]
+        directed[rival, 0, held] = inside[0]
+        directed[rival, 1, held] = inside[1:]
     usual = whole[:, 1:]
     standardised = (whole - usual.mean(axis=-1, keepdims=True)) / usual.std(axis=-1, keepdims=True)
     return standardised + _HANDICAP, directed

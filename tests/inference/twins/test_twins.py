@@ -5,11 +5,11 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
-
-import lipsim as ls
 from lipsim.inference.twins.behaviour import DecisionTimes, PathBank, walk
 from lipsim.inference.twins.count_moments import Moments
 from lipsim.inference.twins.fitting import Study, rival
+
+import lipsim as ls
 from lipsim.inference.twins.neurons import Trains, fire
 from lipsim.inference.twins.recording import _behave
 
