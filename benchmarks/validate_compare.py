@@ -20,7 +20,7 @@ import pandas as pd
 from scipy.signal import lfilter
 
 import lipsim as ls
-from lipsim.recording import Spikes
+from lipsim.recording import Spikes, Trace
 
 RIVALS = ["diffusion", "step", "variable-slope", "scaling"]
 OTHERS = ["race", "attractor", "latimer"]
@@ -111,6 +111,9 @@ def record(model, trials, units, random, singly=False):
     """Slow noise adds up to 25–35% of the rate, as in the monkeys, of which a part is shared."""
     rec = ls.simulate(model, trials, seed=seed_from(random), truth=True, dt=DT, threads=1)
     trace = rec.truth["rates"]
+    if (skip := round(DT / trace.dt)) > 1:  # The attractor takes shorter steps.
+        rates = [trace[row][::skip] for row in range(trials)]
+        trace = Trace(np.array(list(map(len, rates))), np.concatenate(rates), DT, trace.start)
     trial, unit = np.indices((trials, units), np.int32).reshape(2, -1)
     if singly:
         trial, unit = (each[unit == trial * units // trials] for each in (trial, unit))
