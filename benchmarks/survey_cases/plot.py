@@ -37,7 +37,7 @@ GROWING = {"raster": SIZES, "psth": ("usual", "1 ms bins")} | dict.fromkeys(
 )
 OTHERS = {
     **dict.fromkeys(["fit_choices", "fit_mean_rts", "fit_quantiles"], lambda s: [against_data("dots", s)]),
-    **dict.fromkeys(["comparison", "confusion"], lambda s: [comparison(s)]),
+    **dict.fromkeys(["comparison", "confusion", "twin_bands"], lambda s: [comparison(s)]),
     "decoded_trial": lambda s: [decoding(s), 0],
     "unit_gains": lambda s: [decoding(s).fit],
     "fit_histogram": lambda s: [against_data("dots", s), 0.128],

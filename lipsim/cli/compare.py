@@ -1,6 +1,7 @@
 """`lipsim compare`."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,12 +16,14 @@ from . import options
     default="diffusion,step,variable-slope,scaling",
     show_default=True,
     metavar="NAME[,NAME…]",
-    help="The rivals.",
+    help="The rivals. There are also plain-step, latimer, race and attractor.",
 )
 @click.option(
-    "--by", multiple=True, metavar="COLUMN", help="Fit behaviour to each level.  [default: subject, prior]"
+    "--by", multiple=True, metavar="COLUMN", help="Fit behaviour to each level.  [default: subject]"
 )
 @click.option("--pool", is_flag=True, help="Fit one behaviour to all trials, in place of --by.")
+@options.condition
+@click.option("--each-unit", is_flag=True, help="Also give each unit a verdict of its own.")
 @options.trials
 @options.units
 @click.option("--twins", default=200, show_default=True, help="How many to simulate for each mechanism.")
@@ -33,6 +36,8 @@ def command(
     mechanisms: str,
     by: tuple[str, ...],
     pool: bool,
+    condition: str | None,
+    each_unit: bool,
     trials: str | None,
     units: str | None,
     twins: int,
@@ -55,6 +60,12 @@ def command(
     rec, inputs = read_inputs(files, trials, units)
     names = [name.strip() for name in mechanisms.split(",")]
     with stoppable_pool(threads) as executor:
-        result = ls.compare(rec, names, by=groups, twins=twins, seed=seed, executor=executor)
-    used = {"mechanisms": names, "by": groups, "trials": trials, "units": units, "twins": twins}
-    click.echo(f"{result!r}\nWrote {write_compare_report(result, rec, out, force, inputs, used)}")
+        compare: dict[str, Any] = {"by": groups, "condition": condition, "twins": twins}
+        result = ls.compare(rec, names, **compare, seed=seed, executor=executor)
+        each = (
+            ls.compare_units(rec, names, **compare, seed=result.seed, executor=executor)
+            if each_unit
+            else None
+        )
+    used = {"mechanisms": names, "trials": trials, "units": units, **compare}
+    click.echo(f"{result!r}\nWrote {write_compare_report(result, rec, out, force, inputs, used, each)}")

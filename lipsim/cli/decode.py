@@ -13,11 +13,7 @@ from . import options
 @click.option(
     "--model", metavar="PRESET|MODEL.toml", help="The diffusion to fit.  [default: chosen from the data]"
 )
-@click.option(
-    "--condition",
-    metavar="COLUMN",
-    help="Labels that each get a drift.  [default: found if there is no coherence]",
-)
+@options.condition
 @click.option("--causal", is_flag=True, help="Use only the spikes up to each moment, and no choice or RT.")
 @options.trials
 @options.units

@@ -14,6 +14,11 @@ count = click.IntRange(min=1)
 files = click.argument("files", nargs=-1, required=True, type=path)
 trials = click.option("--trials", metavar="QUERY", help='Use only these trials, such as "rt > 0.2".')
 units = click.option("--units", metavar="QUERY", help="Use only these units, such as \"area == 'LIP'\".")
+condition = click.option(
+    "--condition",
+    metavar="COLUMN",
+    help="Labels that each get a drift.  [default: found if there is no coherence]",
+)
 force = click.option("--force", is_flag=True, help="Replace existing output.")
 threads = click.option("--threads", type=count, help="Threads to use.  [default: all cores]")
 seed = click.option("--seed", type=click.IntRange(min=0), help="Random seed.  [default: a fresh one, saved]")

@@ -28,6 +28,7 @@ from .firing.roc import neurometric as neurometric
 from .firing.tuning_curves import tuning as tuning
 from .models.comparisons import comparison as comparison
 from .models.comparisons import confusion as confusion
+from .models.comparisons import twin_bands as twin_bands
 from .models.decoding import decoded_trial as decoded_trial
 from .models.decoding import unit_gains as unit_gains
 from .models.fits import fit_choices as fit_choices

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from lipsim._support.files import PathLike
 from lipsim.inference import Comparison
 from lipsim.plot import style
@@ -11,14 +13,22 @@ from lipsim.recording import Recording
 from .page import Inputs, Settings, write_report
 from .registry import Section
 
-TABLE_FILES = [f"{name}.csv" for name in ("ranking", "confusion", "statistics", "behaviour", "units")]
+TABLE_FILES = [
+    f"{name}.csv" for name in ("ranking", "confusion", "statistics", "behaviour", "units", "each_unit")
+]
 """Known beforehand, so that a folder with such a file of the user's is refused before the long work."""
 
 
 def write_compare_report(
-    result: Comparison, rec: Recording, folder: PathLike, overwrite: bool, inputs: Inputs, options: Settings
+    result: Comparison,
+    rec: Recording,
+    folder: PathLike,
+    overwrite: bool,
+    inputs: Inputs,
+    options: Settings,
+    units: pd.DataFrame | None = None,
 ) -> Path:
-    """Write report.html, results.json and CSV tables, and return the page's path."""
+    """Write report.html, results.json and CSV tables, and return the page's path. `units` is from `compare_units`."""
     (ranking, left), (confusion, right) = (style.figure(size=(5.6, 3.4)) for _ in range(2))
     plots.comparison(result, left)
     plots.confusion(result, right)
@@ -35,6 +45,7 @@ def write_compare_report(
             {"ranking": result.to_frame()},
             {name: getattr(result, name) for name in fields.split()},
         ),
+        *_bands(result),
         Section(
             "confusion",
             "How often would it be wrong?",
@@ -46,9 +57,8 @@ def write_compare_report(
         ),
         Section(
             "statistics",
-            "The recording beside its twins",
-            f"Moments of spike counts, starting with those that {result.best} misses most. Percentages are "
-            "shares of the time from the neurons' latency to the saccade.",
+            "All statistics",
+            f"Every statistic, starting with those that {result.best} misses most.",
             tables={"statistics": statistics.loc[worst_first]},
         ),
         Section(
@@ -59,5 +69,37 @@ def write_compare_report(
             values={"latency": result.latency, "twins": result.twins},
         ),
     ]
+    if units is not None:
+        counts = ", ".join(
+            f"{verdict}: {count}" for verdict, count in units["verdict"].value_counts().items()
+        )
+        caption = f"The number of units with each verdict is {counts}."
+        sections.append(
+            Section("each_unit", "Each unit by itself", caption, tables={"each_unit": units.reset_index()})
+        )
     title = "Comparison of mechanisms"
-    return write_report(folder, title, sections, rec.describe(), inputs, options, result.seed, overwrite)
+    facts = {"verdict": result.verdict, **rec.describe()}
+    return write_report(folder, title, sections, facts, inputs, options, result.seed, overwrite)
+
+
+def _bands(result: Comparison) -> list[Section]:
+    """The statistics that decided, if there was anything to decide, and those that fit worst."""
+    reading = (
+        "Points are the recording, and bands hold 95% of each mechanism's twins. Values are in the bound's units, "
+        "toward the choice. Percentages are shares of the time from the neurons' latency to the end of the trial."
+    )
+    worst = result.misfits
+    shown = {"misfit": ("Where it fits worst", worst.index[:2])}
+    if len(result.ranking) > 1:
+        shown = {
+            "deciding": (f"What favours {result.best} over {result.ranking[1]}", result.deciding.index[:2])
+        } | shown
+    sections = []
+    for key, (title, families) in shown.items():
+        sizes = " and ".join(f"{worst[family]:.1f}" for family in families)
+        sections.append(
+            Section(key, title, f"{reading} For {result.best} the RMS z is {sizes}; about 1 is a fit.")
+        )
+        for family, ax in zip(families, sections[-1].panels(len(families), (5.4, 4)), strict=True):
+            plots.twin_bands(result, family, ax)
+    return sections

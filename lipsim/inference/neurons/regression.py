@@ -41,7 +41,7 @@ class Paths(NamedTuple):
         return cls(*(np.take_along_axis(path, held, 0) for path in paths))
 
     def delayed(self, latency: float) -> "Paths":
-        bins = np.maximum(np.arange(len(self.mean)) - round(latency / STEP), 0)
+        bins = (np.arange(len(self.mean)) - round(latency / STEP)).clip(min=0)
         return Paths(self.mean[bins], self.drawn[bins])
 
 

@@ -5,15 +5,16 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
+from scipy.optimize import minimize
 
 from lipsim._support.threads import ordered_map
 from lipsim.analysis import NotApplicable, shared_spikes
-from lipsim.model import Model
+from lipsim.model import ExponentialBound, Model
 from lipsim.recording import Recording
 from lipsim.recording.trials import check_spike_times
 from lipsim.theory.filter.ends import Ending
 
-from ..fitting.parameters import Free
+from ..fitting.parameters import Free, stands_for
 from ..fitting.results import Fit
 from . import regression
 from .behaviour import Behaviour, Design
@@ -34,6 +35,8 @@ _FEWEST_TRIALS = 50
 _FEWEST_OF_A_UNIT = 15
 _FEWEST_SPIKES = 30
 _CLEARLY = 20  # A gain in χ² that chance does not give.
+_DISPERSION = 3  # Slow noise makes a χ² of Poisson counts about this much too large.
+_BOUNDS = [(-1.2, 1.2), (0, 3)]  # Of the log height and the rate of collapse that are tried.
 
 
 class Job(NamedTuple):
@@ -76,6 +79,8 @@ class Start:
         """Fit the behaviour first. `timeouts` is whether the spikes of such trials count."""
         check_spikes(rec)
         start = cls.of(rec, Behaviour.of(rec, model, free, condition), timeouts)
+        if model is None and free is None and (start.design.ending == Ending.FORCED).all():
+            return cls.of(rec, start._with_best_bound(rec))
         if start.latency <= start.non_decision:
             return start
         # Choices and RTs say little about the non-decision time, but it must hold the neurons' latency.
@@ -92,14 +97,9 @@ class Start:
         sets = recorded_together(rec, np.setdiff1d(usable, list(copies)))
         counted = len(sets)
         sets += [np.array([unit]) for unit in copies]
-        expect = partial(Paths.of, clock=Clock(behaviour, design, 0.0))
-
-        def binned(latency: float) -> tuple[list[Session], list[list[Paths]]]:
-            sessions = bin_sessions(rec, design, sets, latency)
-            paths = ordered_map(expect, (batch for session in sessions for batch in session.batches), None)
-            return sessions, [[next(paths) for _ in session.batches] for session in sessions]
-
-        sessions, paths = binned(LONGEST_LATENCY)
+        clock = Clock(behaviour, design, 0.0)
+        sessions = bin_sessions(rec, design, sets, LONGEST_LATENCY)
+        paths = _expected_paths(sessions, clock)
         latencies = STEP * np.arange(round((LONGEST_LATENCY - LEEWAY) / STEP))
         scores = sum(map(partial(regression.latency_scores, latencies=latencies), sessions[:counted], paths))
         forced = design.ending == Ending.FORCED
@@ -108,9 +108,39 @@ class Start:
         cost = _CLEARLY if behaviour.may_lengthen else np.inf
         latency = float(latencies[np.argmax(np.where(latencies > non_decision, scores - cost, scores))])
         if forced.any():  # Each latency that is compared must score the same spikes.
-            sessions, paths = binned(max(latency - LEEWAY - STEP, 0))
+            sessions = bin_sessions(rec, design, sets, max(latency - LEEWAY - STEP, 0))
+            paths = _expected_paths(sessions, clock)
         delayed = [[path.delayed(latency) for path in own] for own in paths]
         return cls(behaviour, design, sessions, delayed, counted, reasons, latency, non_decision)
+
+    def _with_best_bound(self, rec: Recording) -> Behaviour:
+        """After set durations choices hardly tell the bound, so take that whose paths best explain the spikes too."""
+        pooled = self.behaviour.fits[None]
+        free = [name for name in pooled.params if not stands_for("decision.bound", name)]
+        middle = np.median(self.design.time) / 2
+        latencies = self.latency + STEP * np.arange(-10, 11)
+        # The longest windows show where the paths come to rest.
+        sets = [session.units for session in self.sessions[: self.counted]]
+        sessions = bin_sessions(rec, self.design, sets, LONGEST_LATENCY)
+
+        def behaviour(point: np.ndarray) -> Behaviour:
+            """A point is the log height midway through a typical trial, and the rate of collapse."""
+            bound = ExponentialBound(np.exp(point[0] + point[1] * middle), point[1])
+            return Behaviour.of(
+                rec, pooled.model.replace({"decision.bound": bound}), free, self.behaviour.condition
+            )
+
+        def cost(point: np.ndarray) -> float:
+            tried = behaviour(point)
+            paths = _expected_paths(sessions, Clock(tried, self.design, 0.0))
+            scores = sum(
+                map(partial(regression.latency_scores, latencies=latencies[latencies >= 0]), sessions, paths)
+            )
+            return -tried.fits[None].log_likelihood - np.max(scores) / (2 * _DISPERSION)
+
+        simplex = [[0, 0.3], [-0.4, 0.3], [0, 1]]
+        options = {"initial_simplex": simplex, "xatol": 0.08, "fatol": 1, "maxfev": 24}
+        return behaviour(minimize(cost, simplex[0], method="Nelder-Mead", bounds=_BOUNDS, options=options).x)
 
     def jobs(self, rec: Recording, held_out: bool) -> list[Job]:
         """For fits with or without the held-out trials."""
@@ -123,6 +153,12 @@ class Start:
         targets = [rec.units["target"].to_numpy()[session.units] for session in self.sessions]
         priors = regression.priors([first for *_, first in parts], targets)
         return [Job(*part, prior, knots) for part, prior in zip(parts, priors, strict=True)]
+
+
+def _expected_paths(sessions: list[Session], clock: Clock) -> list[list[Paths]]:
+    batches = (batch for session in sessions for batch in session.batches)
+    paths = ordered_map(partial(Paths.of, clock=clock), batches, None)
+    return [[next(paths) for _ in session.batches] for session in sessions]
 
 
 def check_spikes(rec: Recording) -> None:

@@ -39,7 +39,7 @@ _SIDED = len(_COVARIANCES)
 _THIRD = _SIDED + len(LAGS)
 _MEANS = [
     *(
-        (f"mean toward the choice, {side}", f"{phase}, {speed} trials")
+        (f"mean beyond the expected path, {side}", f"{phase}, {speed} trials")
         for side, speed, phase in itertools.product(_SIDES, _SPEEDS, _PHASES)
     ),
     *(("last mean, strong less weak evidence", side) for side in _SIDES),

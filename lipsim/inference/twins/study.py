@@ -70,11 +70,11 @@ class Study:
 
     def behaviour(self) -> pd.DataFrame:
         """The parameters of each group's diffusion."""
-        fits = self.endings.behaviour.fits
-        own = {group: fit.params for group, fit in fits.items() if group is not None} or {
-            "all": fits[None].params
-        }
-        return pd.DataFrame(own).T.rename_axis("group").reset_index()
+        models = self.endings.behaviour.models
+        own = {group: model for group, model in models.items() if group is not None} or {"all": models[None]}
+        table = pd.DataFrame({group: model.parameters() for group, model in own.items()}).T
+        table = table.filter(regex="^(decision|evidence)")
+        return table.loc[:, table.any()].rename_axis("group").reset_index()
 
     def units(self, scale: float) -> pd.DataFrame:
         """Each unit's rate at the latency, and its gain on a signal that is multiplied by `scale`."""

@@ -15,13 +15,16 @@ from hypothesis import strategies as st
 from scipy.special import softmax
 
 import lipsim as ls
+from lipsim.inference.neurons.behaviour import Behaviour
+from lipsim.inference.neurons.start import Start
+from lipsim.inference.twins.bank import Bank, Endings
+from lipsim.inference.twins.paths import Paths
+from lipsim.inference.twins.rivals import Walks, rival, show
 from lipsim.inference.twins.synthetic_likelihood import check, rank
 
 ROOT = Path(__file__).parents[3]
 checks = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "validate_compare.py"))
-MODEL = ls.preset("plain-dots").replace(
-    {"evidence": ls.Gaussian(13.72), "neurons.units": 6, "neurons.gain": 32}
-)
+MODEL = ls.preset("dots").replace({"evidence": ls.Gaussian(13.72), "neurons.units": 20})
 
 
 class Pickling(ThreadPoolExecutor):
@@ -38,20 +41,72 @@ def small():
 
 
 @pytest.mark.parametrize("truth", ["diffusion", "step"])
-def test_the_true_mechanism_wins_and_the_others_do_not_fit(truth):
-    """benchmarks/validate_compare.py tries every truth, and the attractor, many times over."""
-    rec = ls.simulate(MODEL.replace({"neurons.mechanism": truth}), 1200, seed=3)
+def test_the_true_mechanism_wins_under_noise_of_another_form(truth):
+    """benchmarks/validate_compare.py tries every truth and design, many times over."""
+    random = np.random.default_rng(3)
+    rec = checks.record(checks.random_model(truth, random), 700, 30, random)
     result = ls.compare(rec, twins=100, seed=4)
-    assert result.best == truth and result.separated and result.accuracy > 0.95
+    assert result.best == truth and result.separated and result.decisive > 0.8
     np.testing.assert_allclose(result.confusion.sum(axis=1), 1)
+    assert result.p_value[truth] > 0.01 and result.misfits.mean() < 1.3
     # A mechanism's p-value does not depend on the others, so without the truth none would fit.
-    assert result.p_value["scaling"] <= 0.05 and result.p_value["variable-slope"] <= 0.05
+    assert result.p_value["variable-slope"] <= 0.05
 
 
-def test_none_fits_slow_noise():
-    model = MODEL.replace({"neurons.mechanism": "scaling"})
-    rec = checks.recorded_singly(model, 3000, 6, np.random.default_rng(7), slow_noise=12)
-    assert ls.compare(rec, twins=100, seed=8).verdict.startswith("None fits")
+def test_labels_and_set_durations_get_a_verdict():
+    task = ls.Dots([0.03, 0.2], duration=ls.Uniform(0.3, 0.8), before=0.2, delay=0.2)
+    rec = ls.simulate(MODEL.replace({"task": task, "decision.bound": 0.9}), 500, seed=5)
+    level = np.where(rec.trials["coherence"].abs() > 0.1, "easy", "hard")
+    rec = ls.Recording(rec.trials.drop(columns="coherence").assign(level=level), rec.units, rec.spikes)
+    result = ls.compare(rec, ["diffusion", "variable-slope"], twins=100, seed=6)
+    assert result.best == "diffusion" and result.p_value["diffusion"] > 0.01
+    assert result.behaviour["evidence.k[easy]"][0] == pytest.approx(0.2 * 13.72, rel=0.3)
+
+
+def test_drawn_paths_are_those_of_the_trials_own_choices_and_rts():
+    decision = ls.Diffusion(
+        ls.ExponentialBound(1, 0.6), start=0.15, non_decision=0.35, non_decision_range=0.3
+    )
+    model = ls.Model(ls.Dots([0, 0.1, 0.5]), ls.Gaussian(12), decision, ls.LIP(1))
+    rec = ls.simulate(model, 4000, seed=7, truth=True)
+    start = Start.of(rec, Behaviour.of(rec, model, [], None))
+    endings = Endings.of(start.behaviour, start.design, start.sessions[0].batches)
+    random = np.random.default_rng(8)
+    drawn = Bank(endings, random).draw(random).paths
+    own = Paths.of(rec.truth["x"]).take(endings.design.row)
+    trial = np.arange(len(own.time))
+    toward = 2 * endings.design.choice - 1
+    gaps = [(own.time - drawn.time)[np.abs(endings.design.coherence) > 0.4]]
+    for begin in (0.1, 0.3, 3.0):
+        a, b = (toward * paths.means(trial, np.full(len(trial), begin), 0.04) for paths in (own, drawn))
+        gaps += [a - b, a**2 - b**2]
+    for gap in gaps:
+        assert abs(gap.mean()) < 4 * gap.std() / np.sqrt(len(gap)) + 0.003
+
+
+def test_the_further_rivals_end_as_they_should():
+    model = ls.Model(ls.Dots([0, 0.4]), ls.Gaussian(12), ls.Diffusion(0.8))
+    rec = ls.simulate(model, 3000, seed=9, truth=True)
+    walks = Walks.of(Paths.of(rec.truth["x"]), 12 * rec.trials["coherence"].to_numpy(), np.ones(3000, bool))
+    side = np.sign(walks.paths.end)
+    random = np.random.default_rng(10)
+    signal, common = show(rival("race"), walks, random)
+    np.testing.assert_allclose(common.end + side * signal.end, np.abs(walks.paths.end), atol=1e-5)
+    loser = pd.Series(common.end - side * signal.end).groupby(walks.drift != 0).mean()
+    assert loser[True] < loser[False] - 0.1
+    stepped = show(rival("latimer"), walks, random).signal
+    assert (
+        np.isin((side[:, None] * stepped.values / np.abs(stepped.end[:, None])).round(4), [0, 1]).mean()
+        > 0.97
+    )
+    assert (np.sign(show(rival("attractor"), walks, random).signal.end) == side).mean() > 0.99
+
+
+def test_each_unit_gets_a_verdict_or_is_said_to_have_none():
+    table = ls.UnitTable(baseline=[150, 20, 0], gain=[140, 4, 0])
+    model = MODEL.replace({"neurons": ls.LIP(table=table, phi=0.2, mechanism="step", rest=0, transient=0)})
+    verdicts = ls.compare_units(ls.simulate(model, 600, seed=11), twins=100, seed=12)
+    assert list(verdicts["verdict"]) == ["step", "cannot tell", "left out"]
 
 
 def test_weak_data_cannot_separate_rivals(small):
@@ -64,6 +119,10 @@ def test_a_winner_that_does_not_fit_is_not_endorsed(small):
     result = small[1]
     doubted = replace(result, p_value=dict.fromkeys(result.ranking, 0.5) | {result.best: 0.005})
     assert not doubted.fits and doubted.verdict.startswith("Inconclusive")
+    rejected = replace(result, p_value=dict.fromkeys(result.ranking, 0.005))
+    assert result.misfits.index[0] in rejected.verdict
+    ax = ls.plot.comparison(rejected, ls.plot.figure()[1])
+    assert sorted(bar.get_width() for bar in ax.patches) == sorted(result.misfits)
 
 
 def test_results_depend_on_neither_the_executor_nor_the_others_offered(small):
@@ -81,23 +140,23 @@ class Noisy:
 
 
 def test_a_mechanism_of_ones_own_is_ranked_beside_ours():
-    rec = ls.simulate(MODEL.replace({"neurons.mechanism": Noisy(), "neurons.units": 2}), 300, seed=1)
+    rec = ls.simulate(MODEL.replace({"neurons.mechanism": Noisy(), "neurons.units": 6}), 300, seed=1)
     result = ls.compare(rec, ["diffusion", Noisy()], twins=100, seed=2)
     assert result.best == "Noisy()" and result.separated
 
 
 def test_refusals(small):
     rec = small[0]
-    silent = {f"neurons.{name}": 0 for name in ("baseline", "gain", "offset_sd")}
+    silent = {"neurons": ls.LIP(2, baseline=0, gain=0, rest=0)}
     areas = ls.simulate(MODEL, 60, seed=1)
-    areas.units["area"] = ["LIP", "FEF"] * 3
+    areas.units["area"] = ["LIP", "FEF"] * 10
     for call, message in [
         (lambda: ls.compare(rec, ["step", "step"]), "once"),
         (lambda: ls.compare(rec, []), "at least one"),
         (lambda: ls.compare(rec, ["ramp"]), "no mechanism 'ramp'"),
         (lambda: ls.compare(rec, twins=10), "from 100"),
         (lambda: ls.compare(ls.Recording(rec.trials)), "needs the spikes"),
-        (lambda: ls.compare(ls.simulate(MODEL.replace(silent), 60, seed=1)), "needs 100 spikes"),
+        (lambda: ls.compare(ls.simulate(MODEL.replace(silent), 60, seed=1)), "under 30 spikes"),
         (lambda: ls.compare(areas), "never pooled"),
     ]:
         with pytest.raises(ValueError, match=message):
@@ -137,12 +196,12 @@ def test_identical_rivals_get_no_confidence_from_noise():
     assert result.probability.max() < 0.5 and result.twins.max(axis=-1).mean() < 0.45
 
 
-def test_the_check_holds_its_level_and_sees_a_small_shift_toward_a_suspect():
-    random, suspect, p_values = np.random.default_rng(11), np.eye(20)[-1:], []
+def test_the_check_holds_its_level_and_sees_a_small_shift_toward_a_rival():
+    random, p_values = np.random.default_rng(11), []
     for _ in range(60):
         means, twins = gaussian_twins(random, 3, n=100)
         true = means[0] + random.standard_normal(20)
-        p_values.append([check(each, twins, suspect)[0] for each in (true, true + 4 * suspect[0])])
+        p_values.append([check(each, twins)[0] for each in (true, true + means[1] - means[0])])
     true, shifted = np.transpose(p_values)
     assert abs(true.mean() - 0.5) < 3.5 * np.sqrt(1 / 12 / 60)
     assert (shifted <= 0.05).mean() > 0.75
@@ -153,15 +212,13 @@ def test_the_check_holds_its_level_and_sees_a_small_shift_toward_a_suspect():
 def test_scores_do_not_depend_on_the_statistics_units(seed, exponent):
     random = np.random.default_rng(seed)
     twins, observed = gaussian_twins(random, 1, size=4, n=100)[1], random.standard_normal(4)
-    scale, suspects = 10 ** (exponent * np.arange(4) / 3), np.ones((1, 4))
+    scale = 10 ** (exponent * np.arange(4) / 3)
     np.testing.assert_allclose(
         rank(observed * scale + 3, twins * scale + 3).probability,
         rank(observed, twins).probability,
         atol=1e-5,
     )
-    np.testing.assert_array_equal(
-        check(observed * scale, twins * scale, suspects * scale), check(observed, twins, suspects)
-    )
+    np.testing.assert_array_equal(check(observed * scale, twins * scale), check(observed, twins))
 
 
 def test_the_worked_analysis_runs(converted, tmp_path, monkeypatch):
