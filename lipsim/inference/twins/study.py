@@ -25,7 +25,7 @@ BANKS = 4
 
 _NOISE_TIMES = np.geomspace(0.01, 0.05, BANKS)  # Of "scaling", one for each bank.
 _STEP_TIMES = (0.1, 0.2, 0.35, 0.6, 1.2)  # The means that are tried for "latimer".
-_LEADS = (0.0, 0.04, 0.08, 0.12)  # The attractor starts slowly, so it may begin this long before the latency.
+_LEADS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25)  # The attractor starts slowly, so it may begin this long before the latency.
 _PILOTS = 4
 # How far a twin's values may lie from the fitted ones, as SDs. No fitted bound has just the true shape.
 _LATENCY_SD = 0.012

@@ -105,5 +105,8 @@ def ends(grid: Grid, drift: np.ndarray, outcomes: Outcomes, step: float) -> Ends
     initial = np.zeros_like(final)
     starts = grid.used[0]
     initial[starts] = np.exp(-drift * grid.x[0, starts, None] * (1 - decision.leak * step / 2)) / starts.sum()
+    # A strong drift gives vast weights to places that no path reaches, and float32 must hold them.
+    enter = enter.clip(max=1e30)
+    final = final.clip(max=1e30)
     weights = (initial, drift * decision.leak * duration, toll, enter, final)
     return Ends._make([*(np.ascontiguousarray(each, np.float32) for each in weights), last])

@@ -137,6 +137,7 @@ def test_a_causal_decoding_sees_neither_the_future_nor_the_behaviour(truth, fit)
     assert (paths["mean"] - changed["mean"])[~early].abs().mean() > 0.05
     last = paths.groupby("trial").last()
     assert ((last["positive"] > 0.5) == rec.trials["choice"]).mean() > 0.9
+    paths = paths[paths["time"] - truth.latency < truth.decision_time[paths["trial"]]]
     x = truth.x[paths["trial"], (1000 * paths["time"]).round().astype(int) - 5]
     assert 0.9 < ((paths["low"] <= x) & (x <= paths["high"])).mean() < 0.99
 

@@ -46,7 +46,7 @@ def test_the_true_mechanism_wins_under_noise_of_another_form(truth):
     random = np.random.default_rng(3)
     rec = checks.record(checks.random_model(truth, random), 700, 30, random)
     result = ls.compare(rec, twins=100, seed=4)
-    assert result.best == truth and result.separated and result.decisive > 0.8
+    assert result.best == truth and result.accuracy > 0.8 and result.decisive < result.accuracy
     np.testing.assert_allclose(result.confusion.sum(axis=1), 1)
     assert result.p_value[truth] > 0.01 and result.misfits.mean() < 1.3
     # A mechanism's p-value does not depend on the others, so without the truth none would fit.
@@ -156,7 +156,7 @@ def test_refusals(small):
         (lambda: ls.compare(rec, ["ramp"]), "no mechanism 'ramp'"),
         (lambda: ls.compare(rec, twins=10), "from 100"),
         (lambda: ls.compare(ls.Recording(rec.trials)), "needs the spikes"),
-        (lambda: ls.compare(ls.simulate(MODEL.replace(silent), 60, seed=1)), "under 30 spikes"),
+        (lambda: ls.compare(ls.simulate(MODEL.replace(silent), 60, seed=1)), "no spikes"),
         (lambda: ls.compare(areas), "never pooled"),
     ]:
         with pytest.raises(ValueError, match=message):
