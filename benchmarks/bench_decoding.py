@@ -1,4 +1,4 @@
-"""The filter beside dynamax, and whole fits beside their limits."""
+"""The filter beside dynamax, and whole fits and comparisons beside their limits."""
 
 import os
 import subprocess
@@ -22,10 +22,11 @@ BOUND, DRIFT, UNITS = 0.9, 1.0, 10
 MODEL = ls.Model(ls.Dots([0.1]), ls.Gaussian(10 * DRIFT), ls.Diffusion(BOUND))
 WHOLE = """
 import resource, sys, time, lipsim as ls
+work = getattr(ls, sys.argv[2])
+work(ls.simulate(ls.preset("dots").replace({"neurons.units": 6}), 100, seed=1))
 rec = ls.load(sys.argv[1])
-ls.decode(ls.simulate(ls.preset("dots"), 100, seed=1))
 began = time.perf_counter()
-ls.decode(rec, ls.fit_neurons(rec))
+work(rec)
 print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6)
 """
 
@@ -104,12 +105,13 @@ def whole_rows() -> Iterator[Row]:
         script = Path(__file__).parents[1] / "datasets" / "roitman2002.py"
         subprocess.run([sys.executable, script, "-o", real], check=True, capture_output=True)
         make(200, 2000, seed=1).rec.save(made)
-        for name, path, limit in (("Roitman's 54 units", real, 30), ("200 units on 2,000 trials", made, 60)):
-            seconds, memory = map(float, subprocess.check_output([sys.executable, "-c", WHOLE, path]).split())
-            check = f"peak memory {memory:.2f} GB of 2"
-            yield Row(
-                f"Fit and decode {name}, on two threads", seconds, "a limit", limit, 1, check, memory < 2
-            )
+        recordings = {"Roitman's 54 units": real, "200 units on 2,000 trials": made}
+        for work, limits in {"decode": (30, 60), "compare": (60, 180)}.items():
+            for (name, path), limit in zip(recordings.items(), limits, strict=True):
+                printed = subprocess.check_output([sys.executable, "-c", WHOLE, path, work])
+                seconds, memory = map(float, printed.split())
+                title = f"`{work}` of {name}, with its fit, on two threads"
+                yield Row(title, seconds, "a limit", limit, 1, f"peak memory {memory:.2f} GB of 2", memory < 2)
 
 
 def rows() -> Iterator[Row]:
