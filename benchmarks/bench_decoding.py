@@ -111,7 +111,9 @@ def whole_rows() -> Iterator[Row]:
                 printed = subprocess.check_output([sys.executable, "-c", WHOLE, path, work])
                 seconds, memory = map(float, printed.split())
                 title = f"`{work}` of {name}, with its fit, on two threads"
-                yield Row(title, seconds, "a limit", limit, 1, f"peak memory {memory:.2f} GB of 2", memory < 2)
+                yield Row(
+                    title, seconds, "a limit", limit, 1, f"peak memory {memory:.2f} GB of 2", memory < 2
+                )
 
 
 def rows() -> Iterator[Row]:

@@ -27,7 +27,7 @@ def command(
     causal: bool,
     trials: str | None,
     units: str | None,
-    scheduler: str | None,
+    executor: str | None,
     force: bool,
 ) -> None:
     """Fit the units under a diffusion, and write each trial's decision variable with a report."""
@@ -40,7 +40,7 @@ def command(
     check_folder(out, force, FILES, [*files, model] if model else files)
     rec, inputs = read_inputs(files, trials, units)
     start = options.read_model(model) if model else None
-    result = ls.decode(rec, start, causal=causal, condition=condition, executor=scheduler)
+    result = ls.decode(rec, start, causal=causal, condition=condition, executor=executor)
     used = {"model": start and start.to_toml(), "condition": condition, "trials": trials, "units": units}
     page = write_decode_report(result, out, force, inputs, used | {"causal": causal})
     click.echo(f"{result.fit.headline()}\nWrote {page}")

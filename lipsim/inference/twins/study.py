@@ -25,7 +25,9 @@ BANKS = 4
 
 _NOISE_TIMES = np.geomspace(0.01, 0.05, BANKS)  # Of "scaling", one for each bank.
 _STEP_TIMES = (0.1, 0.2, 0.35, 0.6, 1.2)  # The means that are tried for "latimer".
-_LEADS = (0.0, 0.05, 0.1, 0.15, 0.2, 0.25)  # The attractor starts slowly, so it may begin this long before the latency.
+# A diffusion fitted to an attractor's RTs misplaces both ends of the decision, so these shifts are tried.
+_LEADS = (0.0, 0.05, 0.1, 0.15)
+_LAGS = (-0.15, -0.1, -0.05, 0.0, 0.05, 0.1)
 _PILOTS = 4
 # How far a twin's values may lie from the fitted ones, as SDs. No fitted bound has just the true shape.
 _LATENCY_SD = 0.012
@@ -36,11 +38,12 @@ _MEAN_SD = 0.012  # Of each mean, in the bound's units.
 
 
 class Tuned(NamedTuple):
-    """A rival as it suits the recording. Its signal is multiplied by `scale`, and begins `lead` seconds early."""
+    """A rival as it suits the recording. Its signal is multiplied by `scale`, begins `lead` s early and ends `lag` s late."""
 
     rival: Rival
-    scale: float
-    lead: float
+    scale: float = 1.0
+    lead: float = 0.0
+    lag: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -102,8 +105,9 @@ def _signal(channels: Channels, shown: Shown, latency: float) -> np.ndarray:
 
 def _shown(tuned: Tuned, bank: Bank, random: Generator, shift: float = 0.0, widening: float = 1.0) -> Shown:
     shown = show(tuned.rival, bank.draw(random, shift, widening), random)
-    # It begins earlier and ends at the same moment.
-    return Shown(*(each and each._replace(time=each.time + tuned.lead) for each in shown))
+    return Shown(
+        *(each and each._replace(time=(each.time + tuned.lead + tuned.lag).clip(min=0.01)) for each in shown)
+    )
 
 
 def tune(
@@ -111,11 +115,11 @@ def tune(
 ) -> Tuned:
     """The form of a rival whose mean signal best matches the recording's, and the scale at which it does."""
     plain = rival(mechanism)
-    options = [Tuned(plain, 1.0, 0.0)]
+    options = [Tuned(plain)]
     if isinstance(plain, LatimerStep):
-        options = [Tuned(replace(plain, mean=mean), 1.0, 0.0) for mean in _STEP_TIMES]
+        options = [Tuned(replace(plain, mean=mean)) for mean in _STEP_TIMES]
     if isinstance(plain, Attracting):
-        options = [Tuned(plain, 1.0, lead) for lead in _LEADS]
+        options = [Tuned(plain, lead=lead, lag=lag) for lead in _LEADS for lag in _LAGS]
     channels = statistics.channels
     # The units' gains were found by regressing on the expected path, beyond the mean at each time.
     bins = np.unique(channels.begin.round(3), return_inverse=True)[1]
