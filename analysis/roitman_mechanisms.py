@@ -12,7 +12,7 @@ import numpy as np
 
 import lipsim as ls
 
-# Some real units drift over their session. A twin takes that for part of the offset, so neither is detrended.
+# Some real units drift over their session. Their twins do too, and neither is detrended.
 warnings.filterwarnings("ignore", category=ls.analysis.DriftWarning)
 
 real = ls.load(sys.argv[1])

@@ -15,9 +15,9 @@ _LEAST_FACTOR = 1e-3  # So that every rate has a drive.
 _LOG_DRIVES = np.linspace(-14, 17, 311)
 
 
-def mean_interval(intensities: np.ndarray) -> np.ndarray:
+def mean_interval(intensities: np.ndarray, edges: np.ndarray = HISTORY_EDGES) -> np.ndarray:
     """The mean time between spikes, given the intensity in each window along the last axis."""
-    expected = intensities * np.append(np.diff(HISTORY_EDGES), np.inf)
+    expected = intensities * np.append(np.diff(edges), np.inf)
     before = np.insert(expected[..., :-1].cumsum(axis=-1), 0, 0, axis=-1)
     return (np.exp(-before) * -np.expm1(-expected) / intensities).sum(axis=-1)
 
@@ -27,7 +27,7 @@ def scaled(history: np.ndarray) -> np.ndarray:
     return np.maximum(history / history.max(axis=1, keepdims=True), _LEAST_FACTOR)
 
 
-def log_drives(history: np.ndarray) -> np.ndarray:
+def log_drives(history: np.ndarray, edges: np.ndarray = HISTORY_EDGES) -> np.ndarray:
     """[unit, rate]: the log of the drive that gives each of LOG_RATES, for `scaled` factors."""
-    reached = -np.log(mean_interval(np.exp(_LOG_DRIVES)[:, None] * history[:, None]))
+    reached = -np.log(mean_interval(np.exp(_LOG_DRIVES)[:, None] * history[:, None], edges))
     return np.array([np.interp(LOG_RATES, rates, _LOG_DRIVES) for rates in reached])

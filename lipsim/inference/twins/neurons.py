@@ -1,204 +1,222 @@
-"""A twin's units: their rates, given each trial's path, and their spikes."""
+"""A twin's units: their rates, given what each trial shows, and their spikes."""
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
+import pandas as pd
 from numpy.random import Generator
 
 from lipsim._support.jit import kernel
 from lipsim._support.seeds import new_seed
-from lipsim.recording import Recording, Spikes, to_microseconds
-from lipsim.recording.ragged import SpikeBlock, split_rows
-from lipsim.simulation.noise import make_key
+from lipsim.recording import Spikes, to_microseconds
+from lipsim.recording.ragged import run_positions
+from lipsim.simulation.noise import Key, make_key
 from lipsim.simulation.spikes.lip import compiled_rate
-from lipsim.simulation.spikes.renewal import Sources, path_steps, renewal_spikes
+from lipsim.simulation.spikes.renewal import path_steps
+from lipsim.simulation.spikes.spike_history import history_law, history_spikes
+from lipsim.simulation.spikes.unit_rates import NOISE_BATCH, fluctuate, trial_gain
 
-from .behaviour import STEP, Paths
+from .layout import Layout
+from .rivals import Shown
 
-EARLIEST = 2.0
-BEFORE_SACCADE = 0.1
-"""How long before the stimulus and before the saccade the two time courses begin."""
+FRAME = 0.01
+"""A twin's rates hold for this long."""
 
-_FALL = 0.06  # The time constant with which rates fade after the saccade.
-_BLOCK_STEPS = 1 << 20
+COURSE_EDGES = np.r_[-2000:-600:350, -600:0:100, 0:300:25, 300:600:50, 600:1000:100, 1000:2000:250] / 1000
+COURSE_EDGES = np.append(COURSE_EDGES, [2, 2.5, 3, 4, 6])
+ENDING_EDGES = np.r_[-100:150:25, 150:400:50, 400:1001:200] / 1000
+"""Windows from the stimulus and from the response. A time course has a value in the middle of each."""
+
+INTERVAL_EDGES = np.r_[0, np.unique(np.geomspace(1, 350, 32).astype(int)) + 0.5, 100_000] / 1000
+"""Windows of time since a unit's last spike. They are finer than a fit's, and avoid whole milliseconds too."""
+
+_FALL = 0.06  # The time constant with which the decision fades from the rate after the response.
 
 
 class Population(NamedTuple):
-    """Unit u fires at baseline + offset + gain·signal(t − latency) + level·(course + ending), floored at 0.
+    """As in `fit_neurons`, a unit fires at baseline + gain·signal(t − latency) + course(t) + fluctuations.
 
-    The signal is as in `LIP`. After the saccade, all but the ending fades. The two time courses are the
-    same on every trial, and take up what the signal leaves of the mean rate, such as the dip.
+    That is floored at zero, and multiplied by its gains on the trial and by its drift. After the response it
+    fades to `level`. The `ending` is added around the response.
     """
 
     latency: float
-    level: np.ndarray  # Each unit's mean rate.
+    noise_times: np.ndarray  # The time constants of private fluctuations. The first is also the shared one's.
+    shared_gain_sd: float
+    level: np.ndarray  # From here on, a row for each unit. This is its mean rate.
     baseline: np.ndarray
     gain: np.ndarray
-    phi: np.ndarray
-    offset_variance: np.ndarray
-    course: np.ndarray  # [kind, step from EARLIEST before the stimulus]
-    ending: np.ndarray  # [2·kind + whether the unit's target was chosen, step from BEFORE_SACCADE]
+    private_sd: np.ndarray  # [unit, time constant]
+    shared_sd: np.ndarray
+    trial_gain_sd: np.ndarray
+    course: np.ndarray  # [unit, window]
+    ending: np.ndarray  # [unit, choice, window]
+    history: np.ndarray  # [unit, window]
+    adaptation: np.ndarray  # As in `LIP`, but of either sign.
+
+    def take(self, units: np.ndarray) -> Self:
+        return type(self)(*self[:3], *(each[units] for each in self[3:]))
+
+    def columns(self) -> pd.DataFrame:
+        """As `fit_neurons` names them. The baseline is the rate at x = 0 when the decision begins to show."""
+        at_latency = [np.interp(self.latency, middles(COURSE_EDGES), row) for row in self.course]
+        values = {
+            "baseline": self.baseline + at_latency,
+            "gain": self.gain,
+            "private_sd": np.linalg.norm(self.private_sd, axis=1),
+            "shared_sd": self.shared_sd,
+            "trial_gain_sd": self.trial_gain_sd,
+        }
+        return pd.DataFrame(values)
 
 
-class Trains(NamedTuple):
-    """The trains to fire. Times are in microseconds, on the trial's clock."""
+class Events(NamedTuple):
+    """A value for each trial. Times are in seconds on its clock, and an event that never came is after `stop`."""
 
-    trial: np.ndarray
-    unit: np.ndarray
-    pool: np.ndarray  # The choice that the unit prefers.
-    chosen: np.ndarray  # Whether that choice was made.
-    kind: np.ndarray  # Trains of one area and group of trials share their time courses.
     start: np.ndarray
     stop: np.ndarray
     onset: np.ndarray
-    saccade: np.ndarray
+    response: np.ndarray
+    choice: np.ndarray
 
     @classmethod
-    def of(cls, rec: Recording, pool: np.ndarray, group: np.ndarray) -> "Trains":
-        """The recording's trains, from each unit's pool and each trial's group."""
-        table = rec.trials
-        trial = rec.spikes.trial
-        unit = rec.spikes.unit
-        area, areas = rec.units["area"].factorize(use_na_sentinel=False)
-        stop = table["stop"]
-        times = [table["start"], stop, table["stim_on"].fillna(stop), table["response"].fillna(stop + 1)]
-        chosen = table["choice"].to_numpy()[trial] == pool[unit]
-        kind = group[trial] * len(areas) + area[unit]
-        clock = (to_microseconds(each.to_numpy()[trial]) for each in times)
-        return cls(trial, unit, pool[unit], chosen.astype(np.int64), kind, *clock)
-
-    def blocks(self) -> Iterator[tuple[slice, "Trains", np.ndarray]]:
-        """A few trains at a time: their rows, themselves, and each one's number of steps."""
-        steps = path_steps(self.start, self.stop, STEP)
-        for rows in split_rows(np.append(0, steps.cumsum()), _BLOCK_STEPS):
-            yield rows, Trains(*(values[rows] for values in self)), steps[rows]
+    def of(cls, trials: pd.DataFrame) -> Self:
+        table = trials.reindex(columns=["start", "stop", "stim_on", "response"])
+        start, stop = (table[name].fillna(0) for name in ("start", "stop"))  # Such a trial has no train.
+        response = table["response"].where(trials["choice"] >= 0).fillna(stop + 1)
+        columns = (start, stop, table["stim_on"].fillna(stop), response, trials["choice"].clip(0, 1))
+        return cls(*(np.array(each) for each in columns))
 
 
-def draw_offsets(paths: Paths, random: Generator) -> np.ndarray:
-    """Standard deviates [trial, pool]. As in `LIP`, the units of a pool share their offset."""
-    return random.standard_normal((len(paths.begin), 2))
+class _Frames(NamedTuple):
+    """What the trials show in each frame, end to end, with where each trial begins and its number of frames."""
+
+    signal: np.ndarray
+    common: np.ndarray
+    begin: np.ndarray
+    length: np.ndarray
 
 
-def rates(
-    population: Population, trains: Trains, steps: np.ndarray, paths: Paths, offsets: np.ndarray
-) -> np.ndarray:
-    """The trains' rates in each step, end to end."""
-    out = np.empty(steps.sum(), np.float32)
-    _fill(population, trains, steps, paths, offsets, out)
-    return out
+def middles(edges: np.ndarray) -> np.ndarray:
+    return (edges[:-1] + edges[1:]) / 2
+
+
+def fire(
+    population: Population, layout: Layout, events: Events, shown: Shown, drift: np.ndarray, random: Generator
+) -> Spikes:
+    """Spikes for the layout's trains. `drift` is the factor on the rate of each real train."""
+    key = make_key(new_seed(random))
+    start, stop = to_microseconds([events.start, events.stop])
+    frames = _frames(shown, events, np.maximum(path_steps(start, stop, FRAME), 1), population.latency)
+    law = history_law(population.history, INTERVAL_EDGES[:-1])
+    fired = []
+    for trains in pd.Series(layout.unit).groupby(layout.unit).indices.values():
+        unit = layout.unit[trains[0]]
+        source = layout.units[unit]
+        trials = layout.trial[trains].astype(np.int64)
+        rates = np.empty(frames.length[trials].sum(), np.float32)
+        curves = _curves(population, source)
+        _fill(
+            key,
+            population,
+            source,
+            int(unit),
+            *curves,
+            trials,
+            drift[layout.source[trains]],
+            events,
+            frames,
+            rates,
+        )
+        # Each train's number stands for its trial, so that no two units share random numbers.
+        own = law._replace(kind=np.array([source]), adaptation=float(population.adaptation[source]))
+        spans = (start[trials], stop[trials])
+        counts, times = history_spikes(key, own, rates, FRAME, trains, frames.length[trials], *spans)
+        fired.append((trains, counts[:, 0], times))
+    return merged(layout, fired)
+
+
+def merged(layout: Layout, parts: list[tuple[np.ndarray, np.ndarray, np.ndarray]]) -> Spikes:
+    """The layout's trains, from sets of them, each with its counts and its spikes."""
+    count = np.zeros(len(layout.trial), np.int32)
+    for trains, counts, _ in parts:
+        count[trains] = counts
+    begin = count.cumsum(dtype=np.int64) - count
+    times = np.empty(count.sum(dtype=np.int64), np.int32)
+    for trains, counts, values in parts:
+        times[run_positions(begin[trains], counts)] = values
+    return Spikes(layout.trial.astype(np.int32), layout.unit.astype(np.int32), count, times)
+
+
+def _frames(shown: Shown, events: Events, count: np.ndarray, latency: float) -> _Frames:
+    trial = np.repeat(np.arange(len(count)), count)
+    begin = count.cumsum() - count
+    time = (events.start - events.onset - latency)[trial] + FRAME * (np.arange(len(trial)) - begin[trial])
+    signal = shown.signal.means(trial, time, FRAME)
+    common = np.zeros_like(signal) if shown.common is None else shown.common.means(trial, time, FRAME)
+    return _Frames(signal, common, begin, count)
+
+
+def _curves(population: Population, unit: int) -> tuple[np.ndarray, np.ndarray]:
+    """The unit's course and endings in every frame from their first edge."""
+
+    def curve(edges: np.ndarray, values: np.ndarray) -> np.ndarray:
+        return np.interp(np.arange(edges[0] + FRAME / 2, edges[-1], FRAME), middles(edges), values)
+
+    endings = [curve(ENDING_EDGES, values) for values in population.ending[unit]]
+    return curve(COURSE_EDGES, population.course[unit]), np.array(endings)
 
 
 @kernel
 def _fill(
-    units: Population, trains: Trains, steps: np.ndarray, paths: Paths, offsets: np.ndarray, out: np.ndarray
+    key: Key,
+    units: Population,
+    source: int,
+    unit: int,
+    course: np.ndarray,
+    endings: np.ndarray,
+    trials: np.ndarray,
+    drift: np.ndarray,
+    events: Events,
+    frames: _Frames,
+    out: np.ndarray,
 ) -> None:
+    """The rates of the twin's `unit`, a copy of `source`, on these trials. Stream 0 of any noise is shared."""
+    deviates = np.empty(frames.length.max() + NOISE_BATCH, np.float32)
+    gain = units.gain[source]
+    level = units.level[source]
+    kinds = len(units.noise_times)
+    fading = math.exp(-FRAME / _FALL)
     at = 0
-    fading = math.exp(-STEP / _FALL)
-    for train in range(len(steps)):
-        trial = trains.trial[train]
-        unit = trains.unit[train]
-        pool = trains.pool[train]
-        course = units.course[trains.kind[train]]
-        ending = units.ending[2 * trains.kind[train] + trains.chosen[train]]
-        level = units.level[unit]
-        gain = units.gain[unit]
-        sign = paths.sign[trial] * (2 * pool - 1)
-        baseline = units.baseline[unit] + math.sqrt(units.offset_variance[unit]) * offsets[trial, pool]
-        # Each of these is the first step's number on another clock.
-        since_onset = (trains.start[train] - trains.onset[train]) / 1e6
-        decision = math.floor((since_onset - units.latency) / STEP + 0.5)
-        stimulus = math.floor((since_onset + EARLIEST) / STEP + 0.5)
-        saccade = math.floor((trains.start[train] - trains.saccade[train]) / 1e6 / STEP + 0.5)
-        begin = paths.begin[trial]
-        last = paths.length[trial] - 1
-        rate = baseline
-        for n in range(steps[train]):
-            if saccade + n >= 0:
-                rate *= fading
-            else:
-                row = begin + min(max(decision + n, 0), last)
-                signal = sign * paths.values[row, 0] + paths.values[row, 1] if decision + n >= 0 else 0.0
-                usual = level * course[min(max(stimulus + n, 0), len(course) - 1)]
-                rate = compiled_rate(baseline, gain, signal, usual)
-            late = saccade + n + round(BEFORE_SACCADE / STEP)
-            out[at + n] = max(rate + (level * ending[min(late, len(ending) - 1)] if late >= 0 else 0.0), 0.0)
-        at += steps[train]
-
-
-def fire(population: Population, trains: Trains, paths: Paths, random: Generator) -> Spikes:
-    """Spikes for these trains, when each trial shows its path."""
-    key = make_key(new_seed(random))
-    offsets = draw_offsets(paths, random)
-    blocks = [
-        fire_block(key, block, steps, rates(population, block, steps, paths, offsets), population.phi)
-        for _, block, steps in trains.blocks()
-    ]
-    return Spikes.join(blocks)
-
-
-def fire_block(
-    key: tuple, trains: Trains, steps: np.ndarray, values: np.ndarray, phi: np.ndarray
-) -> SpikeBlock:
-    """Renewal spikes from these trains' own rates, with each unit's φ."""
-    zeros = np.zeros(len(steps), np.int64)
-    labels = zeros + trains.trial, zeros + trains.unit
-    begin = steps.cumsum() - steps
-    sources = Sources(*labels, begin, trains.start, trains.stop, phi[trains.unit], zeros, zeros + 1)
-    spikes = renewal_spikes(key, values, STEP, sources, np.ones(1), STEP * float(values.sum()))
-    return SpikeBlock(trains.trial, trains.unit, *spikes)
-
-
-def refit_courses(
-    population: Population,
-    trains: Trains,
-    spikes: Spikes,
-    paths: Paths,
-    random: Generator,
-    approach: bool = False,
-) -> Population:
-    """Move the two time courses, so that these paths give the mean rates that these spikes have.
-
-    approach: whether the ending also takes up the last moments before the saccade.
-    """
-    early = BEFORE_SACCADE * approach
-    for name, zero, lead in (("course", "onset", EARLIEST), ("ending", "saccade", BEFORE_SACCADE)):
-        curves = getattr(population, name)
-        offsets = draw_offsets(paths, random)
-        excess, exposure = np.zeros((2, curves.size))
-        for rows, block, steps in trains.blocks():
-            begin = steps.cumsum() - steps
-            times = spikes.read(rows)
-            count = spikes.count[rows]
-            within = (times - np.repeat(block.start, count)) // round(STEP * 1e6)
-            step = np.repeat(begin, count) + np.minimum(within, np.repeat(steps - 1, count))
-            fired = np.bincount(step, minlength=steps.sum())
-            owner = np.repeat(np.arange(len(steps)), steps)
-            n = np.arange(len(owner)) - begin[owner]
-            slot = n + _first_step(block.start, getattr(block, zero), lead)[owner]
-            used = n < steps[owner] - 1  # The last step may be only partly recorded.
-            used &= (n + _first_step(block.start, block.saccade, early)[owner] < 0) == (name == "course")
-            row = block.kind if name == "course" else 2 * block.kind + block.chosen
-            slot = row[owner] * curves.shape[1] + slot.clip(0, curves.shape[1] - 1)
-            missing = fired - STEP * rates(population, block, steps, paths, offsets)
-            excess += np.bincount(slot, missing * used, curves.size)
-            exposure += np.bincount(slot, STEP * population.level[block.unit][owner] * used, curves.size)
-        by_curve = (values.reshape(curves.shape) for values in (excess, exposure))
-        curves = curves + np.array(list(map(_pooled, *by_curve)))
-        if name == "ending":
-            curves[:, : round((BEFORE_SACCADE - early) / STEP)] = 0
-        population = population._replace(**{name: curves})
-    return population
-
-
-def _first_step(start: np.ndarray, zero: np.ndarray, lead: float) -> np.ndarray:
-    return np.floor(((start - zero) / 1e6 + lead) / STEP + 0.5).astype(np.int64)
-
-
-def _pooled(excess: np.ndarray, exposure: np.ndarray) -> np.ndarray:
-    """excess / exposure, in runs of steps that each hold about 1,000 spikes or more."""
-    before = exposure.cumsum() - exposure
-    run = np.minimum(before, max(exposure.sum() - 1000, 0)) // 1000
-    run = np.unique(run, return_inverse=True)[1]
-    return (np.bincount(run, excess) / np.maximum(np.bincount(run, exposure), 1e-9))[run]
+    for row, trial in enumerate(trials):
+        count = frames.length[trial]
+        rates = out[at : at + count]
+        rates[:] = 0
+        for kind in range(-1, kinds):
+            sd = units.shared_sd[source] if kind < 0 else units.private_sd[source, kind]
+            if sd:
+                stream = 0 if kind < 0 else 1 + unit * kinds + kind
+                lasting = math.exp(-FRAME / units.noise_times[max(kind, 0)])
+                fluctuate(key, trial, stream, lasting, deviates[: -(-count // NOISE_BATCH) * NOISE_BATCH])
+                for frame in range(count):
+                    rates[frame] += sd * deviates[frame]
+        factor = drift[row] * trial_gain(key, trial, 0, units.shared_gain_sd)
+        factor *= trial_gain(key, trial, unit + 1, units.trial_gain_sd[source])
+        ending = endings[events.choice[trial]]
+        # Each of these is the first frame's number on another clock.
+        in_course = round((events.start[trial] - events.onset[trial] - COURSE_EDGES[0]) / FRAME)
+        in_ending = round((events.start[trial] - events.response[trial] - ENDING_EDGES[0]) / FRAME)
+        responded = round((events.response[trial] - events.start[trial]) / FRAME)
+        held = 1.0
+        for frame in range(count):
+            shown = frames.begin[trial] + frame
+            usual = course[min(max(in_course + frame, 0), len(course) - 1)] + abs(gain) * frames.common[shown]
+            rate = compiled_rate(units.baseline[source], gain, frames.signal[shown], usual) + rates[frame]
+            if frame >= responded:
+                held *= fading
+                rate = level + held * (rate - level)
+            if in_ending + frame >= 0:
+                rate += ending[min(in_ending + frame, len(ending) - 1)]
+            rates[frame] = factor * max(rate, 0.0)
+        at += count

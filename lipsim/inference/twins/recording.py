@@ -1,136 +1,165 @@
 """`twin`: a synthetic recording with a real one's design."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy.random import Generator
 
 from lipsim import __version__
-from lipsim._support.seeds import new_seed, resolve_seed
-from lipsim.model import LIP, Mechanism
-from lipsim.recording import Recording, Spikes
-from lipsim.recording.ragged import run_positions
+from lipsim._support.resources import check_memory
+from lipsim._support.seeds import resolve_seed
+from lipsim.analysis import NotApplicable
+from lipsim.model import Mechanism
+from lipsim.recording import Recording
 
-from ..fitting.results import Fit
-from ..likelihoods.checks import check_steady
-from .behaviour import PathBank, Paths, behaviour_groups, decided, fit_behaviour, join_paths, priors, walk
-from .fitting import Study, rival
-from .neurons import Trains, fire
-from .sensory import sensory_spikes
+from ..neurons.behaviour import Behaviour
+from ..neurons.fitting import fit_neurons
+from .decisions import Decider
+from .groups import check_recording, grouped, sensory
+from .layout import Layout, check_size
+from .matching import first_population, matched, session_drift
+from .measures import Measures
+from .neurons import Events, Population, fire, merged
+from .rivals import Rival, rival
+from .sensory import SensoryRates
 
-_NOT_TWINNED = ["confidence", "clock_zero", "go"]
+_TRAINS_TO_MATCH = 30_000  # Units are corrected on about so many, in at most
+_MOST_COPIES = 5  # so many copies of the recording.
 
 
 def twin(
     rec: Recording,
     mechanism: str | Mechanism = "diffusion",
     *,
+    trials: int | None = None,
+    units: int | None = None,
     by: str | Sequence[str] | None = None,
     noise_time: float = 0.02,
     seed: int | str | None = None,
 ) -> Recording:
     """A synthetic Recording with this one's conditions, units and recorded trains, made by a known mechanism.
 
-    A diffusion with a collapsing bound is fitted to the choices and RTs, which are then simulated anew. Unit u
-    fires at baselineᵤ + offset + gainᵤ·signal(t − latency), as in `LIP`, plus a time course that is the same
-    on every trial. Its baseline, gain, φ and offset SD are fitted under this mechanism, and are in `units` as
-    `twin_baseline` and so on. MT units keep their mean rate at each coherence, and their Fano factor.
-    Trials that ended in neither a choice nor a timeout stay as they were, and show no signal.
+    Choices and RTs are simulated anew from a fitted diffusion. The units are those of `fit_neurons`, with their
+    drift over the session, and are corrected until they have the real mean rates, covariance and intervals under
+    this mechanism. They are described in `units`, as `twin_baseline`, `twin_gain` and so on. MT units keep their
+    mean rate at each coherence, and their Fano factor. Aborted trials stay as they were, and show no signal.
 
-    mechanism, noise_time: as in `LIP`.
-    by: trial columns whose levels each get their own diffusion; by default `subject` and `prior`, if present.
-        A prior that varies within a level biases each trial in proportion to its log odds.
+    mechanism, noise_time: as in `LIP`. The mechanism may also be "latimer", "race" or "attractor".
+    trials: another number of trials in all. Real ones are left out at random, or repeated.
+    units: another number of units, drawn from the fitted ones; `twin_of` says which. Copies are recorded with
+        their originals, unless the units were recorded singly: then each brings trials of its own.
+    by: trial columns whose levels each get their own diffusion; by default `subject`, if present.
 
-    >>> stepping = ls.twin(rec.select(units=[64, 65]), "step", seed=1)
-    >>> len(stepping.trials) == len(rec.trials)
-    True
+    >>> stepping = ls.twin(rec.select(units=[64, 65]), "step", trials=500, units=3, seed=1)
+    >>> len(stepping.trials), len(stepping.units)
+    (500, 3)
     """
     check_recording(rec)
-    neurons = rival(mechanism, noise_time)
+    rival(mechanism, noise_time)  # Bad arguments are refused before the long fit.
+    check_size(trials, units)
     seed = resolve_seed(seed)
     random = np.random.default_rng(seed)
-    units = rec.units.copy()
-    areas = []
-    deciding = ~sensory(rec)
-    if deciding[rec.spikes.unit].any():
-        part = rec.select(units=deciding)
-        study = Study(part, by, random)
-        trials, paths = _behave(rec.trials, study.group, study.fits, neurons, random)
-        bank = PathBank(study.decisions, neurons, random)
-        fitted = study.fit_units(bank, random)
-        trains = Trains.of(Recording.assemble(trials, part.units, part.spikes), study.pool, study.group)
-        population = study.with_approach(fitted.population, bank, random)
-        areas.append((deciding, fire(population, trains, paths, random)))
-        for name, values in fitted.columns().items():
-            units[f"twin_{name}"] = pd.Series(values, np.flatnonzero(deciding))
-    else:
-        group, labels = behaviour_groups(rec.trials, by)
-        fits = [fit_behaviour(rec.trials[group == number]) for number in range(len(labels))]
-        trials, _ = _behave(rec.trials, group, fits, neurons, random)
-    if not deciding[rec.spikes.unit].all():
-        areas.append((~deciding, sensory_spikes(rec.select(units=~deciding), trials, random)))
-    attrs = {"twin": str(mechanism), "seed": str(seed), "lipsim_version": __version__}
-    return Recording.assemble(trials, units, _merged(rec.spikes, areas), attrs=attrs)
+    made = Original(rec, by).under(mechanism, noise_time, random).make(trials, units, random)
+    made.attrs |= {"twin": str(mechanism), "seed": str(seed), "lipsim_version": __version__}
+    return made
 
 
-def check_recording(rec: Recording) -> None:
-    if not isinstance(rec, Recording):
-        raise ValueError(f"Twins are made of a Recording, not of {type(rec).__name__}; see lipsim.load")
-    check_steady(rec)
+class Original:
+    """A recording, fitted once for any number of twins. It keeps none of the spikes.
+
+    fitted: the units from which another number is drawn.
+    """
+
+    def __init__(self, rec: Recording, by: str | Sequence[str] | None) -> None:
+        labelled = grouped(rec, by)
+        self.units = rec.units
+        self.layout = Layout.of(rec)
+        self.in_order = self.layout.in_order(rec)
+        self.is_sensory = sensory(rec)
+        self.spikes_per_train = rec.spikes.total / max(len(rec.spikes), 1)
+        self.fitted = np.empty(0, int)
+        self.population: Population | None = None
+        self.sensory: SensoryRates | None = None
+        if self.is_sensory[rec.spikes.unit].all():
+            self.decider = Decider(Behaviour.of(labelled, None, None, None), rec.trials, labelled.trials)
+        else:
+            fit = fit_neurons(labelled)
+            self.decider = Decider(fit.timing.behaviour, rec.trials, labelled.trials)
+            self.fitted = np.flatnonzero(fit.units["left_out"] == "")
+            self.population = first_population(rec, fit)
+            self.drift = session_drift(rec)
+            self.deciding = np.unique(rec.spikes.unit[~self.is_sensory[rec.spikes.unit]])
+            self.measures = Measures.of(
+                rec.select(units=self.deciding).spikes,
+                len(self.deciding),
+                Events.of(rec.trials),
+                self.decider.condition,
+                fit.latency,
+            )
+        if self.is_sensory[rec.spikes.unit].any():
+            stimuli = self.decider.stimuli.drop(
+                columns=["duration", "prior", "sure_offered"], errors="ignore"
+            )
+            self.sensory = SensoryRates.of(rec, stimuli)
+
+    def under(self, mechanism: str | Mechanism, noise_time: float, random: Generator) -> "Twins":
+        """With the units corrected for this mechanism."""
+        shows = rival(mechanism, noise_time)
+        if self.population is None:
+            return Twins(self, shows, None)
+        layout = self.layout.only(self.deciding)
+        copies = min(-(-_TRAINS_TO_MATCH // len(layout.trial)), _MOST_COPIES)
+        layout = layout.with_trials(copies * len(layout.rows), random)
+        trials, shown = self.decider.decide(layout.rows, shows, random)
+        own = layout._replace(units=np.arange(len(self.deciding)))
+        condition = self.decider.condition[layout.rows]
+        first = self.population.take(self.deciding)
+        found = matched(first, self.measures, own, Events.of(trials), shown, self.drift, condition, random)
+        return Twins(self, shows, found)
+
+    def resized(self, trials: int | None, units: int | None, random: Generator) -> Layout:
+        if trials is None and units is None:
+            return self.layout
+        if units is not None and not len(self.fitted):
+            raise NotApplicable("The recording has no unit that shows the decision; leave out `units`")
+        layout = self.in_order
+        rows = len(layout.rows)
+        trains = len(layout.trial) * (units / len(self.units) if units else 1)
+        if units and layout.singly(self.fitted):
+            rows = round(trains)
+        # A trial's path and frames, and then each train with its spikes.
+        per_trial = 6000 + trains / rows * (100 + 16 * self.spikes_per_train)
+        check_memory((trials or rows) * per_trial, "This twin", "ask for fewer trials or units")
+        if units is not None:
+            layout = layout.with_units(units, self.fitted, random)
+        return layout if trials is None else layout.with_trials(trials, random)
 
 
-def sensory(rec: Recording) -> np.ndarray:
-    """Which units show the stimulus rather than the decision."""
-    return (rec.units["area"] == "MT").to_numpy(bool)
+class Twins(NamedTuple):
+    """Makes twins of one recording under one mechanism. `population` has the original's `deciding` units."""
 
+    original: Original
+    mechanism: Rival
+    population: Population | None
 
-def _behave(
-    real: pd.DataFrame, group: np.ndarray, fits: list[Fit], neurons: LIP, random: Generator
-) -> tuple[pd.DataFrame, Paths]:
-    """The real trials with new choices and RTs, and what each shows."""
-    trials = real.drop(columns=_NOT_TWINNED, errors="ignore")
-    coherence = real["coherence"].to_numpy()
-    anew = decided(real) | ((real["outcome"] == "timeout").to_numpy() & ~np.isnan(coherence))
-    if "stim_on" in real and "stop" in real:  # Without an onset, nothing places the new response in the span.
-        anew &= real["stim_on"].notna().to_numpy() | real["stop"].isna().to_numpy()
-    rows = [np.flatnonzero(anew & (group == number)) for number in range(len(fits))]
-    runs = [
-        walk(fit.model, neurons, coherence[each], new_seed(random), priors(real)[each])
-        for fit, each in zip(fits, rows, strict=True)
-    ]
-    order = np.concatenate(rows)
-    new = pd.concat([run[0] for run in runs]).set_axis(order)
-    old = real.iloc[order]
-    if "correct" in real:  # At 0% coherence, the same target is rewarded.
-        known = old["correct"].notna() & (old["coherence"] == 0) & new["correct"].notna()
-        new.loc[known, "correct"] = ((new["choice"] == old["choice"]) == (old["correct"] == 1))[known] * 1.0
-    onset = old["stim_on"] if "stim_on" in old else pd.Series(0.0, order)
-    # The simulated stimulus goes off at the response or the deadline. A timeout is recorded until then.
-    new["response"] = onset + new["rt"]
-    new["stim_off"] += onset
-    if "stop" in old:
-        after = old["stop"] - onset - old["rt"]
-        new["stop"] = new["stim_off"] + after.fillna(after.median()) * new["rt"].notna()
-        new["stop"] = new["stop"].clip(lower=old.get("start"))
-    results = ["choice", "correct", "outcome", "rt", "response", "stim_off", "stop"]
-    for name in trials.columns.intersection(results):
-        values = new[name].round(6) if new[name].dtype.kind == "f" else new[name]
-        trials.loc[order, name] = values.astype(trials[name].dtype)
-    blank = Paths(np.zeros((1, 2), np.float32), np.zeros(1, np.int64), np.ones(1, np.int64), np.ones(1))
-    paths = join_paths([*(run[1] for run in runs), blank])
-    place = np.full(len(real), len(order))
-    place[order] = np.arange(len(order))
-    return trials, Paths(paths.values, *(values[place] for values in paths[1:]))
-
-
-def _merged(real: Spikes, areas: list[tuple[np.ndarray, Spikes]]) -> Spikes:
-    """The real trains, with the spikes made for each set of units."""
-    count = np.zeros(len(real), np.int32)
-    for units, spikes in areas:
-        count[units[real.unit]] = spikes.count
-    begin = count.cumsum(dtype=np.int64) - count
-    times = np.empty(count.sum(dtype=np.int64), np.int32)
-    for units, spikes in areas:
-        times[run_positions(begin[units[real.unit]], spikes.count)] = spikes.values
-    return Spikes(real.trial, real.unit, count, times)
+    def make(self, trials: int | None, units: int | None, random: Generator) -> Recording:
+        original = self.original
+        layout = original.resized(trials, units, random)
+        table, shown = original.decider.decide(layout.rows, self.mechanism, random)
+        described = original.units.iloc[layout.units].reset_index(drop=True)
+        if layout is not original.layout:  # An identity may now stand for several rows.
+            table = table.drop(columns="trial_id", errors="ignore")
+        if units is not None:
+            described = described.drop(columns="unit_id", errors="ignore").assign(twin_of=layout.units)
+        in_mt = original.is_sensory[layout.units[layout.unit]]
+        parts = []
+        if self.population is not None:
+            own = layout.among(~in_mt)._replace(units=np.searchsorted(original.deciding, layout.units))
+            spikes = fire(self.population, own, Events.of(table), shown, original.drift, random)
+            parts.append((np.flatnonzero(~in_mt), spikes.count, spikes.values))
+            for name, values in self.population.columns().set_axis(original.deciding).items():
+                described[f"twin_{name}"] = values.reindex(layout.units).to_numpy()
+        if original.sensory is not None and in_mt.any():
+            parts += original.sensory.fire(layout, np.flatnonzero(in_mt), table, random)
+        return Recording.assemble(table, described, merged(layout, parts))

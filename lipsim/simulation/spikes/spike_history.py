@@ -44,13 +44,18 @@ class SpikingLaw(NamedTuple):
     adaptation: float
 
 
+def history_law(history: np.ndarray, edges: np.ndarray = HISTORY_EDGES) -> SpikingLaw:
+    """That of units which are Poisson, apart from their factors [unit, window]."""
+    history = scaled(history)
+    exponential = np.repeat(_gamma_quantiles(np.ones(1)), len(history), axis=0)
+    drives = (np.interp(_LOG_RATES, LOG_RATES, log_drives(row[None], edges)[0]) for row in history)
+    boost = np.array([np.exp(drive - _LOG_RATES) for drive in drives])
+    return SpikingLaw(np.arange(len(history)), edges, history, exponential, boost, 0.0)
+
+
 def spiking_law(lip: LIP, phi: np.ndarray) -> SpikingLaw:
     if lip.table and lip.table.history:
-        history = scaled(np.array(lip.table.history))
-        exponential = np.repeat(_gamma_quantiles(np.ones(1)), lip.units, axis=0)
-        drives = (np.interp(_LOG_RATES, LOG_RATES, log_drives(row[None])[0]) for row in history)
-        boost = np.array([np.exp(drive - _LOG_RATES) for drive in drives])
-        return SpikingLaw(np.arange(lip.units), HISTORY_EDGES, history, exponential, boost, 0.0)
+        return history_law(np.array(lip.table.history))
     distinct, kind = np.unique(phi, return_inverse=True)
     thresholds = _gamma_quantiles(distinct)
     widths = np.array([lip.refractory, lip.burst_time if lip.burst else 0, np.inf])

@@ -19,7 +19,7 @@ from .lip import Course, compiled_rate, time_course
 from .populations import Units
 
 _FRAME = 0.005
-_NOISE_BATCH = 64  # Deviates are drawn in multiples of this, which fill the vector registers.
+NOISE_BATCH = 64  # Deviates are drawn in multiples of this, which fill the vector registers.
 
 
 class _Frames(NamedTuple):
@@ -113,7 +113,7 @@ def _average(marks: np.ndarray, steps: int, signal: np.ndarray, course: Course) 
 
 
 @kernel
-def _fluctuate(key: Key, trial: int, stream: int, lasting: float, out: np.ndarray) -> None:
+def fluctuate(key: Key, trial: int, stream: int, lasting: float, out: np.ndarray) -> None:
     """A stationary Ornstein–Uhlenbeck process of SD 1, of which each frame keeps the share `lasting`."""
     fill_normals(key, trial, Purpose.FLUCTUATION.value, stream, 0, out)
     kept = float32(lasting)
@@ -125,7 +125,7 @@ def _fluctuate(key: Key, trial: int, stream: int, lasting: float, out: np.ndarra
 
 
 @inlined
-def _trial_gain(key: Key, trial: int, stream: int, sd: float) -> float:
+def trial_gain(key: Key, trial: int, stream: int, sd: float) -> float:
     """Lognormal, with a mean of 1."""
     if sd == 0:
         return 1.0
@@ -156,14 +156,14 @@ def _fill(
         shown, present, common, collapse, held = _average(marks[:, row], steps, signal, course)
         count = len(held)
         last = (marks[4, row] - 1) // steps  # The frame that the saccade ends.
-        shared = np.empty((count + _NOISE_BATCH - 1) // _NOISE_BATCH * _NOISE_BATCH, float32)
+        shared = np.empty((count + NOISE_BATCH - 1) // NOISE_BATCH * NOISE_BATCH, float32)
         private = np.zeros_like(shared)
         own = np.zeros_like(held)
-        _fluctuate(key, trial, 0, lasting, shared)
-        shared_gain = _trial_gain(key, trial, 0, shared_gain_sd)
+        fluctuate(key, trial, 0, lasting, shared)
+        shared_gain = trial_gain(key, trial, 0, shared_gain_sd)
         for unit, pool in enumerate(units.pool):
             if units.private_sd[unit]:
-                _fluctuate(key, trial, unit + 1, lasting, private)
+                fluctuate(key, trial, unit + 1, lasting, private)
             for frame in range(count if own_course.size else 0):
                 own[frame] = own_course[unit, min(frame, last)]
             x = shown[0 if signed else pool]
@@ -173,7 +173,7 @@ def _fill(
             toward_own = -gain if signed and pool == 0 else gain
             private_sd = float32(units.private_sd[unit])
             shared_sd = float32(units.shared_sd[unit])
-            factor = float32(shared_gain * _trial_gain(key, trial, unit + 1, units.trial_gain_sd[unit]))
+            factor = float32(shared_gain * trial_gain(key, trial, unit + 1, units.trial_gain_sd[unit]))
             rest = float32(scale * course.rest)
             rates = out[at : at + count]
             for frame in range(count):
