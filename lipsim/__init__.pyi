@@ -33,6 +33,7 @@ from .inference import compare_units as compare_units
 from .inference import decode as decode
 from .inference import fit as fit
 from .inference import fit_neurons as fit_neurons
+from .inference import power as power
 from .inference import recover as recover
 from .inference import sweep as sweep
 from .inference import twin as twin

@@ -47,6 +47,7 @@ LINES = {
     "import": (SIZES, lambda s: f"{nwb(s)} -o made.h5 --force"),
     "sweep": (SIZES, lambda s: f"dots --sample evidence.k=5,20 --points {s.n // 200} -n 200 --seed 1 -o out"),
     "decode": (SIZES[:2], lambda s: f"{saved(s)} -o out"),
+    "power": (SIZES[:2], lambda s: f"dots -n {s.n // 2} --units 4 --repeats 4 --verdicts 1 --seed 1 -o out"),
     "compare": (SIZES[:2], lambda s: f"{saved(s._replace(n=s.n // 2, units=4))} --twins 100 --seed 1 -o out"),
 }
 CASES = [

@@ -72,6 +72,7 @@ REPEATED = {
 }
 TWINS = {
     "twin": lambda s: args(few_units(s), seed=1),
+    "power": lambda s: args(few_units(s), s.n // 2, repeats=4, verdicts=1, seed=1),
     "compare_units": lambda s: args(few_units(s), twins=100, seed=1),
     "compare": lambda s: args(few_units(s), twins=100, seed=1),
 }

@@ -51,6 +51,7 @@ OTHERS = {
     "shape_weights": lambda s: [ls.Shapes()],
     "task": lambda s: [model("wager").task],
     "log_odds": lambda s: [model("wager")],
+    "power": lambda s: [ls.power(model("dots"), [200, 400], 4, repeats=2, verdicts=0, seed=1), "varce_rises"],
     "recovery": lambda s: [ls.recover(FLAT, [200, 500], FREE, 10, seed=1)],
 }
 PARTS = {

@@ -9,9 +9,9 @@ import click
 
 from lipsim import __version__
 
-from . import analyze, compare, decode, demo, export, fit, import_, info, simulate, sweep
+from . import analyze, compare, decode, demo, export, fit, import_, info, power, simulate, sweep
 
-_MODULES = (analyze, compare, decode, demo, export, fit, import_, info, simulate, sweep)
+_MODULES = (analyze, compare, decode, demo, export, fit, import_, info, power, simulate, sweep)
 _COMMANDS = [module.command for module in _MODULES]
 
 

@@ -17,4 +17,6 @@ from .sweeps.grid import sweep as sweep
 from .twins.comparison import Comparison as Comparison
 from .twins.comparison import compare as compare
 from .twins.comparison import compare_units as compare_units
+from .twins.power import Power as Power
+from .twins.power import power as power
 from .twins.recording import twin as twin

@@ -37,6 +37,7 @@ from .models.fits import fit_histogram as fit_histogram
 from .models.fits import fit_mean_rts as fit_mean_rts
 from .models.fits import fit_quantiles as fit_quantiles
 from .models.fits import recovery as recovery
+from .models.planning import power as power
 from .models.schematics import shape_weights as shape_weights
 from .models.schematics import task as task
 from .models.walks import density as density
