@@ -14,9 +14,9 @@ from .neurons.fitting import fit_neurons as fit_neurons
 from .neurons.results import NeuronFit as NeuronFit
 from .sweeps.grid import summarise as summarise
 from .sweeps.grid import sweep as sweep
-from .twins.comparison import Comparison as Comparison
-from .twins.comparison import compare as compare
-from .twins.comparison import compare_units as compare_units
-from .twins.power import Power as Power
-from .twins.power import power as power
 from .twins.recording import twin as twin
+from .verdicts.comparison import Comparison as Comparison
+from .verdicts.comparison import compare as compare
+from .verdicts.comparison import compare_units as compare_units
+from .verdicts.power import Power as Power
+from .verdicts.power import power as power

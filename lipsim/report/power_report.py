@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from lipsim._support.files import PathLike
-from lipsim.inference.twins.power import QUESTIONS, Power
+from lipsim.inference.verdicts.power import QUESTIONS, Power
 from lipsim.plot.models import planning
 
 from .page import Inputs, Settings, write_report

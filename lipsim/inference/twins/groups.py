@@ -7,6 +7,7 @@ import numpy as np
 from lipsim.analysis.core.grouping import group_rows
 from lipsim.analysis.core.needs import NotApplicable, column_list
 from lipsim.recording import Recording
+from lipsim.recording.trials import check_spike_times
 
 from ..likelihoods.checks import check_steady
 
@@ -17,6 +18,7 @@ def check_recording(rec: Recording) -> None:
     if not isinstance(rec, Recording):
         raise ValueError(f"Twins are made of a Recording, not of {type(rec).__name__}; see lipsim.load")
     check_steady(rec)
+    check_spike_times(rec.trials, "A twin", NotApplicable)
 
 
 def sensory(rec: Recording) -> np.ndarray:

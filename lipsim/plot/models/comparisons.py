@@ -3,7 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
-from lipsim.inference.twins.comparison import FIT_LEVEL, Comparison
+from lipsim.inference.verdicts.comparison import FIT_LEVEL, Comparison
 
 from .. import style
 from ..core.points import check_show

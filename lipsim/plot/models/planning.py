@@ -3,7 +3,7 @@
 from matplotlib.axes import Axes
 
 from lipsim._support.messages import plural, suggest
-from lipsim.inference.twins.power import ENOUGH, QUESTIONS, Power
+from lipsim.inference.verdicts.power import ENOUGH, QUESTIONS, Power
 
 from .. import style
 

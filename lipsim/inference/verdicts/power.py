@@ -21,10 +21,10 @@ from lipsim.model import MT, Model
 from lipsim.recording import Recording
 from lipsim.simulation import simulate
 
+from ..twins.groups import check_recording, sensory
+from ..twins.layout import draw_evenly
+from ..twins.recording import Original
 from .comparison import compare
-from .groups import check_recording, sensory
-from .layout import draw_evenly
-from .recording import Original
 
 ENOUGH = 0.8
 """The chance that is usually asked of an experiment."""

@@ -13,11 +13,11 @@ from lipsim.model import Mechanism
 from lipsim.recording import Recording
 
 from ..neurons.start import Job, Start
+from ..twins.groups import grouped
+from ..twins.rivals import Attracting, LatimerStep, Rival, Shown, rival, show
 from .bank import Bank, Endings
 from .channels import WIDTH, Channels, gains
-from .groups import grouped
 from .nuisance import Nuisance, lagged_covariances
-from .rivals import Attracting, LatimerStep, Rival, Shown, rival, show
 from .statistics import Statistics
 
 BANKS = 4

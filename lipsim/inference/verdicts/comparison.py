@@ -17,9 +17,9 @@ from lipsim.analysis.core.needs import NotApplicable
 from lipsim.model import Mechanism
 from lipsim.recording import Recording
 
+from ..twins.groups import check_recording, sensory
+from ..twins.rivals import USUAL, rival
 from .bank import Bank
-from .groups import check_recording, sensory
-from .rivals import USUAL, rival
 from .statistics import Statistics
 from .study import BANKS, Study, generator, tune, twin_statistics
 from .synthetic_likelihood import check, rank

@@ -15,8 +15,8 @@ from lipsim.theory.filter.passes import Signal
 from ..neurons.behaviour import Behaviour, Design
 from ..neurons.posterior import time_quantiles
 from ..neurons.sessions import Batch, Clock
-from .paths import Paths
-from .rivals import Walks
+from ..twins.paths import Paths
+from ..twins.rivals import Walks
 
 _DT = 0.002
 _FEWEST_PATHS = 8000  # For each group, so that each decision time has paths within a few milliseconds of it.

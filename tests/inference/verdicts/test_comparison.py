@@ -17,10 +17,10 @@ from scipy.special import softmax
 import lipsim as ls
 from lipsim.inference.neurons.behaviour import Behaviour
 from lipsim.inference.neurons.start import Start
-from lipsim.inference.twins.bank import Bank, Endings
 from lipsim.inference.twins.paths import Paths
 from lipsim.inference.twins.rivals import Walks, rival, show
-from lipsim.inference.twins.synthetic_likelihood import check, rank
+from lipsim.inference.verdicts.bank import Bank, Endings
+from lipsim.inference.verdicts.synthetic_likelihood import check, rank
 
 ROOT = Path(__file__).parents[3]
 checks = SimpleNamespace(**runpy.run_path(ROOT / "benchmarks" / "validate_compare.py"))
