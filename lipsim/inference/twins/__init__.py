@@ -1,1 +1,1 @@
-"""Synthetic copies of a recording, and the comparison of their mechanisms."""
+"""Synthetic copies of a recording."""

@@ -35,15 +35,13 @@ class Paths(NamedTuple):
         values = (KNOTS * areas / np.maximum(steps, 1)[:, None]).astype(np.float32)
         return cls(values, x[first], x[first + steps], trace.dt * np.maximum(steps, 1))
 
-    def take(self, trials: np.ndarray) -> Self:
-        return self._make(each[trials] for each in self)
+    def take(self, trials: np.ndarray) -> "Paths":
+        return Paths(*(each[trials] for each in self))
 
-    def times(self, factor: np.ndarray | float) -> Self:
+    def times(self, factor: np.ndarray | float) -> "Paths":
         """With every value multiplied by a factor, which may be one for each trial."""
         factor = np.asarray(factor, np.float32)
-        return self._make(
-            [self.values * factor[..., None], self.start * factor, self.end * factor, self.time]
-        )
+        return Paths(self.values * factor[..., None], self.start * factor, self.end * factor, self.time)
 
     def means(self, trial: np.ndarray, begin: np.ndarray, width: float) -> np.ndarray:
         """The mean over windows of the decision's clock. Each has a trial and a beginning, and trials come in runs."""

@@ -16,7 +16,7 @@ from lipsim.simulation import simulate
 
 from .paths import KNOTS, SHARES, Paths
 
-USUAL = ("diffusion", "step", "variable-slope", "scaling")
+USUAL: tuple[str, ...] = ("diffusion", "step", "variable-slope", "scaling")
 NAMES = ("diffusion", *built_in(), "latimer", "race", "attractor")
 
 _IN_A_GROUP = 200  # Paths of similar length, over which the mean and SD are taken.
@@ -47,8 +47,8 @@ class Walks(NamedTuple):
                 sd[group] = np.sqrt(squares / max(len(group) - 3, 1))
         return cls(paths, drift, mean, sd)
 
-    def take(self, trials: np.ndarray) -> Self:
-        return self._make([self.paths.take(trials), *(each[trials] for each in self[1:])])
+    def take(self, trials: np.ndarray) -> "Walks":
+        return Walks(self.paths.take(trials), self.drift[trials], self.mean[trials], self.sd[trials])
 
 
 class Shown(NamedTuple):

@@ -106,7 +106,12 @@ class Bank:
         self._drift[rows] = observer.drifts(design.coherence[rows])
         drawn = np.resize(rows, max(_FEWEST_PATHS, 2 * len(rows)))
         table = pd.DataFrame({"coherence": design.coherence[drawn] * random.choice([-1, 1], len(drawn))})
-        plain = {"deadline": None, "sure_target": None, "confidence": False, "duration": None}
+        plain: dict[str, object] = {
+            "deadline": None,
+            "sure_target": None,
+            "confidence": False,
+            "duration": None,
+        }
         if self._forced[rows[0]]:
             plain["duration"] = float(design.time[rows].max())
             table["duration"] = design.time[drawn]

@@ -112,11 +112,13 @@ class Statistics:
                 design = np.column_stack([hats[:, own].T, channels.expected[own], order, order**2])
                 vectors, sizes, _ = np.linalg.svd(design, full_matrices=False)
                 blocks.append((own * width + channel, vectors[:, sizes > 1e-6 * sizes[0]].T))
-        places = np.concatenate([np.tile(own, len(vectors)) for own, vectors in blocks] or [[]]).astype(
-            np.int32
-        )
+        places = np.concatenate(
+            [np.tile(own, len(vectors)) for own, vectors in blocks] or [np.zeros(0)]
+        ).astype(np.int32)
         lengths = [len(own) for own, vectors in blocks for _ in vectors]
-        values = np.concatenate([vectors.ravel() for _, vectors in blocks] or [[]]).astype(np.float32)
+        values = np.concatenate([vectors.ravel() for _, vectors in blocks] or [np.zeros(0)]).astype(
+            np.float32
+        )
         return csr_array((values, places, np.cumsum([0, *lengths])), (len(lengths), self._live.size))
 
     def residuals(self, values: np.ndarray) -> np.ndarray:
@@ -150,7 +152,9 @@ class Statistics:
         """
         channels = self.channels
         # The read-out's change when every rate is doubled.
-        doubled = ratio(1.0, channels.slope, 0)[channels.session] * self._choice[:, None]
+        doubled = (
+            ratio(np.ones_like(channels.slope), channels.slope, 0)[channels.session] * self._choice[:, None]
+        )
         # A unit's own noise is up to 30% of its rate, and what units share about half that.
         doubled *= np.where(self._own, 0.3, 0.15)[:, None]
         fields = [0.25 * self._choice[:, None] * self._live, doubled, doubled * channels.rate]

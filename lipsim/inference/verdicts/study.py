@@ -38,7 +38,7 @@ _MEAN_SD = 0.012  # Of each mean, in the bound's units.
 
 
 class Tuned(NamedTuple):
-    """A rival as it suits the recording. Its signal is multiplied by `scale`, begins `lead` s early and ends `lag` s late."""
+    """A rival as it suits the recording: its signal times `scale`, from `lead` s earlier to `lag` s later."""
 
     rival: Rival
     scale: float = 1.0
@@ -104,10 +104,9 @@ def _signal(channels: Channels, shown: Shown, latency: float) -> np.ndarray:
 
 
 def _shown(tuned: Tuned, bank: Bank, random: Generator, shift: float = 0.0, widening: float = 1.0) -> Shown:
-    shown = show(tuned.rival, bank.draw(random, shift, widening), random)
-    return Shown(
-        *(each and each._replace(time=(each.time + tuned.lead + tuned.lag).clip(min=0.01)) for each in shown)
-    )
+    signal, common = show(tuned.rival, bank.draw(random, shift, widening), random)
+    time = (signal.time + tuned.lead + tuned.lag).clip(min=0.01)
+    return Shown(signal._replace(time=time), common._replace(time=time) if common else None)
 
 
 def tune(

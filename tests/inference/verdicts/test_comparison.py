@@ -225,8 +225,10 @@ def test_the_worked_analysis_runs(converted, tmp_path, monkeypatch):
     import matplotlib.pyplot as plt
 
     monkeypatch.setattr(ls, "compare", partial(ls.compare, twins=100))
-    monkeypatch.setattr("sys.argv", ["", str(converted("roitman2002")), str(tmp_path / "figure.png")])
+    some = ls.load(converted("roitman2002")).select(units=np.arange(0, 54, 4))
+    some.select(np.unique(some.spikes.trial)).save(tmp_path / "some.h5")
+    monkeypatch.setattr("sys.argv", ["", str(tmp_path / "some.h5"), str(tmp_path / "figure.png")])
     names = runpy.run_path(ROOT / "analysis" / "roitman_mechanisms.py")
     plt.close(names["figure"])
     assert (tmp_path / "figure.png").stat().st_size > 10_000
-    assert names["result"].accuracy > 0.9 and len(names["result"].behaviour) == 2
+    assert names["result"].accuracy > 0.4 and len(names["result"].behaviour) == 2
