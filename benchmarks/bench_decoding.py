@@ -94,6 +94,9 @@ def filter_rows() -> Iterator[Row]:
     yield Row(work, best_time(ours), name, best_time(value), 3, check, error < 0.02)
     smooth = best_time(lambda: [run.smooth(own, signal) for run, own in batches])
     yield Row(f"{work}, with its gradient", smooth, name, best_time(gradient), 5)
+    rough = peer(65)[0]
+    check = f"the peer is {np.abs(rough() - exact).mean():.4f} off, so this is not at equal accuracy"
+    yield Row(work, best_time(ours), "dynamax, 65 states", best_time(rough), 1, check)
     os.sched_setaffinity(0, cores)
 
 
