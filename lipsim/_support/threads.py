@@ -24,15 +24,22 @@ class Cancelled(BaseException):
 
 @contextmanager
 def stoppable_pool(threads: int | None) -> Iterator[ThreadPoolExecutor]:
-    """A pool whose jobs stop at their next `ordered_map` step when the block ends, as Ctrl-C cannot reach them."""
+    """A pool whose jobs stop at their next `stop_if_cancelled` when the block ends, as Ctrl-C cannot reach them."""
     stopped = threading.Event()
     size = thread_count(threads)
-    pool = ThreadPoolExecutor(size, initializer=setattr, initargs=(_job, "cancelled", stopped))
+    stops = (*getattr(_job, "stops", ()), stopped)  # A pool within a job stops with that job's pool.
+    pool = ThreadPoolExecutor(size, initializer=setattr, initargs=(_job, "stops", stops))
     try:
         yield pool
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
+
+
+def stop_if_cancelled() -> None:
+    """End the job that calls this, if its pool has been stopped. Every step of `ordered_map` does."""
+    if any(stop.is_set() for stop in getattr(_job, "stops", ())):
+        raise Cancelled
 
 
 def thread_count(threads: int | None) -> int:
@@ -47,13 +54,13 @@ def ordered_map(work: Callable[[Job], Result], jobs: Iterable[Job], threads: int
     workers = thread_count(threads)
     if workers == 1:
         for job in jobs:
-            if hasattr(_job, "cancelled") and _job.cancelled.is_set():
-                raise Cancelled
+            stop_if_cancelled()
             yield work(job)
         return
     with stoppable_pool(workers) as pool:
         running: deque[Future[Result]] = deque()
         for job in jobs:
+            stop_if_cancelled()
             running.append(pool.submit(work, job))
             if len(running) > workers + 1:
                 yield _result(running.popleft())

@@ -9,6 +9,7 @@ import pandas as pd
 from numpy.random import Generator
 
 from lipsim._support.seeds import derive_seed
+from lipsim._support.threads import stop_if_cancelled
 from lipsim.model import Mechanism
 from lipsim.recording import Recording
 
@@ -156,6 +157,7 @@ def twin_statistics(
             signal = reader.residuals(tuned.scale * _signal(reader.channels, pilot, latency))
             noises.append(Nuisance(reader.channels, total - lagged_covariances(reader.channels, signal)))
         for twin in range(size):
+            stop_if_cancelled()
             shift, spread, delay, gain = random.standard_normal(4) * [
                 study.time_sd,
                 _SPREAD_SD,
