@@ -89,7 +89,7 @@ class Behaviour:
         table = Recording.assemble(trials, attrs=rec.attrs)
         start = behaviour_only(model) if model else default_model(table)
         if condition and not isinstance(start.evidence.k, By):
-            labels = trials[condition].dropna().unique()
+            labels = trials.loc[_ended(trials), condition].dropna().unique()
             start = start.replace({"evidence.k": By(condition, dict.fromkeys(labels, start.evidence.k))})
         limits = {"decision.non_decision": (latency, 10.0)} if latency else None
         pooled = fit(start, table, free, pool=True, limits=limits)
@@ -208,14 +208,22 @@ def _generous(result: Fit, trials: Recording, collapse: bool, limits: Limits | N
 
 
 def with_coherence(trials: pd.DataFrame) -> pd.DataFrame:
-    """Without a coherence, the stimulus is ±1, toward the correct choice."""
+    """Without a coherence, the stimulus is ±1, toward the correct choice. With no choice it is unknown."""
     if "coherence" in trials and trials["coherence"].notna().any():
         return trials
     if "correct" not in trials or "choice" not in trials:
         raise NotApplicable(
             "The drift needs to know the stimulus; add the trial column 'coherence', or 'correct' beside 'choice'"
         )
-    return trials.assign(coherence=(2 * trials["choice"] - 1) * (2 * trials["correct"].astype(float) - 1))
+    side = 2 * trials["choice"].where(trials["choice"] >= 0) - 1
+    return trials.assign(coherence=side * (2 * trials["correct"].astype(float) - 1))
+
+
+def _ended(trials: pd.DataFrame) -> np.ndarray:
+    """Which trials have a known stimulus, and ended in a way that the diffusion covers."""
+    if "outcome" not in trials:
+        return np.ones(len(trials), bool)  # They are refused later, for having no choice.
+    return (trials["outcome"].isin(["choice", "timeout", "sure"]) & trials["coherence"].notna()).to_numpy()
 
 
 def _condition(trials: pd.DataFrame, name: str | None) -> str | None:
@@ -226,9 +234,10 @@ def _condition(trials: pd.DataFrame, name: str | None) -> str | None:
         )
     if name is not None or with_coherence(trials) is trials:
         return name
+    trials = trials[_ended(with_coherence(trials))]  # An aborted trial may have no label.
     chances = {}
     for column in trials.columns.difference(
-        ["subject", "session", "outcome", "choice", "correct", "confidence"]
+        ["subject", "session", "recording", "outcome", "choice", "correct", "confidence"]
     ):
         if 2 <= trials[column].nunique() <= _MOST_LABELS and trials[column].notna().all():
             table = pd.crosstab(trials[column], trials["correct"])
