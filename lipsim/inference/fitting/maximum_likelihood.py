@@ -148,6 +148,11 @@ def fit(
     return Fits(", ".join(columns), fits)
 
 
+def subject_columns(trials: pd.DataFrame) -> list[str]:
+    """Any column that is called subject, whatever its letter case."""
+    return [name for name in trials.columns if name.strip().lower() == "subject"]
+
+
 def separate_columns(trials: pd.DataFrame, by: str | None, pool: bool) -> list[str]:
     """The columns whose levels are fitted apart: `by`, and the subject wherever it would mix several."""
     if by is not None and not isinstance(by, str):
@@ -155,7 +160,7 @@ def separate_columns(trials: pd.DataFrame, by: str | None, pool: bool) -> list[s
     if by is not None and by not in trials:
         raise ValueError(f"There is no trial column {by!r} to fit by; {suggest(by, trials.columns)}")
     columns = [by] if by else []
-    subject = next((name for name in trials.columns if name.strip().lower() == "subject"), None)
+    subject = next(iter(subject_columns(trials)), None)
     if subject and not pool and by != subject:
         subjects = trials[subject].groupby(trials[by], observed=True) if by else trials[subject]
         if np.max(subjects.nunique(dropna=False)) > 1:

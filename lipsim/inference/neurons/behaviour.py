@@ -17,7 +17,7 @@ from lipsim.theory.belief.observer import SURE, Observer, uses_prior
 from lipsim.theory.belief.odds import prior_log_odds
 from lipsim.theory.filter.ends import Ending
 
-from ..fitting.maximum_likelihood import fit
+from ..fitting.maximum_likelihood import fit, subject_columns
 from ..fitting.parameters import Free, Limits, stands_for
 from ..fitting.results import Fit, behaviour_only
 from ..fitting.starting import default_model
@@ -67,12 +67,16 @@ class Behaviour:
     fits: those that were fitted, by the same keys.
     condition: the trial column whose labels stand in for coherences, if any.
     adjustable: whether spikes may move the models from their fits.
+    column: the trial column that names the subject.
+    pooled: the subjects with too few trials for a diffusion of their own.
     """
 
     models: dict[Hashable, Model]
     fits: dict[Hashable, Fit]
     condition: str | None
     adjustable: bool = True
+    column: str = "subject"
+    pooled: tuple[Hashable, ...] = ()
 
     @classmethod
     def of(
@@ -96,13 +100,18 @@ class Behaviour:
         if free is None and pooled.model.task.duration is None:
             pooled = _generous(pooled, table, model is None, limits)
         fits: dict[Hashable, Fit] = {None: pooled}
-        if "subject" in trials and trials["subject"].nunique() > 1 and "subject" not in start.levels():
-            for subject, own in trials.groupby("subject", observed=True):
-                if len(own) >= _FEWEST_OF_A_SUBJECT:
+        column = next(iter(subject_columns(trials)), "subject")
+        few = []
+        if column in trials and trials[column].nunique() > 1 and column not in start.levels():
+            for subject, own in trials.groupby(column, observed=True):
+                if _ended(own).sum() >= _FEWEST_OF_A_SUBJECT:
                     fits[subject] = fit(
                         pooled.model, own.reset_index(drop=True), list(pooled.params), limits=limits
                     )
-        return cls({subject: each.model for subject, each in fits.items()}, fits, condition)
+                else:
+                    few.append(subject)
+        models = {subject: each.model for subject, each in fits.items()}
+        return cls(models, fits, condition, column=column, pooled=tuple(few))
 
     @property
     def may_lengthen(self) -> bool:
@@ -110,20 +119,29 @@ class Behaviour:
         names = self.fits[None].params if self.fits and self.adjustable else ()
         return any(stands_for("decision.non_decision", name) for name in names)
 
+    @property
+    def apart(self) -> dict[Hashable, Model]:
+        """The diffusion of each subject, or nothing if they all have the same."""
+        own = {subject: model for subject, model in self.models.items() if subject is not None}
+        return own and own | dict.fromkeys(self.pooled, self.models[None])
+
     def model(self) -> Model:
         """One Model, in which what differs between subjects is a `By`. What already is one stays pooled."""
-        apart = {subject: each.parameters() for subject, each in self.models.items() if subject is not None}
+        apart = {subject: each.parameters() for subject, each in self.apart.items()}
         names = [name for name in self.fits[None].params if "[" not in name] if apart else []
         return self.models[None].replace(
-            {name: By("subject", {subject: own[name] for subject, own in apart.items()}) for name in names}
+            {name: By(self.column, {subject: own[name] for subject, own in apart.items()}) for name in names}
         )
 
     def subjects(self, trials: pd.DataFrame) -> Iterator[tuple[Hashable, np.ndarray]]:
         """Each key of `models` that these trials need, with its rows."""
-        left = np.ones(len(trials), bool)
-        for subject in self.models:
-            if subject is not None and "subject" in trials and (own := trials["subject"] == subject).any():
-                left &= ~own.to_numpy(bool)
+        left = _ended(trials).copy()
+        for subject in self.models if self.column in trials else ():
+            if (
+                subject is not None
+                and (own := left & trials[self.column].isin([subject]).to_numpy(bool)).any()
+            ):
+                left &= ~own
                 yield subject, np.flatnonzero(own)
         if left.any():
             yield None, np.flatnonzero(left)
@@ -148,6 +166,8 @@ class Behaviour:
                     group[(seen.condition == number) & (priors == prior)] = len(groups)
                     groups.append(Group(subject, levels, float(prior_log_odds(prior))))
             parts.append((rows[seen.row], group, seen.coherence, ending, seen.choice, seen.time))
+        if not parts:
+            raise NotApplicable("No trial has both a known stimulus and a choice; select other trials")
         return Design(tuple(groups), *(np.concatenate(column) for column in zip(*parts, strict=True)))
 
     def _least_density(self, subject: Hashable) -> float:

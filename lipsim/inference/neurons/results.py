@@ -114,6 +114,8 @@ class NeuronFit(Result):
         ]
         if self.timing.behaviour.condition:
             lines.append(f"Each level of {self.timing.behaviour.condition!r} has its own drift.")
+        if pooled := ", ".join(map(str, self.timing.behaviour.pooled)):
+            lines.append(f"Subjects with too few trials get the diffusion of all together: {pooled}.")
         if (reasons != "").any():
             counts = reasons[reasons != ""].str.replace(r"unit \d+", "another", regex=True).value_counts()
             lines.append(

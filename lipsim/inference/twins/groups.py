@@ -9,7 +9,8 @@ from lipsim.analysis.core.needs import NotApplicable, column_list
 from lipsim.recording import Recording
 from lipsim.recording.trials import check_spike_times
 
-from ..likelihoods.checks import check_steady
+from ..fitting.maximum_likelihood import subject_columns
+from ..likelihoods.checks import check_steady, require_columns
 
 _FEWEST_TRIALS = 50
 
@@ -29,7 +30,9 @@ def sensory(rec: Recording) -> np.ndarray:
 def grouped(rec: Recording, by: str | Sequence[str] | None) -> Recording:
     """The recording with a `subject` for each level of `by`, since each subject gets its own diffusion."""
     trials = rec.trials
-    columns = column_list(trials.columns.intersection(["subject"]) if by is None else by, list(trials))
+    require_columns(trials, "choice")
+    subjects = subject_columns(trials)
+    columns = column_list(subjects if by is None else by, list(trials))
     groups = group_rows(trials, columns)
     sizes = np.bincount(groups.index, trials["outcome"] == "choice", max(len(groups), 1))
     if sizes.min() < _FEWEST_TRIALS:
@@ -38,9 +41,7 @@ def grouped(rec: Recording, by: str | Sequence[str] | None) -> Recording:
         found = f"{labels or 'the recording'} has {sizes.min():.0f}"
         raise NotApplicable(f"A twin needs {_FEWEST_TRIALS} choices, and {found}{remedy}")
     names = np.array([", ".join(map(str, row)) for row in groups.table.to_numpy()] or [""])
-    table = (
-        trials.assign(subject=names[groups.index])
-        if columns
-        else trials.drop(columns="subject", errors="ignore")
-    )
+    table = trials.drop(columns=subjects)
+    if columns:
+        table = table.assign(subject=names[groups.index])
     return Recording.assemble(table, rec.units, rec.spikes, attrs=rec.attrs)

@@ -74,8 +74,7 @@ class Study:
 
     def behaviour(self) -> pd.DataFrame:
         """The parameters of each group's diffusion."""
-        models = self.endings.behaviour.models
-        own = {group: model for group, model in models.items() if group is not None} or {"all": models[None]}
+        own = self.endings.behaviour.apart or {"all": self.endings.behaviour.models[None]}
         table = pd.DataFrame({group: model.parameters() for group, model in own.items()}).T
         table = table.filter(regex="^(decision|evidence)")
         return table.loc[:, table.any()].rename_axis("group").reset_index()
