@@ -89,9 +89,7 @@ def check_free_responses(rt: np.ndarray, duration: np.ndarray, lead: np.ndarray,
         )
 
 
-def check_coding(
-    trials: pd.DataFrame, coherence: np.ndarray, choice: np.ndarray, rt: np.ndarray, time: np.ndarray
-) -> None:
+def check_coding(coherence: np.ndarray, choice: np.ndarray, time: np.ndarray) -> None:
     """A Recording's columns can be edited after its own checks, and it may hold more than two targets."""
     if ((choice != 0) & (choice != 1)).any():
         found = ", ".join(f"{value:g}" for value in np.unique(choice)[:6])
@@ -104,6 +102,10 @@ def check_coding(
     if (largest := np.abs(coherence).max(initial=0)) > 1:
         problem = f"Coherence reaches {largest:g}, which looks like a percentage"
         raise LooksWrong("coherence", problem, "divide it by 100")
+
+
+def check_signs(trials: pd.DataFrame, coherence: np.ndarray, choice: np.ndarray, rt: np.ndarray) -> None:
+    """Choices must follow the coherence, as a whole experiment's do."""
     signed = (coherence < 0).any()
     if looks_unsigned(trials) or (not signed and _ignores_strength(coherence, choice, rt)):
         problem = "No coherence is negative, yet strong motion often ends in choice 0, so it looks unsigned"

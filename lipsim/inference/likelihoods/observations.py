@@ -67,8 +67,11 @@ class Observations:
         return type(self)(self.conditions, *columns)
 
 
-def observe(model: Model, trials: pd.DataFrame) -> Observations:
-    """The trials that some term can score. `row` holds their positions in the table."""
+def observe(model: Model, trials: pd.DataFrame, selected: bool = False) -> Observations:
+    """The trials that some term can score. `row` holds their positions in the table.
+
+    selected: they may be any selection, such as the errors, and so need not look like a whole experiment.
+    """
     checks.require_columns(trials, "coherence", "choice")
     names = ("coherence", "choice", "rt", "prior", "duration")
     coherence, choice, rt, prior, duration = (_column(trials, name) for name in names)
@@ -82,7 +85,9 @@ def observe(model: Model, trials: pd.DataFrame) -> Observations:
     if "duration" not in trials:
         duration = _column(trials, "stim_off") - _column(trials, "stim_on")
 
-    checks.check_coding(trials, coherence[chose], choice[chose], rt[chose], np.fmax(rt, duration)[chose])
+    checks.check_coding(coherence[chose], choice[chose], np.fmax(rt, duration)[chose])
+    if not selected:
+        checks.check_signs(trials, coherence[chose], choice[chose], rt[chose])
 
     deadline = np.full(len(trials), np.nan)
     condition = np.zeros(len(trials), int)
@@ -100,7 +105,8 @@ def observe(model: Model, trials: pd.DataFrame) -> Observations:
             duration[rows[np.isnan(duration[rows])]] = task.duration
         if task.duration is not None:
             rt[rows] = np.nan
-        checks.check_deadline(task.deadline, rt[rows[chose[rows]]], int(late[rows].sum()))
+        if not selected:
+            checks.check_deadline(task.deadline, rt[rows[chose[rows]]], int(late[rows].sum()))
         deadline[rows] = task.deadline or np.nan
     free = chose & ~np.isnan(rt)
     lead = rt - _column(trials, "go")

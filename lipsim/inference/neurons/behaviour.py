@@ -146,13 +146,14 @@ class Behaviour:
         if left.any():
             yield None, np.flatnonzero(left)
 
-    def design(self, trials: pd.DataFrame) -> Design:
+    def design(self, trials: pd.DataFrame, selected: bool = False) -> Design:
+        """`selected` is as in `observe`."""
         trials = with_coherence(trials)
         groups: list[Group] = []
         parts = []
         for subject, rows in self.subjects(trials):
             model = self.models[subject]
-            seen = observe(model, trials.iloc[rows])
+            seen = observe(model, trials.iloc[rows], selected)
             ending = np.select(
                 [seen.of(Response), seen.of(Timeout)], [Ending.RESPONSE, Ending.TIMEOUT], Ending.FORCED
             )

@@ -177,7 +177,7 @@ def _each_batch(
     rows: np.ndarray,
 ) -> list[Part]:
     """Call `work` with each batch of these trials, and its filter, emissions and signal."""
-    design = fit.timing.behaviour.design(rec.trials)
+    design = fit.timing.behaviour.design(rec.trials, selected=True)
     clock = Clock(fit.timing.behaviour, design, fit.latency)
     design = design.take(np.isin(design.row, rows))
     sessions = bin_sessions(rec, design, [encoding.units for encoding in fit.encodings], fit.latency)

@@ -152,6 +152,15 @@ def test_units_with_no_signal_are_said_to_have_none_and_predict_no_choice():
     assert abs(np.corrcoef(last, rec.trials["choice"])[0, 1]) < 3 / np.sqrt(120)
 
 
+def test_any_selection_of_trials_is_decoded_as_it_is_among_all(truth, fit):
+    rec = truth.rec.select("correct == 0")
+    among_all = ls.decode(truth.rec, fit).trials.loc[rec.trials["trial_id"]]
+    np.testing.assert_allclose(ls.decode(rec, fit).trials["low"], among_all["low"], atol=1e-3)
+    # The fit saw no timeout, and so knows no deadline by which to decode one.
+    rec.trials.loc[0, ["outcome", "choice", "rt", "response"]] = "timeout", -1, np.nan, np.nan
+    assert list(ls.decode(rec, fit).trials.index) == list(range(1, len(rec.trials)))
+
+
 def test_samples_have_the_posteriors_mean_and_diffusions_roughness(truth, fit):
     decoded = ls.decode(truth.rec.select(trials=np.arange(600) < 40), fit)
     slow = decoded.trials["decision_time"].nlargest(3).index
