@@ -14,6 +14,7 @@ from lipsim._support.resources import check_memory
 from lipsim._support.seeds import resolve_seed
 from lipsim._support.tables import Result
 from lipsim._support.threads import ordered_map
+from lipsim.analysis import NotApplicable
 from lipsim.model import Model
 from lipsim.recording import Recording
 from lipsim.theory.filter.ends import Ending
@@ -22,7 +23,7 @@ from lipsim.theory.filter.passes import Filter, Signal
 from .fitting import fit_neurons
 from .likelihood import Drives, Encoding, Tables
 from .posterior import decision_times, path_values, summarise
-from .results import NeuronFit
+from .results import NeuronFit, trial_marks
 from .sessions import STEP, Batch, Clock, bin_sessions, bin_times
 from .start import check_spikes
 
@@ -111,7 +112,7 @@ def decode(
         fitted, with any Model that is given here.
     causal: use only the spikes up to each moment, and not the trial's stimulus, choice or RT, so that
         predicting the choice is not circular. Unless `fit` is of other trials, the odd and the even trials are
-        then each decoded by a new fit to the others.
+        then each decoded by a new fit to the others. For that, give all the trials that were fitted.
     condition, executor, progress: go to `fit_neurons`.
 
     >>> decoded = ls.decode(rec.select(units=rec.units.index >= 66))
@@ -158,15 +159,25 @@ def _folds(
     """Each fit, with the trials that it is to decode."""
     rows = np.arange(len(rec.trials))
     if isinstance(fit, NeuronFit):
-        if not causal or fit.source != (len(rows), rec.spikes.total):
+        if not causal or not (seen := np.isin(fit.source, trial_marks(rec))).any():
             return [(fit, rows)]
+        if not seen.all():
+            raise ValueError(
+                f"The fit has seen the choices of {seen.sum():,} of these trials, so it cannot predict them; "
+                "decode all the fitted trials with causal=True and select from the result, or fit other trials"
+            )
         again = fit.again
     else:
         again = partial(fit_neurons, model=fit, condition=condition)
     if not causal:
         return [(again(rec, **options), rows)]
     # Gains learned on a trial have seen its choice.
-    return [(again(rec.select(trials=rows % 2 != half), **options), rows[half::2]) for half in (0, 1)]
+    try:
+        return [(again(rec.select(trials=rows % 2 != half), **options), rows[half::2]) for half in (0, 1)]
+    except NotApplicable as error:
+        raise NotApplicable(
+            f"A causal decoding fits the odd and the even trials apart, and one half was refused. {error}"
+        ) from None
 
 
 def _each_batch(

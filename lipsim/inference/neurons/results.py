@@ -23,6 +23,7 @@ from .regression import Prior, Regression
 from .start import Start
 
 _LEAST_SPREAD = 0.005  # Between units' noise variances, as a share of the squared mean rate.
+_FEWEST_TO_MARK = 5  # With fewer spikes, two trials could have the same times by chance.
 
 
 class SessionFit(NamedTuple):
@@ -45,7 +46,7 @@ class NeuronFit(Result):
     courses, histories: each unit's time course and spike history, as tidy tables with standard errors.
     log_likelihood: of the spikes, choices and RTs of the trials in `trials`, which are rows of the trial table.
     advantage: the held-out log likelihood beyond that of units with no decision signal, and its standard error.
-    source, again: the numbers of trials and spikes that were given, and the same fit of another recording.
+    source, again: the `trial_marks` of the recording that was given, and the same fit of another.
     """
 
     model: Model
@@ -58,7 +59,7 @@ class NeuronFit(Result):
     converged: bool
     timing: Timing
     encodings: list[Encoding]
-    source: tuple[int, int]
+    source: np.ndarray
     again: Callable[..., "NeuronFit"]
 
     @property
@@ -211,9 +212,18 @@ def describe(
         converged=all(fit.converged for fit in fits),
         timing=timing,
         encodings=[fit.encoding for fit in counted],
-        source=(len(rec.trials), rec.spikes.total),
+        source=trial_marks(rec),
         again=again,
     )
+
+
+def trial_marks(rec: Recording) -> np.ndarray:
+    """A hash of each trial's spikes, by which it is known in any selection. Those with few spikes have none."""
+    spikes = rec.spikes
+    marks = np.zeros(len(rec.trials), np.uint64)
+    for rows, times in spikes.blocks():
+        np.add.at(marks, np.repeat(spikes.trial[rows], spikes.count[rows]), pd.util.hash_array(times))
+    return marks[np.bincount(spikes.trial, spikes.count, len(marks)) >= _FEWEST_TO_MARK]
 
 
 def _sum_error(values: np.ndarray) -> float:

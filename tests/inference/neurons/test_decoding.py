@@ -124,8 +124,18 @@ def test_the_likelihood_is_that_of_the_spike_times_and_has_its_gradient(truth, f
     assert Likelihood(start.sessions[0], clock, flat, 1).by_trial(flat)[0] == pytest.approx(expected, abs=0.1)
 
 
-def test_a_causal_decoding_sees_neither_the_future_nor_the_behaviour(truth, fit):
-    rec = truth.rec.select(trials=np.arange(600) < 150)
+def test_a_causal_decoding_never_uses_gains_that_saw_the_trial(truth, fit):
+    with pytest.raises(ValueError, match="seen the choices of 150 "):
+        ls.decode(truth.rec.select(np.arange(150)), fit, causal=True)
+    with pytest.raises(ValueError, match=r"one half was refused.* has 40"):
+        ls.decode(
+            truth.rec.select(np.arange(80)), ls.fit_neurons(truth.rec.select(np.arange(60))), causal=True
+        )
+
+
+def test_a_causal_decoding_sees_neither_the_future_nor_the_behaviour(fit):
+    truth = checks.make(10, 150, 1)  # The fitted units, with other spikes.
+    rec = truth.rec
     paths = ls.decode(rec, fit, causal=True).to_frame()
     spikes = rec.spikes
     later = np.where(spikes.times >= 400_000, 400_000 + (spikes.times - 400_000) // 2, spikes.times)
