@@ -49,7 +49,8 @@ _MEANS = [
 class Statistics:
     """One fixed calculation, which the recording's channels and every twin's go through.
 
-    names: a table with each statistic's `family` and `where`. The last `means` of them are means.
+    names: a table with each statistic's `family` and `where`. The last `means` of them are means, and
+        `mean_part` is their slice. A unit with few trials may have none.
     """
 
     def __init__(self, channels: Channels, design: Design, latency: float) -> None:
@@ -94,6 +95,7 @@ class Statistics:
         self._contrasts = ratio(self._contrasts, np.abs(self._contrasts).sum(axis=1, keepdims=True), 0)
         self._cells = np.flatnonzero(counts >= _FEWEST_PRODUCTS)
         self.means = len(self._cells)
+        self.mean_part = slice(len(self._kept), None)
         names = [_NAMES[each] for each in self._kept] + [_MEANS[each] for each in self._cells]
         self.names = pd.DataFrame(names, columns=["family", "where"])
 

@@ -124,7 +124,7 @@ def tune(
     bins = np.unique(channels.begin.round(3), return_inverse=True)[1]
     centred = channels.expected - (np.bincount(bins, channels.expected) / np.bincount(bins))[bins]
     weights = channels.weight * centred[:, None]
-    observed = statistics(channels.values)[-statistics.means :]
+    observed = statistics(channels.values)[statistics.mean_part]
     found = []
     for option in options:
         signals = [
@@ -132,7 +132,7 @@ def tune(
         ]
         mean = np.mean(signals, axis=0)
         scale = np.vdot(weights.sum(axis=1), channels.expected) / np.vdot(weights, mean)
-        miss = np.linalg.norm(statistics(scale * mean)[-statistics.means :] - observed)
+        miss = np.linalg.norm(statistics(scale * mean)[statistics.mean_part] - observed)
         found.append((miss, option._replace(scale=float(scale))))
     return min(found, key=lambda each: each[0])[1]
 
@@ -173,5 +173,5 @@ def twin_statistics(
                 )
                 signal = factors[channels.session] * _signal(channels, shown, latency + delay)
                 values[place, twin] = reader(signal + noise.draw(signal, random))
-                values[place, twin, -reader.means :] += _MEAN_SD * random.standard_normal(reader.means)
+                values[place, twin, reader.mean_part] += _MEAN_SD * random.standard_normal(reader.means)
     return out

@@ -109,6 +109,12 @@ def test_each_unit_gets_a_verdict_or_is_said_to_have_none():
     assert list(verdicts["verdict"]) == ["step", "cannot tell", "left out"]
 
 
+def test_a_unit_with_too_few_trials_for_any_mean_gets_a_verdict(small):
+    sparse = ls.simulate(MODEL.replace({"neurons.units": 1}), 18, seed=3)
+    verdicts = ls.compare_units(ls.concat([small[0], sparse]), twins=100, seed=2)
+    assert list(verdicts["verdict"]) == ["cannot tell"] * 2
+
+
 def test_weak_data_cannot_separate_rivals(small):
     result = small[1]
     assert not result.separated and len(result.contenders) > 2 and result.accuracy < 0.5
