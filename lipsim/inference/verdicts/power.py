@@ -17,10 +17,12 @@ from lipsim._support.messages import plural
 from lipsim._support.seeds import derive_seed, new_seed, resolve_seed
 from lipsim._support.tables import Result
 from lipsim.analysis import NotApplicable, early_motion
+from lipsim.analysis.core.conditions import condition_names
 from lipsim.model import MT, Model
 from lipsim.recording import Recording
 from lipsim.simulation import simulate
 
+from ..neurons.behaviour import with_coherence
 from ..twins.groups import check_recording, sensory
 from ..twins.layout import draw_evenly
 from ..twins.recording import Original
@@ -129,11 +131,13 @@ def power(
     if together and trial_counts[-1] * unit_counts[-1] > _MOST_TRAINS:
         raise ValueError(f"Trials times units may be at most {_MOST_TRAINS:,}; ask for fewer of either")
     experiment: Experiment
+    labels: list[str] = []
     if isinstance(source, Model):
         experiment = partial(_simulated, source)
     else:
         original = Original(source, by)
         experiment = original.under("diffusion", 0.02, np.random.default_rng(seed)).make
+        labels = list(original.decider.models[0].levels())
         if units is None:
             unit_counts = [len(original.fitted)]
     sizes = list(itertools.product(trial_counts, unit_counts))
@@ -142,7 +146,8 @@ def power(
         for size in sizes
         for repeat in range(repeats)
     ]
-    found = pd.DataFrame(run_all(partial(_run, experiment, by), jobs, executor, "Experiments", progress))
+    work = partial(_run, experiment, by, labels)
+    found = pd.DataFrame(run_all(work, jobs, executor, "Experiments", progress))
     rows = [_summary(each) for _, each in found.groupby(np.arange(len(jobs)) // repeats)]
     return Power(pd.DataFrame(sizes, columns=["trials", "units"]).join(pd.DataFrame(rows)), seed)
 
@@ -198,15 +203,24 @@ class _Finding(NamedTuple):
     note: str
 
 
-def _run(experiment: Experiment, by: str | Sequence[str] | None, job: _Job) -> _Finding:
+def _varce_rises(rec: Recording, labels: list[str], seed: int) -> bool:
+    """Without a coherence, a condition is a level of the columns `labels` with the side that is correct."""
+    within = None
+    if (trials := with_coherence(rec.trials)) is not rec.trials:
+        within = [*condition_names(trials), *labels]
+        rec = Recording.assemble(trials, rec.units, rec.spikes)
+    slopes = early_motion(rec, within=within, bootstrap=_BOOTSTRAP, seed=seed).summary()
+    return bool((slopes["slope_low"] > 0).all())
+
+
+def _run(experiment: Experiment, by: str | Sequence[str] | None, labels: list[str], job: _Job) -> _Finding:
     random = np.random.default_rng(job.seed)
     rec = experiment(job.trials, job.units, random)
     notes = []
     rises = False
     verdict = 0.0 if job.judged else math.nan
     try:
-        slopes = early_motion(rec, bootstrap=_BOOTSTRAP, seed=new_seed(random)).summary()
-        rises = bool((slopes["slope_low"] > 0).all())
+        rises = _varce_rises(rec, labels, new_seed(random))
     except NotApplicable as error:
         notes.append(f"VarCE: {error}")
     try:

@@ -54,6 +54,15 @@ def test_a_pilot_gives_a_report_in_which_more_units_settle_more(cli, tmp_path):
     assert cli("power", "dots", "-o", tmp_path / "out")[0] == 1  # The folder is not replaced.
 
 
+def test_a_pilot_with_only_labels_shows_varce_rise():
+    model = MODEL.replace({"task.coherences": [0.03, 0.15], "evidence.units": 0, "neurons.units": 2})
+    rec = ls.simulate(model, 300, seed=7)
+    level = np.where(rec.trials["coherence"].abs() > 0.1, "easy", "hard")
+    pilot = ls.Recording(rec.trials.drop(columns="coherence").assign(level=level), rec.units, rec.spikes)
+    row = ls.power(pilot, 1200, 16, repeats=3, verdicts=0, seed=8).table.iloc[0]
+    assert row["varce_rises"] > 0.5 and not row["note"]
+
+
 def test_an_experiment_too_small_to_compare_counts_as_no_verdict():
     subjects = MODEL.replace({"evidence.k": ls.By("subject", {"a": 10, "b": 12, "c": 14})})
     row = ls.power(subjects, 100, 2, repeats=2, verdicts=1, seed=6).table.iloc[0]
