@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from lipsim._numerics.estimates import Z95
 from lipsim.theory.filter.passes import Filter
 
 _TAILS = (0.025, 0.975)
@@ -50,8 +51,8 @@ def decision_times(run: Filter, posterior: np.ndarray, error: float) -> dict[str
     middle, low, high = time_quantiles(run, posterior, np.array([0.5, *_TAILS]))
     return {
         "decision_time": middle,
-        "low": np.maximum(middle - np.hypot(middle - low, 1.96 * error), 0),
-        "high": middle + np.hypot(high - middle, 1.96 * error),
+        "low": np.maximum(middle - np.hypot(middle - low, Z95 * error), 0),
+        "high": middle + np.hypot(high - middle, Z95 * error),
         "reached": posterior[:, [0, -1]].sum(axis=1)[run.steps - 1, np.arange(len(middle))].clip(0, 1),
     }
 

@@ -25,9 +25,8 @@ _FARTHEST = 3.0  # Standard errors from the fit of behaviour.
 _ROUNDS = 3
 _NUDGE = 0.1  # Of a standard error.
 _SCALE_NUDGE = 0.005
-_LATENCY_BLUR = (
-    STEP / 3
-)  # Bins and spike history blur the latency by this much, however many spikes there are.
+# Bins and spike history blur the latency by this much, however many spikes there are.
+_LATENCY_BLUR = STEP / 3
 _VAGUE = np.array([0.15, 1.0])  # The SDs of the latency and the log scale, where spikes say nothing.
 
 
@@ -78,9 +77,10 @@ def refine(
 
     for _ in range(_ROUNDS):
         now = latency + point[0]
-        here = Clock(moved(), design, now)
+        current = moved()
+        here = Clock(current, design, now)
         # Whole bins, since the likelihood is smooth only between those.
-        clocks = [here, *(Clock(moved(), design, now + shift) for shift in (-STEP, STEP))]
+        clocks = [here, *(Clock(current, design, now + shift) for shift in (-STEP, STEP))]
         clocks += [Clock(moved(each), design, now, here) for each in range(max(map(len, blocks.values())))]
         logs = np.hstack(run(partial(_spikes_alone, clocks=clocks, scale=np.exp(point[1])), sessions))
         scores = np.zeros((len(point), len(groups)))

@@ -5,10 +5,9 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from lipsim._support.resources import check_memory
+from lipsim.analysis.populations.design import find_sessions
 from lipsim.recording import Recording, to_microseconds
 from lipsim.recording.ragged import run_positions
 from lipsim.theory.filter.ends import Ending, Outcomes, latest_decision
@@ -22,7 +21,9 @@ EARLIEST = -0.2
 """Where the first bin begins, in seconds from the stimulus's onset."""
 
 LONGEST_LATENCY = 0.5
-_MARGIN = 0.05  # Spikes this close to the response belong to the movement.
+MARGIN = 0.05
+"""Spikes this close to the response belong to the movement."""
+
 _HELD_OUT = 5  # One trial in so many.
 _BATCH = 64
 _DRIFTS = 6  # Strengths of the stimulus that are told apart when it is unknown.
@@ -88,13 +89,9 @@ class Session:
 
 def recorded_together(rec: Recording, units: np.ndarray) -> list[np.ndarray]:
     """These units in sets, such that no trial has units of two sets."""
-    kept = np.isin(rec.spikes.unit, units)
-    size = len(rec.units) + len(rec.trials)
-    ends = (rec.spikes.unit[kept], len(rec.units) + rec.spikes.trial[kept])
-    labels = connected_components(coo_array((np.ones(kept.sum(), bool), ends), (size, size)), directed=False)[
-        1
-    ]
-    return [units[labels[units] == label] for label in dict.fromkeys(labels[units])]
+    own = rec.select(units=np.isin(np.arange(len(rec.units)), units))
+    found = find_sessions(own, np.zeros(len(rec.trials), int))
+    return [units[found.unit[found.of_channel == session]] for session in np.unique(found.of_channel)]
 
 
 def windows(rec: Recording, design: Design, latency: float) -> tuple[np.ndarray, np.ndarray]:
@@ -104,7 +101,7 @@ def windows(rec: Recording, design: Design, latency: float) -> tuple[np.ndarray,
     end = np.select(
         [design.ending == Ending.FORCED, design.ending == Ending.TIMEOUT],
         [design.time + latency, design.time],
-        design.time - _MARGIN,
+        design.time - MARGIN,
     )
     end = np.minimum(end, end[known].max(initial=1))  # An outlier may last for minutes.
     end = np.minimum(end, (trials["stop"] - trials["stim_on"]).to_numpy())

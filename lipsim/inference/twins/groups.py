@@ -27,6 +27,20 @@ def sensory(rec: Recording) -> np.ndarray:
     return (rec.units["area"] == "MT").to_numpy(bool)
 
 
+def one_area(rec: Recording) -> np.ndarray:
+    """Which units show the decision. A verdict needs some, and they must lie in one area."""
+    check_recording(rec)
+    if not len(rec.units) or sensory(rec)[rec.spikes.unit].all():
+        raise NotApplicable("A comparison needs the spikes of units outside MT, and the recording has none")
+    deciding = ~sensory(rec)
+    if len(areas := rec.units["area"][deciding].unique()) > 1:
+        raise NotApplicable(
+            f"The units lie in {len(areas)} areas, which are never pooled; select one, "
+            f'as with the query "area == {areas[0]!r}"'
+        )
+    return deciding
+
+
 def grouped(rec: Recording, by: str | Sequence[str] | None) -> Recording:
     """The recording with a `subject` for each level of `by`, since each subject gets its own diffusion."""
     trials = rec.trials

@@ -7,6 +7,7 @@ from scipy.sparse import csr_array
 
 from lipsim.recording import Spikes
 
+from ..neurons.sessions import MARGIN
 from .neurons import COURSE_EDGES, ENDING_EDGES, INTERVAL_EDGES, Events
 
 BIN = 0.02
@@ -14,7 +15,6 @@ LAGS = (range(1), range(1, 2), range(2, 3), range(3, 5), range(5, 8), range(8, 1
 """Classes of lag, in bins."""
 
 _BINS = 40  # From the latency.
-_MARGIN = 0.05  # Spikes this close to the response belong to the movement.
 
 
 class Ratio(NamedTuple):
@@ -87,7 +87,7 @@ class Measures(NamedTuple):
             Ratio(*(each.reshape(units, 2, -1) for each in ending)),
             Ratio(*(each.reshape(units, 2) for each in by_choice)),
             _covariance(
-                unit, units, cell, train, times - begin[train], np.minimum(end, response - _MARGIN) - begin
+                unit, units, cell, train, times - begin[train], np.minimum(end, response - MARGIN) - begin
             ),
             _hazard(unit[train], units, train, times, end[train]),
             _cv2(unit[train], units, train, times),

@@ -17,7 +17,7 @@ from lipsim.analysis.core.needs import NotApplicable
 from lipsim.model import Mechanism
 from lipsim.recording import Recording
 
-from ..twins.groups import check_recording, sensory
+from ..twins.groups import one_area
 from ..twins.rivals import USUAL, rival
 from .bank import Bank
 from .statistics import Statistics
@@ -232,7 +232,7 @@ class _Contest:
             raise ValueError(f"Name each mechanism once, and at least one, such as {list(USUAL)}")
         self.twins = whole("twins", twins, _MOST_TWINS, _FEWEST_TWINS)
         self.seed = resolve_seed(seed)
-        _check_units(rec)
+        one_area(rec)
         self.ids = rec.units.get("unit_id", rec.units.index.to_series())
         self.study = Study.of(rec, by, condition)
         self.whole = self.study.statistics()
@@ -290,17 +290,6 @@ class _Contest:
             latency=self.study.latency,
             twins=self.twins,
             seed=self.seed,
-        )
-
-
-def _check_units(rec: Recording) -> None:
-    check_recording(rec)
-    if not len(rec.units) or sensory(rec)[rec.spikes.unit].all():
-        raise NotApplicable("A comparison needs the spikes of units outside MT, and the recording has none")
-    if len(areas := rec.units["area"][~sensory(rec)].unique()) > 1:
-        raise NotApplicable(
-            f"The units lie in {len(areas)} areas, which are never pooled; select one, "
-            f'as with the query "area == {areas[0]!r}"'
         )
 
 

@@ -23,7 +23,7 @@ from lipsim.recording import Recording
 from lipsim.simulation import simulate
 
 from ..neurons.behaviour import with_coherence
-from ..twins.groups import check_recording, sensory
+from ..twins.groups import one_area
 from ..twins.layout import draw_evenly
 from ..twins.recording import Original
 from .comparison import compare
@@ -158,13 +158,8 @@ def _design(source: Recording | Model) -> tuple[list[int], int, bool]:
         if source.neurons is None:
             raise NotApplicable("The model has no neurons to record; give it some, as with neurons=ls.LIP()")
         return [250, 500, 1000], max(source.neurons.units, 1), True
-    check_recording(source)
-    deciding = ~sensory(source)
+    deciding = one_area(source)
     trains = source.spikes.trial[deciding[source.spikes.unit]]
-    if not len(trains):
-        raise NotApplicable("A pilot needs the spikes of units outside MT, and the recording has none")
-    if len(areas := source.units["area"][deciding].unique()) > 1:
-        raise NotApplicable(f'The pilot has {len(areas)} areas; select one, as with "area == {areas[0]!r}"')
     per_trial = np.bincount(trains)
     trials = np.clip(np.count_nonzero(per_trial) * np.array([0.5, 1, 2]), _FEWEST_TRIALS, _MOST_TRIALS)
     return trials.astype(int).tolist(), int(deciding.sum()), per_trial.max() > 1
@@ -235,9 +230,8 @@ def _summary(found: pd.DataFrame) -> dict[str, object]:
     """Of the experiments of one size."""
     verdicts = found["verdict"].dropna()
     error = math.nan
-    if len(
-        verdicts
-    ):  # Experiments differ by at least the luck of their twins, whatever a few of them suggest.
+    if len(verdicts):
+        # Experiments differ by at least the luck of their twins, whatever a few of them suggest.
         error = np.fmax(verdicts.sem(), _share_error(verdicts.mean(), _TWINS * len(verdicts)))
     return {
         "verdict": verdicts.mean(),

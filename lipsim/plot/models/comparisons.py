@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from lipsim._numerics.estimates import Z95
 from lipsim.inference.verdicts.comparison import FIT_LEVEL, Comparison
 
 from .. import style
@@ -44,7 +45,7 @@ def twin_bands(result: Comparison, family: str | None = None, ax: Axes | None = 
         place, _, speed = (own["where"].str.partition(", ")[part] for part in range(3))
         for number, (title, rows) in enumerate(own.groupby(speed, sort=False)):
             x = rows.index + number
-            reach = 1.96 * rows["sd"]
+            reach = Z95 * rows["sd"]
             label = None if number else f"{name} twins"
             style.band(ax, x, rows["mean"], rows["mean"] - reach, rows["mean"] + reach, colour, label=label)
             if name == result.best:

@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 
+from lipsim._numerics.estimates import Z95
 from lipsim.inference import Decoding, NeuronFit
 
 from .. import style
@@ -57,7 +58,7 @@ def unit_gains(result: NeuronFit, ax: Axes | None = None) -> Axes:
     ax = style.axes(ax, "Baseline (spikes/s)", "Gain (spikes/s per unit of x)", level=0)
     units = result.units.dropna(subset="gain")
     ax.errorbar(
-        units["baseline"], units["gain"], 1.96 * units["gain_se"], fmt="none", color=style.GREY, lw=0.7
+        units["baseline"], units["gain"], Z95 * units["gain_se"], fmt="none", color=style.GREY, lw=0.7
     )
     faces = np.where(units["held_out"] > units["held_out_null"], style.INK, "white")
     ax.scatter(units["baseline"], units["gain"], 18, list(faces), edgecolors=style.INK, zorder=3)
