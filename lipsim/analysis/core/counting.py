@@ -1,27 +1,26 @@
-"""Spike counts in bins aligned to an event, with censoring."""
+"""Spike counts in bins aligned to an event."""
 
 import html
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
 
 from lipsim._support.jit import kernel
-from lipsim._support.messages import plural, suggest
+from lipsim._support.messages import plural
 from lipsim._support.tables import Result
 from lipsim.recording import TIME_COLUMNS, Recording
 from lipsim.recording.clock import CLOCK_LIMIT
 from lipsim.recording.ragged import BLOCK, split_rows
-from lipsim.recording.trials import BINNED, binned_widths, check_spike_times
+from lipsim.recording.trials import BINNED, binned_widths
 
-from .needs import NotApplicable, require_recording
-from .stimulus_events import trial_times
+from .censoring import Limit, alignment, event_times
+from .needs import NotApplicable, require_spikes
 
-Limit: TypeAlias = tuple[str, float] | Literal["default", "stimulus"] | None
 Window: TypeAlias = tuple[float, float]
 CellCounts: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Values, cell, first and last.
 
@@ -30,8 +29,6 @@ WIDTH = 0.06
 _BEFORE_RESPONSE = (-0.6, 0.0)
 MOST_BINS = 100_000
 _KEPT = 1 << 25  # Up to this many counts are made at once and kept; more are streamed when needed.
-_LATENCY = 100_000  # In µs: how long firing outlasts a stimulus, and how long it prepares a saccade.
-_ONSET = 200_000  # In µs: the dip and recovery that follow a stimulus's onset.
 _MOST_VALUES = 1 << 31  # 8 GB of counts.
 
 
@@ -157,7 +154,9 @@ class Counts(Result):
         if spikes.signal is None:
             _bin_spikes(spikes.read(rows), spikes.count[rows], origin, self.width * 1e6, out)
             return out
-        start, step = (_event(self.trials, name, check=False)[self.trial[rows]] for name in ("start", BINNED))
+        start, step = (
+            event_times(self.trials, name, check=False)[self.trial[rows]] for name in ("start", BINNED)
+        )
         first = start + step // 2 - origin
         _bin_samples(spikes.signal.read(rows), spikes.signal.count[rows], first, step, self.width * 1e6, out)
         return out
@@ -169,7 +168,7 @@ class Counts(Result):
         """
         allowed = self.allowed.copy()
         for name in self.trials.columns.intersection(TIME_COLUMNS):
-            event = _event(self.trials, name) - self.zero
+            event = event_times(self.trials, name) - self.zero
             np.maximum(allowed[0], event, out=allowed[0], where=event <= self._edges[0])
             np.minimum(allowed[1], event, out=allowed[1], where=event >= self._edges[-1])
         return replace(self, start=start, width=width, bins=bins, allowed=allowed)
@@ -268,7 +267,7 @@ def _on_grid(
             stacklevel=5,
         )
     step = round(finest_width(rec) * 1e6)
-    shifts = (_event(rec.trials, "start") - _event(rec.trials, align) - np.rint(start * 1e6)) % step
+    shifts = (event_times(rec.trials, "start") - event_times(rec.trials, align) - np.rint(start * 1e6)) % step
     shifts = np.unique(shifts[~np.isnan(shifts)])
     # An event that falls anywhere within the bins has no such edges. Each trial then gives its nearest bins.
     shift = ((shifts[0] + step / 2) % step - step / 2) / 1e6 if len(shifts) == 1 else 0.0
@@ -322,23 +321,6 @@ def single_bin(
     return counts
 
 
-def censored(rec: Recording, keep: pd.Series) -> Recording:
-    """The recording with the other trials' events blanked, which censors them without copying the trains."""
-    events = rec.trials.filter(["start", "stim_on", "targets_on", "response"]).where(keep, axis=0)
-    return Recording.assemble(rec.trials.assign(**events), rec.units, rec.spikes)
-
-
-def require_spikes(rec: Recording) -> None:
-    require_recording(rec)
-    if not len(rec.spikes):
-        raise NotApplicable("This analysis needs spikes, and the recording has none")
-
-
-def require_spike_times(rec: Recording, what: str = "This analysis") -> None:
-    require_spikes(rec)
-    check_spike_times(rec.trials, what, NotApplicable)
-
-
 def require_counts(counts: Counts) -> None:
     if counts.continuous:
         raise NotApplicable("This analysis needs spike counts, and this recording holds a continuous signal")
@@ -350,60 +332,6 @@ def check_window(window: Window) -> Window:
     if max(-window[0], window[1]) > 2 * CLOCK_LIMIT:
         raise ValueError(f"The window {window} is longer than any trial can be; give it in seconds")
     return float(window[0]), float(window[1])
-
-
-def alignment(rec: Recording, align: str, since: Limit, until: Limit) -> tuple[np.ndarray, np.ndarray]:
-    """Each trial's event time, and the [earliest, latest] usable time after it, in whole microseconds."""
-    require_spikes(rec)
-    trials = rec.trials
-    zero = _event(trials, align)
-    if np.isnan(zero).all():
-        raise NotApplicable(f"No trial has a time for {align!r}; align to another event")
-    earliest, latest = _event(trials, "start"), _event(trials, "stop")
-    rt = _event(trials, "rt") if "rt" in trials else np.full(len(trials), np.nan)
-    if since == "default":
-        if align == "response":
-            onset = _event(trials, "stim_on") if "stim_on" in trials else zero - rt
-            earliest = np.where(np.isnan(rt), earliest, np.maximum(earliest, onset + _ONSET))
-    elif since is not None:
-        earliest = np.maximum(earliest, _limit(trials, since, "since"))
-    if isinstance(until, str) and until in ("default", "stimulus"):
-        if until == "stimulus":  # The response to a stimulus outlasts it by its latency.
-            ended = _event(trial_times(trials), "stim_off")
-            latest = np.where(np.isnan(rt), np.fmin(latest, ended + _LATENCY), latest)
-        if align == "stim_on":
-            response = _event(trials, "response") if "response" in trials else zero + rt
-            latest = np.where(np.isnan(rt), latest, np.fmin(latest, response - _LATENCY))
-    elif until is not None:
-        latest = np.fmin(latest, _limit(trials, until, "until"))
-    allowed = np.array([earliest, latest]) - zero
-    allowed[:, np.isnan(allowed).any(axis=0)] = [[np.inf], [-np.inf]]
-    return np.where(np.isnan(zero), np.inf, zero), allowed
-
-
-def _event(trials: pd.DataFrame, name: str, check: bool = True) -> np.ndarray:
-    if not isinstance(name, str) or name not in trials:
-        raise NotApplicable(f"The trials have no event {name!r}; {suggest(name, trials.columns)}")
-    if trials[name].dtype.kind not in "fiu":
-        raise ValueError(f"The column {name!r} does not hold times; name an event such as 'stim_on'")
-    times = trials[name].to_numpy(np.float64, na_value=np.nan)
-    if check and name not in (
-        *TIME_COLUMNS,
-        "rt",
-    ):  # Only those are converted and shifted without being asked.
-        beyond = np.maximum(trials["start"] - times, times - trials["stop"]).dropna()
-        if len(beyond) and beyond.median() > 10:  # No event of a trial lies 10 s outside it.
-            raise ValueError(
-                f"{name!r} typically lies {beyond.median():g} s outside its trial; give it in seconds on the trial's "
-                f"clock, by subtracting `clock_zero`, or by importing with --time-unit {name}=s or {name}=ms"
-            )
-    return np.rint(times * 1e6)
-
-
-def _limit(trials: pd.DataFrame, limit: Limit, name: str) -> np.ndarray:
-    if not isinstance(limit, tuple | list) or len(limit) != 2 or not np.isfinite(limit[1]):
-        raise ValueError(f"{name} must be None or (event, seconds), like ('response', -0.1), not {limit!r}")
-    return _event(trials, limit[0]) + np.rint(limit[1] * 1e6)
 
 
 @kernel

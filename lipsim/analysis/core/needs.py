@@ -7,6 +7,7 @@ import pandas as pd
 
 from lipsim._support.messages import suggest
 from lipsim.recording import Recording
+from lipsim.recording.trials import check_spike_times
 
 Columns: TypeAlias = str | Sequence[str] | None
 
@@ -36,3 +37,14 @@ def column_list(columns: Columns, known: Sequence[str]) -> list[str]:
         if name not in known:
             raise ValueError(f"There is no column {name!r} to group by; {suggest(name, known)}")
     return list(dict.fromkeys(names))
+
+
+def require_spikes(rec: Recording) -> None:
+    require_recording(rec)
+    if not len(rec.spikes):
+        raise NotApplicable("This analysis needs spikes, and the recording has none")
+
+
+def require_spike_times(rec: Recording, what: str = "This analysis") -> None:
+    require_spikes(rec)
+    check_spike_times(rec.trials, what, NotApplicable)

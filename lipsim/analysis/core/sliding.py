@@ -10,8 +10,9 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
 from .across import estimate_columns
-from .counting import Limit, Window, check_window, possible_width, require_spikes, single_bin, usual_window
-from .needs import Columns, NotApplicable
+from .censoring import Limit
+from .counting import Window, check_window, possible_width, single_bin, usual_window
+from .needs import Columns, NotApplicable, require_spikes
 from .results import GroupedTables, beside
 
 _MOST_WINDOWS = 1000

@@ -9,7 +9,8 @@ from lipsim._numerics.bins import quantile_bins
 from lipsim.recording import Recording
 from lipsim.theory import prior_log_odds
 
-from ..core.counting import Counts, Limit, Window, as_counts
+from ..core.censoring import Limit
+from ..core.counting import Counts, Window, as_counts
 from ..core.grouping import group_trains, output_columns, ratio, sum_by
 from ..core.needs import Columns, NotApplicable, require
 from ..core.results import Grouped

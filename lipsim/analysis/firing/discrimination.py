@@ -10,8 +10,9 @@ from lipsim._numerics.estimates import as_text
 from lipsim.recording import Recording
 
 from ..behaviour.choices import fit_weibulls
+from ..core.censoring import Limit
 from ..core.conditions import is_number
-from ..core.counting import Counts, Limit, Window, single_bin
+from ..core.counting import Counts, Window, single_bin
 from ..core.drift import Detrend, detrended
 from ..core.grouping import (
     TARGET_FOLD,

@@ -9,7 +9,8 @@ from lipsim._support import jit
 from lipsim._support.messages import suggest
 from lipsim.recording import Recording
 
-from ..core.counting import Counts, Limit, Window, as_counts
+from ..core.censoring import Limit
+from ..core.counting import Counts, Window, as_counts
 from ..core.grouping import Groups, group_trains, half_remain, output_columns, ratio, trial_clusters
 from ..core.needs import Columns
 from ..core.results import Grouped, shaped

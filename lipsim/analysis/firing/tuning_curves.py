@@ -11,7 +11,8 @@ from lipsim._numerics.estimates import as_text, estimate_row
 from lipsim._support.messages import suggest
 from lipsim.recording import Recording
 
-from ..core.counting import Limit, Window, alignment, count
+from ..core.censoring import Limit, alignment
+from ..core.counting import Window, count
 from ..core.grouping import group_rows, known_columns, prefixed
 from ..core.needs import Columns, NotApplicable, require
 from ..core.results import GroupedTables, beside, tidy

@@ -12,7 +12,8 @@ from lipsim._support.seeds import resolve_seed
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from ..core.counting import CellCounts, Counts, Limit, Window, as_counts, possible_width
+from ..core.censoring import Limit
+from ..core.counting import CellCounts, Counts, Window, as_counts, possible_width
 from ..core.decisions import labelled_trials, two_targets
 from ..core.grouping import group_rows, ratio
 from ..core.moments import choice_sums

@@ -4,10 +4,10 @@ import numpy as np
 
 from lipsim.recording import Recording
 
-from ..core.counting import Counts, count, possible_width, require_spikes
+from ..core.counting import Counts, count, possible_width
 from ..core.grouping import TARGET_FOLD
 from ..core.moments import preferred_choices
-from ..core.needs import NotApplicable, require
+from ..core.needs import NotApplicable, require, require_spikes
 from ..core.resampling import deal_folds
 from ..core.stimulus_events import trial_times
 

@@ -13,19 +13,12 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 from lipsim.recording.queries import selected
 
+from ..core.censoring import alignment
 from ..core.conditions import condition_names, signed_evidence
-from ..core.counting import (
-    Window,
-    alignment,
-    check_window,
-    finest_width,
-    possible_width,
-    require_spikes,
-    single_bin,
-)
+from ..core.counting import Window, check_window, finest_width, possible_width, single_bin
 from ..core.drift import steady_stretches
 from ..core.grouping import TARGET_FOLD, group_trains, half_remain, known_columns, ratio, set_aside
-from ..core.needs import Columns, NotApplicable
+from ..core.needs import Columns, NotApplicable, require_spikes
 from ..core.results import beside
 from ..firing.discrimination import choice_probability
 from ..firing.rates import PSTH, buildup, psth

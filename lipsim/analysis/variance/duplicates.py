@@ -7,9 +7,9 @@ from lipsim._support.jit import kernel
 from lipsim._support.messages import plural
 from lipsim.recording import Recording
 
-from ..core.counting import finest_width, require_spike_times
+from ..core.counting import finest_width
 from ..core.grouping import group_rows
-from ..core.needs import NotApplicable
+from ..core.needs import NotApplicable, require_spike_times
 
 _TOLERANCE = 500  # Two spikes within this many microseconds coincide,
 _SHIFT = 3000  # and two that are this far apart show how often that happens by chance.

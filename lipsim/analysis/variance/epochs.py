@@ -7,10 +7,11 @@ import pandas as pd
 
 from lipsim.recording import Recording
 
-from ..core.counting import WIDTH, WINDOW, Counts, Window, censored, check_window, count, require_spikes
+from ..core.censoring import censored
+from ..core.counting import WIDTH, WINDOW, Counts, Window, check_window, count
 from ..core.drift import Detrend
 from ..core.grouping import condition_columns, group_rows, half_remain, known_columns, ratio, set_aside
-from ..core.needs import Columns, require
+from ..core.needs import Columns, require, require_spikes
 from ..core.resampling import interval
 from ..core.results import beside
 from .rate_variance import VarCE, estimate_varce

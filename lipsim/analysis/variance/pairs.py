@@ -8,7 +8,8 @@ import pandas as pd
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
-from ..core.counting import WIDTH, Counts, Limit, Window, as_counts, single_bin
+from ..core.censoring import Limit
+from ..core.counting import WIDTH, Counts, Window, as_counts, single_bin
 from ..core.drift import Detrend, detrended
 from ..core.grouping import Groups, condition_columns, group_trains, known_columns, ratio
 from ..core.needs import Columns, NotApplicable

@@ -12,7 +12,8 @@ from lipsim._support.seeds import derive_seed, resolve_seed
 from lipsim.recording import Recording
 from lipsim.theory.processes import correlation
 
-from ..core.counting import WIDTH, Counts, Limit, Window, as_counts, require_counts
+from ..core.censoring import Limit
+from ..core.counting import WIDTH, Counts, Window, as_counts, require_counts
 from ..core.drift import Detrend, Drift, detrended
 from ..core.grouping import condition_columns, group_trains, half_remain, output_columns
 from ..core.needs import Columns, NotApplicable

@@ -7,7 +7,8 @@ import numpy as np
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
-from ..core.counting import WIDTH, CellCounts, CountBlock, Counts, Limit, Window, as_counts, require_counts
+from ..core.censoring import Limit
+from ..core.counting import WIDTH, CellCounts, CountBlock, Counts, Window, as_counts, require_counts
 from ..core.drift import Detrend, Remainder, detrended
 from ..core.grouping import (
     Groups,

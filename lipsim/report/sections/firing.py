@@ -9,8 +9,9 @@ import pandas as pd
 from lipsim import analysis, plot
 from lipsim._support.tables import Result
 from lipsim.analysis.core.across import across_results
+from lipsim.analysis.core.censoring import Limit, censored
 from lipsim.analysis.core.conditions import is_number, stimulus_column
-from lipsim.analysis.core.counting import WIDTH, Limit, censored, single_bin
+from lipsim.analysis.core.counting import WIDTH, single_bin
 from lipsim.analysis.core.grouping import chunks
 from lipsim.analysis.core.needs import NotApplicable
 from lipsim.plot import style
