@@ -300,6 +300,17 @@ class Recording:
 _NO_UNITS = rules.standard_units({})
 
 
+def as_recording(given: Recording | Table) -> Recording:
+    """A recording as it is, or a table of trials as a recording of behaviour alone."""
+    return given if isinstance(given, Recording) else Recording(given)
+
+
+def with_row_labels(given: Recording | Table) -> tuple[Recording, pd.Index]:
+    """`as_recording`, and the index that a result needs to line up with the rows that the user gave."""
+    rec = as_recording(given)
+    return rec, (given if isinstance(given, pd.DataFrame) else rec.trials).index
+
+
 def load(path: PathLike) -> Recording:
     """Open a recording. Its structure is checked now; spikes are read, and checked, when they are needed."""
     rec = open_unchecked(path)

@@ -12,6 +12,7 @@ from lipsim._numerics.bins import quantile_bins
 from lipsim._support.tables import Result
 from lipsim.model import Ratings, TwoChoice
 from lipsim.recording import Recording
+from lipsim.recording.recording import as_recording
 from lipsim.theory.belief.observer import SURE, uses_prior
 
 from ..likelihoods.forced import Forced
@@ -87,7 +88,7 @@ def model_against_data(result: Fit | Fits, rec: Recording | pd.DataFrame) -> Mod
     """
     if not isinstance(result, Fit | Fits):
         raise ValueError("Pass a Fit or Fits, and then a recording")
-    rec = rec if isinstance(rec, Recording) else Recording(rec)
+    rec = as_recording(rec)
     named = {"": result} if isinstance(result, Fit) else {result.label(key): result[key] for key in result}
     rows = defaultdict(list)
     for prefix, fit in named.items():

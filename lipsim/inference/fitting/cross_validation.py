@@ -16,6 +16,7 @@ from lipsim._support.seeds import resolve_seed
 from lipsim._support.tables import Result
 from lipsim.model import Model
 from lipsim.recording import Recording
+from lipsim.recording.recording import with_row_labels
 
 from ..likelihoods.likelihood import IMPOSSIBLE
 from ..likelihoods.ratings import with_scale
@@ -120,8 +121,7 @@ def cross_validate(
     for name in free.keys() - named.keys() if isinstance(free, Mapping) else ():
         raise ValueError(f"free names the model {name!r}; {suggest(name, named)}")
     seed = resolve_seed(seed)
-    index = rec.index if isinstance(rec, pd.DataFrame) else rec.trials.index
-    rec = rec if isinstance(rec, Recording) else Recording(rec)
+    rec, index = with_row_labels(rec)
 
     def fit_all(trials: Recording) -> dict[str, Fit | Fits]:
         fits: dict[str, Fit | Fits] = {}

@@ -8,6 +8,7 @@ import pandas as pd
 
 from lipsim.model import LONGEST_DECISION, Distribution, Model, TwoChoice
 from lipsim.recording import Recording
+from lipsim.recording.recording import with_row_labels
 from lipsim.recording.trials import RESULT_COLUMNS
 from lipsim.theory.belief.observer import SURE
 from lipsim.theory.varying.stimuli import varying_events
@@ -90,8 +91,7 @@ def predicted_trials(
     model: Model, rec: Recording | pd.DataFrame, slow: float, by_accuracy: bool = False
 ) -> pd.DataFrame:
     """See `Fit.predict`. `by_accuracy` is as in `Observations`."""
-    index = rec.index if isinstance(rec, pd.DataFrame) else rec.trials.index
-    rec = rec if isinstance(rec, Recording) else Recording(rec)
+    rec, index = with_row_labels(rec)
     given = rec.trials
     if model.task.duration is not None and "duration" not in given and {"stim_on", "stim_off"} <= {*given}:
         given = given.assign(duration=given["stim_off"] - given["stim_on"])  # As a fit reads it.

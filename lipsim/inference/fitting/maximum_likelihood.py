@@ -16,6 +16,7 @@ from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
 from lipsim.model import Model
 from lipsim.recording import Recording
+from lipsim.recording.recording import as_recording
 from lipsim.theory.varying.stimuli import varying_events
 
 from ..likelihoods.cuts import Cut, suspected_cuts
@@ -126,7 +127,7 @@ def fit(
         raise ValueError("fit takes a Model and then a Recording, as in fit(model, ls.load('file.h5'))")
     if not isinstance(bootstrap, numbers.Integral) or not (bootstrap == 0 or 20 <= bootstrap <= 1e6):
         raise ValueError(f"bootstrap is a number of refits: 0, or from 20 to a million, not {bootstrap!r}")
-    rec = rec if isinstance(rec, Recording) else Recording(rec)
+    rec = as_recording(rec)
     if model:
         model = with_scale(model, rec.trials)  # Of all subjects, since one may never give some rating.
         check_limits(*levelled(model, free, rec.trials), limits or {})

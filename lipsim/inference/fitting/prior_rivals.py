@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from lipsim.model import ExponentialBound, Model
-from lipsim.recording import Recording
+from lipsim.recording.recording import as_recording
 from lipsim.theory.belief.observer import PRIOR_MECHANISMS
 
 from ..likelihoods.observations import observe
@@ -68,7 +68,7 @@ def compare_priors(model: Model, rec: Trials, free: Free = None, **options: Any)
             model = model.replace({"decision.bound": ExponentialBound(model.decision.bound, 0.5)})
         names = [*expand(model, None), "decision.non_decision_range"]
     shared = [name for name in names if field_of(name) not in PRIOR_MECHANISMS]
-    rec = rec if isinstance(rec, Recording) else Recording(rec)
+    rec = as_recording(rec)
     if separate_columns(rec.trials, None, options.get("pool", False) or "subject" in model.levels()):
         raise ValueError("compare_priors fits one subject; select each in turn, or set pool=True (--pool)")
     if (observe(model, rec.trials, events=rec.events).prior == 0.5).all():

@@ -7,7 +7,7 @@ import pandas as pd
 
 from lipsim._numerics.optimise import attempt
 from lipsim.model import Model
-from lipsim.recording import Recording
+from lipsim.recording.recording import with_row_labels
 from lipsim.theory.solvers import check_solvable
 
 from ..likelihoods.cuts import Cut
@@ -39,8 +39,7 @@ def log_likelihood(
     fitted = model if isinstance(model, Fit) else None
     scored = model.model if isinstance(model, Fit) else model
     check_solvable(scored.task, scored.decision, scored.evidence)
-    index = rec.index if isinstance(rec, pd.DataFrame) else rec.trials.index
-    rec = rec if isinstance(rec, Recording) else Recording(rec)
+    rec, index = with_row_labels(rec)
     trials = observe(scored, rec.trials, apart=fitted.columns if fitted else (), events=rec.events)
     if fitted:
         fitted.check_coding(trials)
