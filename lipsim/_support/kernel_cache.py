@@ -10,7 +10,6 @@ import hashlib
 import os
 import re
 import time
-from collections.abc import Iterator
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -32,29 +31,33 @@ def _sources() -> dict[str, tuple[Path, str]]:
     return found
 
 
-def _imports(module: str) -> Iterator[str]:
-    """The names that a module imports, of which some are modules."""
+@functools.cache
+def _imports(module: str) -> set[str]:
+    """The modules of lipsim's that one imports. The top package, which gives only its version, is left out."""
     file, text = _sources()[module]
     package = module if file.stem == "__init__" else module.rpartition(".")[0]
+    found = set()
     if "pkgutil.iter_modules" in text:  # A package that imports all of its modules, to register them.
-        yield from (name for name in _sources() if name.startswith(f"{package}."))
+        found = {name for name in _sources() if name.startswith(f"{package}.")}
     for source, names in _IMPORT.findall(text):
         prefix = resolve_name(source, package) + "." if source else ""
-        yield prefix[:-1]
-        yield from (prefix + name for name in re.findall(r"[\w.]+", names))
+        found |= {prefix[:-1], *(prefix + name for name in re.findall(r"[\w.]+", names))}
+    return (found & _sources().keys()) - {"lipsim"}
+
+
+@functools.cache
+def _extensions() -> list[str]:
+    return [name for name, (_, text) in _sources().items() if re.search("numba.*extending", text)]
 
 
 @functools.cache
 def _reachable(layer: str) -> tuple[list[str], str]:
     """The files that a layer's kernels can depend on, and a digest of their text."""
     sources = _sources()
-    modules = [
-        name
-        for name, (_, text) in sources.items()
-        if re.search("numba.*extending", text) or (name.startswith(layer) and "_support.jit" in text)
-    ]
-    for module in modules:  # The list grows. The top package, which gives only its version, leads everywhere.
-        modules += set(_imports(module)).intersection(sources).difference(modules, ["lipsim"])
+    compiling = [name for name in sources if name.startswith(layer) and "_support.jit" in sources[name][1]]
+    modules = list({*compiling, *_extensions()})
+    for module in modules:  # The list grows.
+        modules += _imports(module).difference(modules)
     files, texts = zip(*(sources[name] for name in sorted(modules)), strict=True)
     return list(map(str, files)), hashlib.sha256("".join(texts).encode()).hexdigest()
 
@@ -75,6 +78,10 @@ class _Stamped:
 
     def get_source_stamp(self) -> object:
         return self._stamp
+
+    def get_disambiguator(self) -> str:
+        """Part of the files' names. An old file must not even be opened, as it may name a class that has gone."""
+        return hashlib.sha256(repr((super().get_disambiguator(), self._stamp)).encode()).hexdigest()[:12]  # type: ignore[misc]
 
 
 class InChosenFolder(_Stamped, caching.UserProvidedCacheLocator):

@@ -6,6 +6,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
 import lipsim
 
 KERNEL = """
@@ -39,9 +41,19 @@ from lipsim.probe.main import total
 print(total(), sum(total.stats.cache_hits.values()))
 """
 CONSTANT = "other/constants.py"
+TUPLE = """
+from collections import namedtuple
+from lipsim._support.jit import kernel
+
+{0} = namedtuple("{0}", "value")
+read = kernel(lambda given: given.value)
+total = lambda: read({0}(1))
+total.stats = read.stats
+"""
 
 
-def test_edits_to_other_files(tmp_path):
+@pytest.fixture
+def edit(tmp_path):
     package = tmp_path / "lipsim"
     shutil.copytree(Path(lipsim.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
 
@@ -50,11 +62,27 @@ def test_edits_to_other_files(tmp_path):
         (package / name).write_text(text)
         os.utime(package / name, (0, 0))  # Only the text may count.
 
+    return edit
+
+
+@pytest.fixture
+def run(tmp_path):
     def run(first=""):
         """The kernel's value, and whether it came from the cache."""
         command = [sys.executable, "-B", "-c", first + RUN]
         return tuple(map(int, subprocess.check_output(command, cwd=tmp_path).split()))
 
+    return run
+
+
+def test_an_upgrade_may_rename_a_class_that_a_kernel_takes(edit, run):
+    edit("other/extension.py", "")
+    for name in ("Old", "New"):
+        edit("probe/main.py", TUPLE.format(name))
+        assert run() == (1, False)
+
+
+def test_edits_to_other_files(edit, run):
     edit("probe/main.py", KERNEL)
     edit("probe/hooks.py", "def hook(): pass")
     edit("probe/parts.py", CALLEE.format(1))
