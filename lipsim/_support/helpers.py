@@ -3,6 +3,7 @@
 import atexit
 import gc
 import multiprocessing
+import os
 import pkgutil
 import signal
 import threading
@@ -17,10 +18,12 @@ Job = TypeVar("Job")
 Result = TypeVar("Result")
 
 
-def collect_less() -> None:
-    """For a process of lipsim's own. Searching its modules and figures for garbage takes a tenth of a report's time."""
-    gc.set_threshold(50_000)
+def waste_less() -> None:
+    """Settings for a process of lipsim's own, which must be made before it imports NumPy."""
+    gc.set_threshold(50_000)  # Searching modules and figures for garbage takes a tenth of a report's time.
     atexit.register(gc.freeze)
+    # After each product of matrices, OpenBLAS keeps every core spinning for 2²⁸ cycles, which starves our threads.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
 
 
 @contextmanager
@@ -46,7 +49,7 @@ def helper_processes(number: int, warm_up: str) -> Iterator[list[Connection]]:
 
 def _serve(connection: Connection, warm_up: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The main process deals with Ctrl-C.
-    collect_less()
+    waste_less()
     # After any error the main process does the job itself, and so reports it. Its own end closes the pipe.
     with connection, suppress(Exception):
         pkgutil.resolve_name(warm_up)()

@@ -8,7 +8,7 @@ from typing import NoReturn
 import click
 
 from lipsim import __version__
-from lipsim._support.helpers import collect_less
+from lipsim._support.helpers import waste_less
 
 from . import analyze, compare, decode, demo, export, fit, import_, info, power, simulate, sweep
 from .waiting import clock
@@ -28,7 +28,7 @@ def lipsim(context: click.Context) -> None:
 def main(args: Sequence[str] | None = None) -> None:
     """Run a command. A bad argument or input gets one line and a non-zero exit."""
     if args is None:  # The command line itself, and not a call from someone's program.
-        collect_less()
+        waste_less()
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: click.echo(f"lipsim: warning: {message}", err=True)
         try:
