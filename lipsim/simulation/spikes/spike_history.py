@@ -31,6 +31,8 @@ _RARE = 4.0  # In choosing a train's first interval, the few larger deviates cou
 _LOG_RATES = np.linspace(LOG_RATES[0], LOG_RATES[-1], 4 * len(LOG_RATES))  # Regular units need a fine grid.
 _LEAST_DRIVE = 1e-6  # So that a train which starts silent still has a last spike.
 _BATCH = 64  # Of deviates drawn at a time.
+_LANES = 16  # Units that take turns to fire.
+_AHEAD = 16  # Frames searched at once for a spike, so that the processor need not guess at each.
 
 
 class SpikingLaw(NamedTuple):
@@ -105,23 +107,23 @@ def history_spikes(
 
 
 @inlined
-def _lookup(table: np.ndarray, place: float) -> float:
+def _lookup(table: np.ndarray, row: int, place: float) -> float:
     """Linear interpolation at a fractional index that is not negative."""
-    below = min(int(place), len(table) - 2)
-    low = table[uint64(below)]
-    return low + (place - below) * (table[uint64(below + 1)] - low)
+    below = min(int(place), table.shape[1] - 2)
+    low = table[uint64(row), uint64(below)]
+    return low + (place - below) * (table[uint64(row), uint64(below + 1)] - low)
 
 
 @inlined
-def _threshold(quantiles: np.ndarray, deviate: float) -> float:
-    return _lookup(quantiles, max((deviate + _REACH) * _PER_SD, 0.0))
+def _threshold(quantiles: np.ndarray, kind: int, deviate: float) -> float:
+    return _lookup(quantiles, kind, max((deviate + _REACH) * _PER_SD, 0.0))
 
 
 @kernel
 def _integrate(
-    rates: np.ndarray, frame: float, boost: np.ndarray, places: np.ndarray, out: np.ndarray
+    rates: np.ndarray, frame: float, boost: np.ndarray, kind: int, places: np.ndarray, out: np.ndarray
 ) -> None:
-    """The drive's integral up to each edge of a frame. `places` is room to work in."""
+    """The drive's integral up to each edge of a frame, and then more than any. `places` is room to work in."""
     lowest = float32(_LOG_RATES[0])
     per_log = float32(1 / (_LOG_RATES[1] - _LOG_RATES[0]))
     highest = float32(len(_LOG_RATES) - 1)
@@ -130,8 +132,10 @@ def _integrate(
     total = 0.0
     out[0] = total
     for j in range(len(rates)):
-        total += rates[j] * frame * _lookup(boost, places[j])
+        total += rates[j] * frame * _lookup(boost, kind, places[j])
         out[j + 1] = total
+    for j in range(len(rates), len(rates) + _AHEAD):
+        out[j + 1] = 1e300
 
 
 @inlined
@@ -153,17 +157,30 @@ def _opening(
     edges: np.ndarray,
     history: np.ndarray,
     quantiles: np.ndarray,
+    kind: int,
 ) -> tuple[float, float]:
     """In equilibrium, time starts at a uniform point of a length-biased interval. Its deviate, and that point."""
-    longest = _steady_interval(_threshold(quantiles, _RARE) / drive, edges, history)
+    longest = _steady_interval(_threshold(quantiles, kind, _RARE) / drive, edges, history)
     tries = np.int64(0)
     while True:
         a, b, c, d = random_bits(key, trial, Purpose.FIRST_THRESHOLD.value, unit, tries)
         deviate = np.float64(normal_pair(a, b)[0])
-        interval = _steady_interval(_threshold(quantiles, deviate) / drive, edges, history)
+        interval = _steady_interval(_threshold(quantiles, kind, deviate) / drive, edges, history)
         if uniform(c) * longest < interval:
             return deviate, uniform(d) * interval
         tries += 1
+
+
+@inlined
+def _time_of(paths: np.ndarray, lane: np.uint64, j: np.uint64, level: float) -> float:
+    """When a lane's integral reaches this level, which is in frame j or later."""
+    passed = uint64(_AHEAD)
+    while passed == _AHEAD:
+        passed = uint64(0)
+        for ahead in range(1, _AHEAD + 1):
+            passed += uint64(paths[lane, j + uint64(ahead)] <= level)
+        j += passed
+    return np.int64(j) + (level - paths[lane, j]) / (paths[lane, j + uint64(1)] - paths[lane, j])
 
 
 @kernel
@@ -180,55 +197,82 @@ def _fire(
     counts: np.ndarray,
     out: np.ndarray,
 ) -> int:
-    """Write every train and return the number of spikes, or −1 if `out` is too short. Time is in frames."""
-    integral = np.empty(longest + 1)
+    """Write every train and return the number of spikes, or −1 if `out` is too short. Time is in frames.
+
+    A spike must wait for the arithmetic of the one before it. So units take turns, and the processor overlaps them.
+    """
+    kinds, _, history, quantiles, boost, adaptation = law
+    width = min(_LANES, len(kinds))
+    paths = np.empty((width, longest + 1 + _AHEAD))  # Each lane has the integral of its unit's drive,
+    whole = np.empty(width)  # that integral at the trial's end,
+    earlier = np.empty(width)  # the drive before the trial,
+    last = np.empty(width)  # the time of its last spike,
+    integral = np.empty(width)  # the integral then,
+    deviate = np.empty(width)  # and the deviate of its present threshold.
+    deviates = np.empty((width, _BATCH), float32)
+    times = np.empty((width, len(out) // width))
+    firing = np.empty(width, np.uint64)  # The lanes whose trains go on.
     places = np.empty(longest, float32)
-    deviates = np.empty(_BATCH, float32)
     edges = law.edges / frame
-    fresh = math.sqrt(1 - law.adaptation**2)
+    fresh = math.sqrt(1 - adaptation**2)
     at = 0
     total = 0
     for row, trial in enumerate(trials):
         count = frames[row]
         end = min((stop[row] - start[row]) / (frame * 1e6), count)
-        path = integral[: count + 1]
-        for unit, kind in enumerate(law.kind):
-            history = law.history[kind]
-            quantiles = law.thresholds[kind]
-            _integrate(rates[at : at + count], frame, law.boost[kind], places, path)
-            at += count
-            whole = _lookup(path, end)
-            earlier = max(path[1], _LEAST_DRIVE)  # The drive before the trial.
-            deviate, age = _opening(key, trial, unit, earlier, edges, history, quantiles)
-            last = -age
-            reached = last * earlier
+        for first in range(0, len(kinds), width):
+            units = left = min(width, len(kinds) - first)
+            for i in range(units):
+                kind = kinds[first + i]
+                _integrate(rates[at : at + count], frame, boost, kind, places, paths[i])
+                at += count
+                whole[i] = _lookup(paths, i, end)
+                earlier[i] = max(paths[i, 1], _LEAST_DRIVE)
+                deviate[i], age = _opening(
+                    key, trial, first + i, earlier[i], edges, history[kind], quantiles, kind
+                )
+                last[i] = -age
+                integral[i] = -age * earlier[i]
+                firing[i] = i
             fired = np.int64(0)
-            j = uint64(0)
-            while True:
-                needed = _threshold(quantiles, deviate)
-                window = 0
-                while window + 1 < len(edges):
-                    edge = min(last + edges[window + 1], end)
-                    further = _lookup(path, edge) if edge >= 0 else edge * earlier
-                    available = history[window] * (further - reached)
-                    if needed < available:
-                        break
-                    needed -= available
-                    reached = further
-                    window += 1
-                reached = max(reached + needed / history[window], path[j])
-                if not reached < whole:
-                    break
-                while path[j + uint64(1)] <= reached:
-                    j += uint64(1)
-                last = np.int64(j) + (reached - path[j]) / (path[j + uint64(1)] - path[j])
-                if total == len(out):
+            while left:
+                if fired == times.shape[1]:
                     return -1
-                out[total] = start[row] + np.int64(last * frame * 1e6)
-                total += 1
-                if fired % _BATCH == 0:
-                    fill_normals(key, trial, Purpose.THRESHOLD.value, unit, fired, deviates)
-                deviate = fresh * deviates[fired % _BATCH] - law.adaptation * deviate
+                for turn in range(left if fired % _BATCH == 0 else 0):
+                    stream = first + np.int64(firing[turn])
+                    fill_normals(key, trial, Purpose.THRESHOLD.value, stream, fired, deviates[firing[turn]])
+                turns = left
+                left = 0
+                for turn in range(turns):
+                    lane = firing[turn]
+                    unit = uint64(first) + lane
+                    own = uint64(kinds[unit])
+                    needed = _threshold(quantiles, kinds[unit], deviate[lane])
+                    reached = integral[lane]
+                    window = 0
+                    while window + 1 < len(edges):
+                        edge = min(last[lane] + edges[window + 1], end)
+                        further = _lookup(paths, np.int64(lane), edge) if edge >= 0 else edge * earlier[lane]
+                        available = history[own, window] * (further - reached)
+                        if needed < available:
+                            break
+                        needed -= available
+                        reached = further
+                        window += 1
+                    j = uint64(np.int64(max(last[lane], 0.0)))
+                    integral[lane] = max(reached + needed / history[own, window], paths[lane, j])
+                    if integral[lane] < whole[lane]:
+                        times[lane, fired] = last[lane] = _time_of(paths, lane, j, integral[lane])
+                        deviate[lane] = fresh * deviates[lane, fired % _BATCH] - adaptation * deviate[lane]
+                        firing[uint64(left)] = lane
+                        left += 1
+                    else:
+                        counts[row, unit] = fired
                 fired += 1
-            counts[row, unit] = fired
+            for i in range(units):
+                if total + counts[row, first + i] > len(out):
+                    return -1
+                for spike in range(counts[row, first + i]):
+                    out[uint64(total + spike)] = start[row] + np.int64(times[i, spike] * frame * 1e6)
+                total += counts[row, first + i]
     return total

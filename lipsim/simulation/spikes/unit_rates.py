@@ -115,14 +115,21 @@ def _average(marks: np.ndarray, steps: int, signal: np.ndarray, course: Course) 
 
 @kernel
 def fluctuate(key: Key, trial: int, stream: int, lasting: float, out: np.ndarray) -> None:
-    """A stationary Ornstein–Uhlenbeck process of SD 1, of which each frame keeps the share `lasting`."""
+    """A stationary Ornstein–Uhlenbeck process of SD 1, of which each frame keeps the share `lasting`.
+
+    The length of `out` is a positive multiple of four.
+    """
     fill_normals(key, trial, Purpose.FLUCTUATION.value, stream, _ZERO, out)
     kept = float32(lasting)
     fresh = float32(math.sqrt(1 - lasting * lasting))
     value = out[0]
-    for frame in range(1, len(out)):
-        value = kept * value + float32(fresh * out[frame])
-        out[frame] = value
+    out[1] = value = kept * value + fresh * out[1]
+    # Taking two frames at a time halves the chain of sums that wait for each other.
+    for pair in range(1, len(out) // 2):
+        first = fresh * out[2 * pair]
+        second = fresh * out[2 * pair + 1] + kept * first
+        out[2 * pair] = first + kept * value
+        out[2 * pair + 1] = value = second + kept * kept * value
 
 
 @inlined
