@@ -17,6 +17,7 @@ from lipsim._support.seeds import resolve_seed
 from lipsim.analysis.core.conditions import STIMULI, label_names, stimulus_column, with_labels
 from lipsim.analysis.core.counting import WIDTH, WINDOW, Window
 from lipsim.analysis.core.drift import Detrend
+from lipsim.analysis.core.memory import remembering
 from lipsim.analysis.core.needs import Columns, NotApplicable, column_list
 from lipsim.recording import Recording, Spikes
 
@@ -101,7 +102,8 @@ def _labelled(rec: Recording, by: Columns, condition: str | None) -> tuple[Recor
         rec = _with_condition(rec, condition)
     groups = column_list(by, label_names(rec.trials))
     trials = with_labels(rec.trials, groups)
-    return Recording.assemble(trials, rec.units, _held(rec.spikes), rec.events, rec.truth, rec.attrs), groups
+    rec = Recording.assemble(trials, rec.units, _held(rec.spikes), rec.events, rec.truth, rec.attrs)
+    return remembering(rec), groups
 
 
 def _reopened(
@@ -143,7 +145,7 @@ def _true_values(sections: list[Section]) -> list[Section]:
 
 
 def _held(spikes: Spikes) -> Spikes:
-    """The sections go through the spikes dozens of times, so a file of modest size is read just once."""
+    """The sections go through the spikes many times, so a file of modest size is read just once."""
     if spikes.signal is not None or spikes.total > _MOST_HELD:
         return spikes
     return Spikes(spikes.trial, spikes.unit, spikes.count, spikes.values)

@@ -1,11 +1,12 @@
 """Spike counts in bins aligned to an event."""
 
 import html
+import math
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from functools import cached_property, reduce
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,15 +14,17 @@ import pandas as pd
 from lipsim._support.jit import kernel
 from lipsim._support.messages import plural
 from lipsim._support.tables import Result
-from lipsim._support.threads import ordered_map, thread_count
-from lipsim.recording import TIME_COLUMNS, Recording
+from lipsim._support.threads import ordered_map, stop_if_cancelled, thread_count
+from lipsim.recording import TIME_COLUMNS, Recording, Spikes
 from lipsim.recording.clock import CLOCK_LIMIT
 from lipsim.recording.ragged import BLOCK, split_rows
 from lipsim.recording.trials import BINNED, binned_widths
 
 from .censoring import Limit, alignment, event_times
+from .memory import Binned, Memory, memory_of, remembers
 from .needs import NotApplicable, require_spikes
 
+Found = TypeVar("Found")
 Window: TypeAlias = tuple[float, float]
 CellCounts: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Values, cell, first and last.
 
@@ -30,8 +33,10 @@ WIDTH = 0.06
 _BEFORE_RESPONSE = (-0.6, 0.0)
 MOST_BINS = 100_000
 _KEPT = 1 << 25  # Up to this many counts are made at once and kept; more are streamed when needed.
-_PACKED = 200_000_000  # Streamed counts are kept as single bytes, if the valid ones are no more than this.
 _MOST_VALUES = 1 << 31  # 8 GB of counts.
+_MOST_THREADS = 4
+_BLOCKS_A_THREAD = 16  # Fewer do not repay a thread.
+_MOST_PARTIAL_SUMS = 10_000_000  # Each thread's own sums, together.
 
 
 class CountBlock(NamedTuple):
@@ -56,6 +61,7 @@ class Counts(Result):
     trial, unit: each train's row in `trials` and `units`.
     edges, time: the bins' edges and centres, in seconds from `align`.
     zero, allowed: each trial's event time, and the [earliest, latest] time after it that may be used, in µs.
+    memory: where counts are kept between passes through them, unless they are to be used only `once`.
     """
 
     rec: Recording
@@ -65,6 +71,8 @@ class Counts(Result):
     bins: int
     zero: np.ndarray
     allowed: np.ndarray
+    memory: Memory
+    once: bool = False
 
     @property
     def trials(self) -> pd.DataFrame:
@@ -75,16 +83,28 @@ class Counts(Result):
         return self.rec.units
 
     @cached_property
+    def _spikes(self) -> Spikes:
+        return self.rec.spikes
+
+    @property
     def trial(self) -> np.ndarray:
-        return self.rec.spikes.trial
+        return self._spikes.trial
+
+    @property
+    def unit(self) -> np.ndarray:
+        return self._spikes.unit
 
     @cached_property
-    def unit(self) -> np.ndarray:
-        return self.rec.spikes.unit
+    def begin(self) -> np.ndarray:
+        """Trial t has the trains begin[t] … begin[t + 1] − 1."""
+        firsts = np.concatenate([[0], np.flatnonzero(self.trial[1:] != self.trial[:-1]) + 1])
+        sizes = np.zeros(len(self.zero) + 1, np.int64)
+        sizes[self.trial[firsts] + 1] = np.diff(firsts, append=len(self.trial))
+        return sizes.cumsum()
 
     @property
     def continuous(self) -> bool:
-        return self.rec.spikes.signal is not None
+        return self._spikes.signal is not None
 
     @cached_property
     def _edges(self) -> np.ndarray:
@@ -119,8 +139,8 @@ class Counts(Result):
     def values(self) -> np.ndarray:
         self._check_size()
         values = self._empty(len(self.trial))
-        for rows in self._slices:
-            self._fill(rows, values[rows])
+        kept = self.keep() if remembers(self.rec) else None
+        list(self._threaded(lambda rows: self._fill(rows, kept, values[rows])))
         return values
 
     def _empty(self, trains: int) -> np.ndarray:
@@ -135,45 +155,83 @@ class Counts(Result):
 
     def blocks(self) -> Iterator[CountBlock]:
         """The counts a few trials at a time, so that a recording larger than memory can be analysed."""
-        for rows, values in zip(self._slices, self._streamed(), strict=True):
-            yield CountBlock(rows, values, *self.valid_range.take(self.trial[rows], axis=1))
+        return self.mapped(lambda block: block)
 
-    def _streamed(self) -> Iterator[np.ndarray]:
-        """Each block's values. An analysis goes through them many times, so the first pass keeps what it can."""
-        if "values" in vars(self):
-            yield from (self.values[rows] for rows in self._slices)
-            return
-        counted = self.valid_range[1] > self.valid_range[0]
-        if "_packed" in vars(self):
-            for rows, packed in zip(self._slices, vars(self)["_packed"], strict=True):
-                values = np.zeros((rows.stop - rows.start, self.bins), np.int32)
-                values[counted[self.trial[rows]]] = packed
-                yield values
-            return
-        fits = not self.continuous and counted.mean() * len(self.trial) * self.bins <= _PACKED
-        kept = []
-        # Reading and binning release the GIL, so other cores can work ahead of the analysis.
-        threads = min(thread_count(None), 1 + len(self._slices) // 16, 4)
-        for rows, values in zip(self._slices, ordered_map(self._counted, self._slices, threads), strict=True):
-            if fits := fits and values.max() < 256:
-                kept.append(values[counted[self.trial[rows]]].astype(np.uint8))
-            yield values
-        if fits:
-            vars(self)["_packed"] = kept
+    def mapped(self, work: Callable[[CountBlock], Found]) -> Iterator[Found]:
+        """Yield `work(block)` for each block in turn. A large recording's are worked on by several threads."""
+        block = self._block_reader()
+        return self._threaded(lambda rows: work(block(rows)))
 
-    def _counted(self, rows: slice) -> np.ndarray:
-        return self._fill(rows, self._empty(rows.stop - rows.start))
+    def summed(self, shape: tuple[int, ...], add: Callable[[CountBlock, np.ndarray], None]) -> np.ndarray:
+        """Zeros, to which `add(block, sums)` has added every block."""
+        block = self._block_reader()
+        # The shares do not depend on the number of cores, so neither does the rounding.
+        shares = min(self._shares, max(_MOST_PARTIAL_SUMS // max(math.prod(shape), 1), 1))
+
+        def total(share: int) -> np.ndarray:
+            sums = np.zeros(shape)
+            for rows in self._slices[share::shares]:
+                stop_if_cancelled()
+                add(block(rows), sums)
+            return sums
+
+        return reduce(np.add, ordered_map(total, range(shares), min(thread_count(None), shares)))
+
+    @property
+    def _shares(self) -> int:
+        return min(1 + len(self._slices) // _BLOCKS_A_THREAD, _MOST_THREADS)
+
+    def _threaded(self, work: Callable[[slice], Found]) -> Iterator[Found]:
+        return ordered_map(work, self._slices, min(thread_count(None), self._shares))
+
+    def _block_reader(self) -> Callable[[slice], CountBlock]:
+        whole = "values" in vars(self) or (not self.once and len(self.trial) * self.bins <= _KEPT)
+        held = self.values if whole else None
+        kept = None if whole else self.keep()
+        first, last = self.valid_range
+
+        def block(rows: slice) -> CountBlock:
+            trial = self.trial[rows]
+            values = self._fill(rows, kept, self._empty(len(trial))) if held is None else held[rows]
+            return CountBlock(rows, values, first.take(trial), last.take(trial))
+
+        return block
+
+    def keep(self) -> Binned | None:
+        """These counts, or finer ones, from memory. Any that are missing are made and put there, if they fit."""
+        if (kept := self.memory.recall(self.zero, self._edges)) or self.once or self.continuous:
+            return kept
+        counted = np.isfinite(self.zero)
+        skipped = np.cumsum(np.diff(self.begin) * ~counted)
+        shape = (len(self.trial) - int(skipped[-1]), self.bins)
+        if "_too_many" in vars(self) or not self.memory.make_room(math.prod(shape)):
+            return None
+        kept = Binned(self.zero, self._edges, np.where(counted, skipped, -1), np.empty(shape, np.uint8))
+
+        def fits(rows: slice) -> bool:
+            return kept.store(
+                rows, self.trial[rows], self._fill(rows, None, self._empty(rows.stop - rows.start))
+            )
+
+        if not all(self._threaded(fits)):
+            vars(self)["_too_many"] = True  # A count needs more than a byte.
+            return None
+        self.memory.binned.append(kept)
+        return kept
 
     @cached_property
     def _slices(self) -> list[slice]:
-        spikes = self.rec.spikes.signal or self.rec.spikes
-        cuts = np.flatnonzero(np.concatenate([[True], self.trial[1:] != self.trial[:-1], [True]]))
+        spikes = self._spikes.signal or self._spikes
+        cuts = self.begin[np.diff(self.begin, prepend=-1) > 0]
         read = np.append(spikes.positions[cuts[:-1]], spikes.positions[-1] + spikes.count[-1])
         parts = split_rows(read + cuts * self.bins, BLOCK)
         return [slice(int(cuts[part.start]), int(cuts[part.stop])) for part in parts]
 
-    def _fill(self, rows: slice, out: np.ndarray) -> np.ndarray:
-        spikes = self.rec.spikes
+    def _fill(self, rows: slice, kept: Binned | None, out: np.ndarray) -> np.ndarray:
+        if kept:
+            kept.fill(rows, self.trial[rows], self._edges, out)
+            return out
+        spikes = self._spikes
         origin = self.zero.take(self.trial[rows]) + self._edges[0]
         if spikes.signal is None:
             _bin_spikes(spikes.read(rows), spikes.count[rows], origin, self.width * 1e6, out)
@@ -237,14 +295,20 @@ def count(
     >>> counts.values.shape == counts.valid.shape == (len(rec.spikes), 6)
     True
     """
-    counts = _planned(rec, align, window, width, since, until)
+    counts = planned(rec, align, window, width, since, until)
     if len(counts.trial) * counts.bins <= _KEPT:
         _ = counts.values
     return counts
 
 
-def _planned(
-    rec: Recording, align: str, window: Window, width: float | None, since: Limit, until: Limit
+def planned(
+    rec: Recording,
+    align: str,
+    window: Window,
+    width: float | None,
+    since: Limit,
+    until: Limit,
+    once: bool = False,
 ) -> Counts:
     """Counts for which no spike has been read yet."""
     start, stop = check_window(window)
@@ -262,7 +326,13 @@ def _planned(
         raise ValueError(
             f"Bins of {width:g} s outlast every trial ({longest:g} s), and look like milliseconds; give seconds"
         )
-    return Counts(rec, align, start, float(width), max(bins, 1), zero, allowed)
+    return Counts(rec, align, start, float(width), max(bins, 1), zero, allowed, memory_of(rec), once)
+
+
+def bin_ahead(rec: Recording, align: str, window: Window, width: float) -> None:
+    """Put these counts into the recording's memory, where wider bins that are needed later will find them."""
+    if remembers(rec) and not finest_width(rec):
+        planned(rec, align, window, width, None, None).keep()
 
 
 def finest_width(rec: Recording) -> float:
@@ -307,18 +377,18 @@ def as_counts(
     since: Limit,
     until: Limit,
     usual: tuple[Window, float | None] = (WINDOW, WIDTH),
-    keep: bool = True,
+    once: bool = False,
 ) -> Counts:
     """An analysis's first argument as Counts, from its arguments for `count` and its `usual` window and width.
 
-    An analysis that goes through the counts only once has no need to `keep` them.
+    An analysis that goes through the counts only `once` has no need to keep them.
     """
     if isinstance(data, Counts):
         if window is not None or (align, width, since, until) != ("stim_on", usual[1], "default", "default"):
             raise ValueError("These spikes are already counted; give the bins and their limits to `count`")
         return data
     window = usual_window(align, window, usual[0])
-    return (count if keep else _planned)(data, align, window, width, since, until)
+    return planned(data, align, window, width, since, until, once)
 
 
 def usual_window(align: str, window: Window | None, usual: Window) -> Window:
@@ -364,35 +434,37 @@ def _bin_spikes(
 ) -> None:
     """Count sorted trains into out[train, bin], where bins start at origin[train]."""
     bins = out.shape[1]
-    # Slot 0 marks the spikes before the window, and the last slot those after it. Neither kind is tallied.
-    slots = np.empty(1 << 12, np.uint32)
-    tally = np.empty(bins + 2, np.int32)
+    slots = np.empty(len(times), np.uint32)
+    # Spikes outside the window go to eight spare slots in turn, so that no addition waits for the one before.
+    tally = np.empty(bins + 8, np.uint32)
     scale = 1 / width
-    top = bins + 1.0
     begin = 0
-    for train in range(len(sizes)):
-        # Half a microsecond keeps every whole time clear of an edge, whatever the rounding.
-        shift = width + 0.5 - origin[train]
-        for slot in range(bins + 2):
-            tally[slot] = 0
-        end = begin + sizes[train]
-        if np.isinf(shift):  # A trial without the event has nothing to count.
-            begin = end
-        while begin < end:
-            size = min(end - begin, len(slots))
-            early = 0
-            late = 0
-            for spike in range(size):
-                position = (times[np.uint64(begin + spike)] + shift) * scale
-                position = position if position > 0.0 else 0.0
-                slots[spike] = np.int32(position if position < top else top)
-                early += position < 1.0
-                late += position >= top
-            for spike in range(np.uint64(early), np.uint64(size - late)):
-                tally[slots[spike]] += 1
-            begin += size
-        for slot in range(bins):
-            out[train, slot] = tally[slot + 1]
+    train = 0
+    while train < len(sizes):
+        # The trains that share an origin find their slots in one long loop, which vectorises well.
+        stop = train
+        size = 0
+        while stop < len(sizes) and origin[stop] == origin[train] and size < 1 << 12:
+            size += sizes[stop]
+            stop += 1
+        shift = 0.5 - origin[train]  # Half a microsecond keeps every whole time clear of an edge.
+        counted = shift > -np.inf  # A trial without the event has nothing to count.
+        for spike in range(size * counted):
+            position = (times[np.uint64(begin + spike)] + shift) * scale
+            inside = (position >= 0.0) & (position < bins)
+            slots[spike] = np.int32(position) if inside else np.int32(bins + (spike & 7))
+        first = np.uint64(0)
+        for row in range(np.uint64(train), np.uint64(stop)):
+            for slot in range(bins):
+                tally[slot] = 0
+            last = first + np.uint64(sizes[row] * counted)
+            for each in range(first, last):
+                tally[slots[each]] += 1
+            first = last
+            for slot in range(bins):
+                out[row, slot] = tally[slot]
+        begin += size
+        train = stop
 
 
 @kernel

@@ -10,9 +10,9 @@ from scipy.special import ndtri
 from lipsim._support.jit import kernel
 from lipsim._support.messages import plural
 
-from .counting import CellCounts, Counts
-from .grouping import Groups, group_rows, ratio, tally, trial_clusters
-from .moments import bin_sums
+from .counting import CountBlock, Counts
+from .grouping import Groups, group_rows, ratio, trial_clusters
+from .moments import bin_sums, summed_residuals
 
 Detrend: TypeAlias = bool | int | None
 
@@ -71,7 +71,7 @@ def detrended(
     if detrend:
         cells = _split(counts, cells, _USUAL_STRETCHES if detrend is True else detrend)
     sums = bin_sums(counts, cells)
-    drifting, stretches = _find_drift(counts, _totals(counts, cells, sums, 1)[0])
+    drifting, stretches = _find_drift(counts, _residuals(counts, cells, sums))
     if stretches == 1:
         return cells, Drift(drifting, [], sums=sums)
     where = f"in {plural(drifting.sum(), 'unit')} of {len(drifting):,}" if drifting.any() else "a little"
@@ -91,7 +91,7 @@ def detrended(
 
 def steady_stretches(counts: Counts, cells: Groups) -> tuple[np.ndarray, int]:
     """The units that drift, and the number of stretches of a session within which the rates are steady."""
-    return _find_drift(counts, _totals(counts, cells, bin_sums(counts, cells), 1)[0])
+    return _find_drift(counts, _residuals(counts, cells, bin_sums(counts, cells)))
 
 
 def session_order(trials: pd.DataFrame) -> np.ndarray:
@@ -122,16 +122,26 @@ def _split(counts: Counts, cells: Groups, most: int) -> Groups:
     return Groups(index.astype(np.int32), table.reset_index(drop=True))
 
 
-def _totals(counts: Counts, cells: Groups, sums: np.ndarray, rows: int = 2) -> np.ndarray:
-    """As [row, train], the excess of spikes in a train's valid bins, or NaN with none; and then its cell's mean."""
-    n, total, _ = sums
-    so_far = np.pad(ratio(total, n, 0).cumsum(1), [(0, 0), (1, 0)])
-    totals = np.empty((rows, len(counts.trial)))
-    for block in counts.blocks():
-        found = np.empty((2, len(block.values)))
-        _fill_totals(block.trains(cells.index), so_far, found)
-        totals[:, block.rows] = found[:rows]
-    return totals
+def _residuals(counts: Counts, cells: Groups, sums: np.ndarray) -> np.ndarray:
+    """The excess of spikes in each train's valid bins over its cell's mean, or NaN with no valid bin."""
+    mean = ratio(sums[1], sums[0], 0)
+    ones = np.ones(mean.shape)
+    residual = np.empty(len(counts.trial))
+
+    def fill(block: CountBlock) -> None:
+        found = summed_residuals(block, cells.index, mean, ones)
+        residual[block.rows] = np.where(block.last > block.first, found, np.nan)
+
+    list(counts.mapped(fill))
+    return residual
+
+
+def _totals(counts: Counts, cells: Groups, sums: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each train's residual, and the spikes that its cell's mean puts in its valid bins."""
+    so_far = np.pad(ratio(sums[1], sums[0], 0).cumsum(1), [(0, 0), (1, 0)])
+    first, last = counts.valid_range
+    expected = so_far[cells.index, last[counts.trial]] - so_far[cells.index, first[counts.trial]]
+    return _residuals(counts, cells, sums), expected
 
 
 def _nearby(counts: Counts, cells: Groups, of_cells: np.ndarray) -> np.ndarray:
@@ -168,13 +178,12 @@ def _find_drift(counts: Counts, residual: np.ndarray) -> tuple[np.ndarray, int]:
 
     Each unit is tested alone, and each area as a whole, as drift too weak to see in one unit adds up.
     """
-    trains = tally(counts.unit, len(counts.units), ~np.isnan(residual)).astype(np.int64)
     areas = group_rows(counts.units, ["area"])
-    of_units = np.zeros((2, len(counts.units), _SCALES))
-    of_areas = np.zeros((2, len(areas), _SCALES))
-    begin = np.searchsorted(counts.trial, np.arange(len(counts.trials) + 1, dtype=np.int32))
+    of_units = np.zeros((len(areas.index), 4, _SCALES))
+    of_areas = np.zeros((len(areas), 3, _SCALES))
+    progress = np.zeros((len(areas.index), 3), np.int64)
     order = session_order(counts.trials)
-    _add_contrasts(residual, counts.unit, begin, order, trains, areas.index, of_units, of_areas)
+    _add_contrasts(residual, counts.unit, counts.begin, order, areas.index, progress, of_units, of_areas)
     in_units = _significant(of_units)
     scales = np.flatnonzero(in_units.any(0) | _significant(of_areas).any(0))
     # Scale s compares 2^(s + 1) parts. Twice as many also catch what was just too weak to detect.
@@ -182,19 +191,9 @@ def _find_drift(counts: Counts, residual: np.ndarray) -> tuple[np.ndarray, int]:
 
 
 def _significant(sums: np.ndarray) -> np.ndarray:
-    total, squares = sums
+    total = sums[:, 0]
+    squares = sums[:, 1]
     return total > -ndtri(_FALSE_ALARMS / total.size) * np.sqrt(squares)
-
-
-@kernel
-def _fill_totals(trains: CellCounts, so_far: np.ndarray, out: np.ndarray) -> None:
-    values, cell, first, last = trains
-    for row in range(len(values)):
-        spikes = 0.0
-        for i in range(np.uint64(first[row]), np.uint64(last[row])):
-            spikes += values[row, i]
-        out[1, row] = so_far[cell[row], last[row]] - so_far[cell[row], first[row]]
-        out[0, row] = spikes - out[1, row] if last[row] > first[row] else np.nan
 
 
 @kernel
@@ -203,8 +202,8 @@ def _add_contrasts(
     unit: np.ndarray,
     begin: np.ndarray,
     order: np.ndarray,
-    trains: np.ndarray,
     area: np.ndarray,
+    progress: np.ndarray,
     of_units: np.ndarray,
     of_areas: np.ndarray,
 ) -> None:
@@ -213,31 +212,41 @@ def _add_contrasts(
     Scale s cuts a unit's trials into 2^s parts, and flips the sign of the residuals in the second half of
     each. The evidence is a residual times the sum of those before it in its part. Without drift that has a
     mean of zero and is uncorrelated between trials, whatever the units share within a trial.
+
+    Those two sums are the first rows of `of_units` and `of_areas`. A unit's other rows hold its running sum and
+    its sign, and an area's its evidence on this trial. `progress` holds each unit's trains in all, those seen,
+    and the number seen at which its next part begins. All start as zeros.
     """
-    seen = np.zeros(len(trains), np.int64)
-    previous = np.zeros(len(trains), np.int64)
-    running = np.zeros(of_units.shape[1:])
-    on_trial = np.zeros(of_areas.shape[1:])
+    for row in range(len(residual)):
+        progress[np.uint64(unit[row]), 0] += residual[row] == residual[row]
     for trial in order:
-        for row in range(begin[trial], begin[trial + 1]):
-            if np.isnan(residual[row]):
+        for row in range(np.uint64(begin[trial]), np.uint64(begin[trial + 1])):
+            value = residual[row]
+            if value != value:
                 continue
-            u = unit[row]
-            place = (seen[u] << _SCALES) // trains[u]  # Its binary digits say which half, at each scale.
+            u = np.uint64(unit[row])
+            a = np.uint64(area[u])
+            seen = progress[u, 1]
+            if seen >= progress[u, 2]:
+                trains = progress[u, 0]
+                place = (seen << _SCALES) // trains  # Its binary digits say which half, at each scale.
+                previous = ((seen - 1) << _SCALES) // trains
+                for scale in range(_SCALES):
+                    digit = _SCALES - scale
+                    of_units[u, 2, scale] *= place >> digit == previous >> digit
+                    of_units[u, 3, scale] = 1 - 2 * (place >> (digit - 1) & 1)
+                progress[u, 2] = (place + 1) * trains >> _SCALES
+            progress[u, 1] = seen + 1
             for scale in range(_SCALES):
-                digit = _SCALES - scale
-                if place >> digit != previous[u] >> digit:
-                    running[u, scale] = 0.0
-                signed = residual[row] * (1 - 2 * (place >> (digit - 1) & 1))
-                evidence = signed * running[u, scale]
-                running[u, scale] += signed
-                of_units[0, u, scale] += evidence
-                of_units[1, u, scale] += evidence * evidence
-                on_trial[area[u], scale] += evidence
-            seen[u] += 1
-            previous[u] = place
-        for a in range(len(on_trial)):
+                signed = value * of_units[u, 3, scale]
+                evidence = signed * of_units[u, 2, scale]
+                of_units[u, 2, scale] += signed
+                of_units[u, 0, scale] += evidence
+                of_units[u, 1, scale] += evidence * evidence
+                of_areas[a, 2, scale] += evidence
+        for each in range(len(of_areas)):
             for scale in range(_SCALES):
-                of_areas[0, a, scale] += on_trial[a, scale]
-                of_areas[1, a, scale] += on_trial[a, scale] ** 2
-                on_trial[a, scale] = 0.0
+                evidence = of_areas[each, 2, scale]
+                of_areas[each, 0, scale] += evidence
+                of_areas[each, 1, scale] += evidence * evidence
+                of_areas[each, 2, scale] = 0.0

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
 from .conditions import (
@@ -283,7 +284,27 @@ def _derive(name: str, trials: pd.DataFrame, target: np.ndarray) -> np.ndarray:
 def trial_clusters(trial: np.ndarray, group: np.ndarray, groups: int) -> tuple[np.ndarray, ...]:
     """Units recorded together share their trials, so errors come from whole trials within each group.
 
-    Returns each train's cluster, and each cluster's trial and group.
+    Returns each train's cluster, and each cluster's trial and group. The trains are in order of trial.
     """
-    cluster, keys = pd.factorize(trial.astype(np.int64) * groups + group)
-    return cluster, keys // groups, keys % groups
+    cluster = np.empty(len(trial), np.int64)
+    first = np.empty(len(trial), np.int64)
+    trial, group = (np.ascontiguousarray(each, np.int32) for each in (trial, group))
+    first = first[: _number_clusters(trial, group, np.full((groups, 2), -1), cluster, first)]
+    return cluster, trial.take(first), group.take(first)
+
+
+@kernel
+def _number_clusters(
+    trial: np.ndarray, group: np.ndarray, latest: np.ndarray, cluster: np.ndarray, first: np.ndarray
+) -> int:
+    """Fill in each train's cluster and each cluster's first train. `latest` is each group's last trial and cluster."""
+    clusters = 0
+    for row in range(len(trial)):
+        g = np.uint64(group[row])
+        if latest[g, 0] != trial[row]:
+            latest[g, 0] = trial[row]
+            latest[g, 1] = clusters
+            first[clusters] = row
+            clusters += 1
+        cluster[row] = latest[g, 1]
+    return clusters

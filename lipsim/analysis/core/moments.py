@@ -7,7 +7,7 @@ import numpy as np
 
 from lipsim._support.jit import kernel
 
-from .counting import CellCounts, Counts
+from .counting import CellCounts, CountBlock, Counts
 from .grouping import Groups, ratio
 from .resampling import Bootstrap
 
@@ -15,10 +15,16 @@ from .resampling import Bootstrap
 def bin_sums(counts: Counts, cells: Groups) -> np.ndarray:
     """The valid trains, their counts and their squared counts, summed to [3, cell, bin]."""
     cells.check_size(3 * counts.bins)
-    sums = np.zeros((3, len(cells), counts.bins))
-    for block in counts.blocks():
-        _add_powers(block.trains(cells.index), sums)
-    return sums
+    return counts.summed(
+        (3, len(cells), counts.bins), lambda block, sums: _add_powers(block.trains(cells.index), sums)
+    )
+
+
+def summed_residuals(block: CountBlock, cell: np.ndarray, mean: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Each train's Σ weight·(count − mean) over its valid bins. Both are [cell, bin], and `cell` is every train's."""
+    out = np.empty(len(block.values))
+    _sum_residuals(block.trains(cell), np.ascontiguousarray(mean), np.ascontiguousarray(weight), out)
+    return out
 
 
 def choice_sums(counts: Counts, fold: np.ndarray, member: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
@@ -79,15 +85,17 @@ def autocovariances(
     course = rise[:, None] * time
     terms = np.array([mean, ratio(freedom, n, 0), course[pools.index]])
     pools.check_size(4 * boot.bundles * (lags.max() + 1))
-    # The whole is summed apart from the bundles, so that not even its rounding depends on the seed.
-    sums = np.zeros((1 + boot.bundles, len(pools), 4, lags.max() + 1))
-    for block in counts.blocks():
+
+    def add(block: CountBlock, sums: np.ndarray) -> None:
         cell = cells.index[block.rows]
         pool = pools.index[cell]
         bundle = boot.bundle[counts.trial[block.rows]]
         begin = np.maximum(block.first, spans[pool, 0])
         end = np.minimum(block.last, spans[pool, 1])
         _add_lags((block.values, cell, begin, end), terms, lags, pool, bundle, sums)
+
+    # The whole is summed apart from the bundles, so that not even its rounding depends on the seed.
+    sums = counts.summed((1 + boot.bundles, len(pools), 4, lags.max() + 1), add)
     trains = pools.total(n)
     return [
         _resampled(sums[:, p, :, : lags[p] + 1], trains[p], weight[p], course[p], boot)
@@ -130,6 +138,17 @@ def _add_powers(trains: CellCounts, sums: np.ndarray) -> None:
             sums[0, c, i] += 1
             sums[1, c, i] += value
             sums[2, c, i] += value * value
+
+
+@kernel
+def _sum_residuals(trains: CellCounts, mean: np.ndarray, weight: np.ndarray, out: np.ndarray) -> None:
+    values, cell, first, last = trains
+    for row in range(len(values)):
+        c = np.uint64(cell[row])
+        total = 0.0
+        for i in range(np.uint64(first[row]), np.uint64(last[row])):
+            total += weight[c, i] * (values[row, i] - mean[c, i])
+        out[row] = total
 
 
 @kernel

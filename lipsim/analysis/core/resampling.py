@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from .counting import Counts
+from .counting import CountBlock, Counts
 
 
 class Bootstrap:
@@ -14,18 +14,21 @@ class Bootstrap:
     """
 
     def __init__(self, counts: Counts, resamples: int, most: int, rng: np.random.Generator) -> None:
-        usable = np.zeros(len(counts.trials), bool)
-        usable[counts.trial] = True
-        usable &= counts.allowed[0] < counts.allowed[1]
+        usable = (np.diff(counts.begin) > 0) & (counts.allowed[0] < counts.allowed[1])
         # Trials that are valid in no bin come last, so that each bundle gets its share of the others.
         counted = usable & (counts.valid_range[1] > counts.valid_range[0])
         order = np.argsort(rng.random(len(usable)) - counted - usable)
         self.resamples = resamples
         self.bundles = int(np.clip(usable.sum(), 1, most if resamples else 1))
-        self.bundle = np.argsort(order) % self.bundles
+        self.bundle = np.empty(len(order), np.int64)
+        self.bundle[order] = np.arange(len(order)) % self.bundles
         draws = rng.integers(self.bundles, size=(resamples, self.bundles))
         draws += np.arange(resamples)[:, None] * self.bundles
         self._weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
+
+    def slots(self, counts: Counts, block: CountBlock, group: np.ndarray, groups: int) -> np.ndarray:
+        """Where each of a block's trains, which are in these groups, belongs in sums [bundle × group]."""
+        return self.bundle.take(counts.trial[block.rows]) * groups + group
 
     def totals(self, sums: np.ndarray) -> np.ndarray:
         """From [bundle, …] to each resample's total, [resample, …]."""

@@ -1,5 +1,6 @@
 """Any analysis of one window, in windows that slide along the trial."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -11,7 +12,8 @@ from lipsim.recording import Recording
 
 from .across import estimate_columns
 from .censoring import Limit
-from .counting import Window, check_window, possible_width, single_bin, usual_window
+from .counting import Window, bin_ahead, check_window, possible_width, single_bin, usual_window
+from .memory import remembering
 from .needs import Columns, NotApplicable, require_spikes
 from .results import GroupedTables, beside
 
@@ -61,6 +63,10 @@ def sliding(
             f"both in seconds; not {width!r} and {step!r}"
         )
     step = possible_width(rec, step)
+    rec = remembering(rec)
+    common = math.gcd(round(step * 1e6), round(width * 1e6)) / 1e6
+    if 4 * common >= step:  # The windows are then sums of a few bins, which are counted together.
+        bin_ahead(rec, align, (start, stop), common)
     tables = []
     reason = None
     for begin in np.round(np.arange(start, stop - width + 1e-6, step), 6):

@@ -142,7 +142,7 @@ def _regress(
     bans: np.ndarray, rate: np.ndarray, trial: np.ndarray, unit: np.ndarray, groups: Groups
 ) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Each group's line, and its points in ranges of logLR."""
-    cell = trial_clusters(unit, groups.index, len(groups))[0]
+    cell = pd.factorize(unit.astype(np.int64) * len(groups) + groups.index)[0]
     x, y = (values - (np.bincount(cell, values) / np.bincount(cell))[cell] for values in (bans, rate))
     n = groups.total(np.ones(len(x)))
     spread = groups.total(x * x).round(12)

@@ -1,6 +1,5 @@
 """ROC analyses: how well a unit's count tells the direction of motion, and the coming choice."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,7 +11,7 @@ from lipsim.recording import Recording
 from ..behaviour.choices import fit_weibulls
 from ..core.censoring import Limit
 from ..core.conditions import is_number
-from ..core.counting import Counts, Window, single_bin
+from ..core.counting import CountBlock, Counts, Window, single_bin
 from ..core.drift import Detrend, detrended
 from ..core.grouping import (
     TARGET_FOLD,
@@ -196,16 +195,16 @@ def _roc_areas(
     groups = strata.merged(columns)
     levels = _signal_levels(counts, strata) if counts.continuous else None
 
-    def trains() -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-        """The trial, the row of `tally` and the count of each train that is compared, a block at a time."""
-        for block in counts.blocks():
-            used = (block.last > block.first) & (kind[block.rows] >= 0)
-            row = kind[block.rows].astype(np.int64) * len(strata) + strata.index[block.rows]
-            values = block.values[:, 0] if levels is None else levels[block.rows]
-            yield counts.trial[block.rows][used], row[used], values[used]
+    def trains(block: CountBlock) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The trial, the stratum, the row of `tally` and the count of each train that is compared."""
+        used = np.flatnonzero((block.last > block.first) & (kind[block.rows] >= 0))
+        stratum = strata.index[block.rows].take(used)
+        row = kind[block.rows].take(used).astype(np.int64) * len(strata) + stratum
+        values = block.values[:, 0] if levels is None else levels[block.rows]
+        return counts.trial[block.rows].take(used), stratum, row, values.take(used)
 
     tally = np.zeros((2 * len(strata), 1), np.int64)
-    for _, row, value in trains():
+    for _, _, row, value in counts.mapped(trains):
         if (wider := value.max(initial=0) + 1 - tally.shape[1]) > 0:
             tally = np.pad(tally, [(0, 0), (0, wider)])
         np.add.at(tally.reshape(-1), row * tally.shape[1] + value, 1)
@@ -220,10 +219,14 @@ def _roc_areas(
     area = ratio(groups.total((high * below).sum(1)), pairs)
     expected = np.nan_to_num(area)[groups.index, None]
     errors = np.concatenate([above - expected * n_high[:, None], below - expected * n_low[:, None]])
-    scatter = np.zeros(len(groups))
-    for trial, row, value in trains():
-        cluster, _, group = trial_clusters(trial, groups.index[row % len(strata)], len(groups))
-        scatter += np.bincount(group, np.bincount(cluster, errors[row, value]) ** 2, len(groups))
+
+    def add(block: CountBlock, scatter: np.ndarray) -> None:
+        trial, stratum, row, value = trains(block)
+        cluster, _, group = trial_clusters(trial, groups.index.take(stratum), len(groups))
+        of_trials = np.bincount(cluster, errors.take(row * errors.shape[1] + value))
+        scatter += np.bincount(group, of_trials**2, len(groups))
+
+    scatter = counts.summed((len(groups),), add)
     # Each pair's own scatter has been counted twice, once for each of its trials.
     own = np.maximum(pairs * area * (1 - area) - groups.total((low * high).sum(1)) / 4, 0)
     se = np.where(pairs > 1, ratio(np.sqrt(np.maximum(scatter - own, own)), pairs), np.nan)

@@ -1,6 +1,5 @@
 """Mean firing rates: time courses and buildup rates."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,8 +9,9 @@ from lipsim._support.messages import suggest
 from lipsim.recording import Recording
 
 from ..core.censoring import Limit
-from ..core.counting import Counts, Window, as_counts
+from ..core.counting import CountBlock, Counts, Window, as_counts
 from ..core.grouping import Groups, group_trains, half_remain, output_columns, ratio, trial_clusters
+from ..core.moments import summed_residuals
 from ..core.needs import Columns
 from ..core.results import Grouped, shaped
 
@@ -79,7 +79,7 @@ def psth(
 
     >>> rates = psth(rec, align="response", window=(-0.6, 0.1), by=["strength", "side"], smooth=0.06)
     """
-    counts = as_counts(data, align, window, width, since, until, ((-0.1, 1.0), _WIDTH), keep=False)
+    counts = as_counts(data, align, window, width, since, until, ((-0.1, 1.0), _WIDTH), once=True)
     weights = _smoothing_weights(kernel, smooth, counts)
     groups = group_trains(counts.rec, output_columns(counts.rec, by))
     spikes, n, yy, yw, ww, trials = _mean_sums(counts, groups, weights).swapaxes(0, 1)
@@ -118,11 +118,14 @@ def buildup(
     centred = (counts.time - ratio(used @ counts.time, used.sum(1), 0)[:, None]) * used
     weights = ratio(centred, (centred**2).sum(1, keepdims=True) * (used.sum(1, keepdims=True) > 1))
     weights /= counts.width
-    scatter = np.zeros(len(groups))
     per_train = ratio(weights, n, 0)
-    for trial, group, trains, spikes in _trial_sums(counts, groups):
-        errors = (spikes - trains[:, None] * mean[group]) * per_train[group] * counts.valid_on(trial)
-        scatter += np.bincount(group, errors.sum(1) ** 2, len(groups))
+
+    def squared_errors(block: CountBlock) -> np.ndarray:
+        cluster, _, group = trial_clusters(counts.trial[block.rows], groups.index[block.rows], len(groups))
+        errors = np.bincount(cluster, summed_residuals(block, groups.index, mean, per_train))
+        return np.bincount(group, errors**2, len(groups))
+
+    scatter = np.sum(list(counts.mapped(squared_errors)), axis=0)
     slope = (weights * mean).sum(1)
     trials = sums[:, 5].max(1)
     se = np.where(np.isnan(slope), np.nan, np.sqrt(ratio(scatter * trials, trials - 1)))
@@ -134,13 +137,19 @@ def buildup(
 def _mean_sums(counts: Counts, groups: Groups, smoothing: np.ndarray) -> np.ndarray:
     """Sums over trials of y, w, y², y·w, w² and 1 as [group, 6, bin], for w valid trains with y spikes."""
     groups.check_size(6 * counts.bins)
-    sums = np.zeros((len(groups), 6, counts.bins))
-    for trial, group, trains, spikes in _trial_sums(counts, groups):
+
+    def add(block: CountBlock, sums: np.ndarray) -> None:
+        cluster, trial, group = trial_clusters(
+            counts.trial[block.rows], groups.index[block.rows], len(groups)
+        )
+        spikes = np.zeros((len(trial), counts.bins))
+        _add_rows(block.values, cluster, spikes)
         first, last = counts.valid_range.take(trial, axis=1)
         if len(smoothing) > 1:
             spikes = _smoothed(spikes, first, last, smoothing)
-        _add_ratio_sums(spikes, trains, group, first, last, sums)
-    return sums
+        _add_ratio_sums(spikes, np.bincount(cluster).astype(float), group, first, last, sums)
+
+    return counts.summed((len(groups), counts.bins, 6), add).swapaxes(1, 2)
 
 
 def _smoothing_weights(kernel: str, smooth: float | None, counts: Counts) -> np.ndarray:
@@ -159,17 +168,6 @@ def _smoothing_weights(kernel: str, smooth: float | None, counts: Counts) -> np.
     if kernel == "gaussian":
         return np.exp(-((offset / scale) ** 2) / 2)
     return np.exp(-np.abs(offset) / scale) * (offset <= 0)
-
-
-def _trial_sums(counts: Counts, groups: Groups) -> Iterator[tuple[np.ndarray, ...]]:
-    """Yield the trial, group, number of trains and summed counts of each group on each trial."""
-    for block in counts.blocks():
-        cluster, trial, group = trial_clusters(
-            counts.trial[block.rows], groups.index[block.rows], len(groups)
-        )
-        spikes = np.zeros((len(trial), counts.bins))
-        _add_rows(block.values, cluster, spikes)
-        yield trial, group, np.bincount(cluster).astype(float), spikes
 
 
 @jit.kernel
@@ -204,9 +202,9 @@ def _add_ratio_sums(
         weight = w[row]
         for i in range(np.uint64(first[row]), np.uint64(last[row])):
             value = y[row, i]
-            sums[g, 0, i] += value
-            sums[g, 1, i] += weight
-            sums[g, 2, i] += value * value
-            sums[g, 3, i] += value * weight
-            sums[g, 4, i] += weight * weight
-            sums[g, 5, i] += 1
+            sums[g, i, 0] += value
+            sums[g, i, 1] += weight
+            sums[g, i, 2] += value * value
+            sums[g, i, 3] += value * weight
+            sums[g, i, 4] += weight * weight
+            sums[g, i, 5] += 1

@@ -13,7 +13,7 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
 from ..core.censoring import Limit
-from ..core.counting import CellCounts, Counts, Window, as_counts, possible_width
+from ..core.counting import CellCounts, CountBlock, Counts, Window, as_counts, possible_width
 from ..core.decisions import labelled_trials, two_targets
 from ..core.grouping import group_rows, ratio
 from ..core.moments import choice_sums
@@ -122,7 +122,7 @@ def population(
     name = _checked_method(method, len(rec.units))
     if step is not None and not (0 < step <= width and abs(width / step - round(width / step)) < 1e-6):
         raise ValueError(f"step must go into the width of {width:g} s a whole number of times, not {step!r}")
-    counts = as_counts(rec, align, window, step or width, since, until, (_WINDOW, _WIDTH), keep=False)
+    counts = as_counts(rec, align, window, step or width, since, until, (_WINDOW, _WIDTH))
     span = max(round(possible_width(rec, width) / counts.width), 1)
     if span > counts.bins:
         raise ValueError(f"A width of {width:g} s does not fit in the window; give both in seconds")
@@ -177,10 +177,13 @@ def _project(counts: Counts, sessions: Sessions, design: Design, weights: np.nda
     n, total = ratio(others, others[0].max(-1, keepdims=True), 0).sum(2)
     centre = ratio(total, n)
     out = np.full((len(counts.trials), counts.bins), np.nan)
-    for block in counts.blocks():
+
+    def add(block: CountBlock) -> None:
         _add_weighted(
             block.trains(sessions.channel), counts.trial[block.rows], design.fold, weights, centre, out
         )
+
+    list(counts.mapped(add))  # No two blocks share a trial.
     return out
 
 

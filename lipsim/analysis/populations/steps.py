@@ -8,7 +8,7 @@ import pandas as pd
 from lipsim._numerics.estimates import Z95
 from lipsim.recording import Recording
 
-from ..core.counting import WIDTH, WINDOW, Counts, Window
+from ..core.counting import WIDTH, WINDOW, CountBlock, Counts, Window
 from ..core.grouping import Groups, condition_columns, group_trains, output_columns, ratio, trial_clusters
 from ..core.moments import bin_sums
 from ..core.needs import Columns, NotApplicable
@@ -98,8 +98,8 @@ def _trial_moments(counts: Counts, cells: Groups, groups: Groups, sign: np.ndarr
     n, total, _ = bin_sums(counts, cells)
     usual = np.diff(ratio(total, n, 0), axis=1)
     sign = sign * (n.max(1) >= _FEWEST_TRIALS)
-    parts = []
-    for block in counts.blocks():
+
+    def moments(block: CountBlock) -> list[np.ndarray]:
         cell = cells.index[block.rows]
         used = np.flatnonzero((block.last - block.first > 1) & (sign[cell] != 0))
         cell = cell[used]
@@ -115,5 +115,6 @@ def _trial_moments(counts: Counts, cells: Groups, groups: Groups, sign: np.ndarr
         # Newton's identities give the sums over different units, without visiting the pairs or triples.
         second = ratio(((p1**2 - p2) * valid).sum(1), units * (units - 1))
         third = ratio(((p1**3 - 3 * p1 * p2 + 2 * p3) * valid).sum(1), units * (units - 1) * (units - 2))
-        parts.append([each[units >= 3] for each in (group, valid.sum(1), second, third)])
-    return [np.concatenate(each) for each in zip(*parts, strict=True)]
+        return [each[units >= 3] for each in (group, valid.sum(1), second, third)]
+
+    return [np.concatenate(each) for each in zip(*counts.mapped(moments), strict=True)]

@@ -15,7 +15,7 @@ from lipsim.recording.queries import selected
 
 from ..core.censoring import alignment
 from ..core.conditions import condition_names, signed_evidence
-from ..core.counting import Window, check_window, finest_width, possible_width, single_bin
+from ..core.counting import CountBlock, Window, check_window, finest_width, possible_width, single_bin
 from ..core.drift import steady_stretches
 from ..core.grouping import (
     TARGET_FOLD,
@@ -27,6 +27,7 @@ from ..core.grouping import (
     set_aside,
     tally,
 )
+from ..core.memory import remembering
 from ..core.needs import Columns, NotApplicable, require_spikes
 from ..core.results import beside
 from ..firing.discrimination import choice_probability
@@ -38,6 +39,10 @@ from .targets import infer_targets, late_counts
 
 MOST_SHOWN = 120
 _RASTER_TRIALS = 30
+_MEASURED = (
+    *("cp", "cp_se", "evidence_slope", "evidence_slope_se", "buildup", "buildup_se"),
+    *("phi", "varce_slope", "drifting", "shares_with"),
+)
 
 
 def unit_table(rec: Recording, *, within: Columns = None) -> pd.DataFrame:
@@ -61,24 +66,25 @@ def unit_table(rec: Recording, *, within: Columns = None) -> pd.DataFrame:
     require_spikes(rec)
     within = condition_names(rec.trials) if within is None else known_columns(rec, within)
     given = rec.units
+    rec = remembering(rec)
     with suppress(NotApplicable):
         rec = infer_targets(rec)
     rec = set_aside(rec)
     table = _held(rec)
     table.insert(0, "target_inferred", rec.units.get("target_inferred", False))
+    # In this order, a measure's bins are often sums of those before it.
     measures: dict[tuple[str, ...], Callable[[Recording, list[str]], pd.DataFrame]] = {
-        ("cp", "cp_se"): _choice_probability,
-        ("evidence_slope", "evidence_slope_se"): _evidence_slope,
-        ("buildup", "buildup_se"): _buildup,
         ("phi", "varce_slope"): _variability,
         ("drifting",): _drift,
+        ("cp", "cp_se"): _choice_probability,
+        ("buildup", "buildup_se"): _buildup,
+        ("evidence_slope", "evidence_slope_se"): _evidence_slope,
         ("shares_with",): _partners,
     }
+    table = table.reindex(columns=[*table, *_MEASURED])
     for names, measure in measures.items():
-        try:
+        with suppress(NotApplicable):
             table[list(names)] = measure(rec, within).reindex(table.index)
-        except NotApplicable:
-            table[list(names)] = np.nan
     own = given.drop(columns=["target_inferred", *given.filter(regex=f"^{TARGET_FOLD}_")], errors="ignore")
     return beside(own.assign(target=rec.units["target"]), table).rename_axis("unit")
 
@@ -91,12 +97,15 @@ def _held(rec: Recording) -> pd.DataFrame:
     np.minimum.at(first, spikes.unit, spikes.trial)
     np.maximum.at(last, spikes.unit, spikes.trial)
     total = spikes.count
-    exposure = (rec.trials["stop"] - rec.trials["start"]).to_numpy()[spikes.trial]
+    length = (rec.trials["stop"] - rec.trials["start"]).to_numpy()
+    exposure = np.zeros(units)
+    for rows in chunks(len(spikes)):
+        each = length.take(spikes.trial[rows]) if spikes.signal is None else spikes.signal.count[rows]
+        exposure += np.bincount(spikes.unit[rows], each, units)
     if spikes.signal is not None:
         total = np.add.reduceat(spikes.signal.values, spikes.signal.offsets[:-1], dtype=float)
-        exposure = spikes.signal.count
     held = {"trials": tally(spikes.unit, units), "first_trial": np.minimum(first, last), "last_trial": last}
-    rate = ratio(tally(spikes.unit, units, total), tally(spikes.unit, units, exposure))
+    rate = ratio(tally(spikes.unit, units, total), exposure)
     return pd.DataFrame(held, dtype=np.int64).assign(rate=rate)
 
 
@@ -113,14 +122,15 @@ def _evidence_slope(rec: Recording, within: list[str]) -> pd.DataFrame:
 
     def totals(terms: Callable[..., list[np.ndarray]]) -> np.ndarray:
         """Each unit's sums of terms(x, y, unit) over its trials."""
-        sums = []
-        for block in counts.blocks():
-            x = evidence[counts.trial[block.rows]]
-            used = (block.last > block.first) & ~np.isnan(x)
-            unit = counts.unit[block.rows][used]
+
+        def sums(block: CountBlock) -> list[np.ndarray]:
+            x = evidence.take(counts.trial[block.rows])
+            used = np.flatnonzero((block.last > block.first) & ~np.isnan(x))
+            unit = counts.unit[block.rows][used].astype(np.int64)
             found = terms(x[used], block.values[used, 0] / counts.width, unit)
-            sums.append([np.bincount(unit, term, units) for term in found])
-        return np.sum(sums, axis=0)
+            return [np.bincount(unit, term, units) for term in found]
+
+        return np.sum(list(counts.mapped(sums)), axis=0)
 
     n, *sums = totals(lambda x, y, _: [np.ones(len(x)), x, y])
     x0, y0 = ratio(np.array(sums), n)

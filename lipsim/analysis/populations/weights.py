@@ -33,7 +33,7 @@ def session_weights(
     weights = np.full((FOLDS, len(sessions.unit)), np.nan)
     doubts = np.zeros(len(late.trials))
     trials = _training_trials(late, design)
-    begin = np.searchsorted(late.trial, np.arange(len(late.trials) + 1, dtype=np.int32))
+    begin = late.begin
     for session, chosen in trials.groupby("session"):
         if min((chosen["sign"] > 0).sum(), (chosen["sign"] < 0).sum()) < _FEWEST:
             continue

@@ -6,8 +6,8 @@ import pandas as pd
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
-from ..core.counting import CellCounts
-from ..core.grouping import group_rows, ratio
+from ..core.counting import CellCounts, CountBlock
+from ..core.grouping import group_rows, ratio, trial_clusters
 from ..core.moments import preferred_choices
 from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
@@ -45,15 +45,17 @@ def between_unit_covce(
     gain = ratio(units.total(spikes), units.total(bin_n.sum(1)), 0)[units.index]
     paired = ~np.isin(pairs.unit, copies)
     terms = np.array([pairs.cell_mean, np.sqrt(ratio(pairs.cell_n, pairs.cell_n - 1, 0))])
-    sums = np.zeros((2, boot.bundles * len(groups), counts.bins, counts.bins))
-    for block in counts.blocks():
+
+    def add(block: CountBlock, sums: np.ndarray) -> None:
         cell = cells.index[block.rows]
-        trial = counts.trial[block.rows]
-        cluster = trial.astype(np.int64) * len(pools) + pools.index[cell]
-        slot = boot.bundle[trial] * len(groups) + groups.index[cell]
+        cluster = trial_clusters(counts.trial[block.rows], pools.index.take(cell), len(pools))[0]
+        slot = boot.slots(counts, block, groups.index.take(cell), len(groups))
         rows = np.flatnonzero(block.last > block.first)
         rows = rows[np.argsort(cluster[rows], kind="stable")]
-        _add_shared(block.trains(cells.index), rows, cluster, terms, gain, paired, slot, sums)
+        running = np.zeros((counts.bins, counts.bins, 7))
+        _add_shared(block.trains(cells.index), rows, cluster, terms, gain, paired, slot, running, sums)
+
+    sums = counts.summed((2, boot.bundles * len(groups), counts.bins, counts.bins), add)
     sums += np.triu(sums, 1).swapaxes(2, 3)
     products, trains = sums.reshape(2, boot.bundles, *pairs.n.shape)
     covce = ratio(products.sum(0), trains.sum(0))
@@ -73,16 +75,15 @@ def _add_shared(
     gain: np.ndarray,
     paired: np.ndarray,
     slot: np.ndarray,
+    running: np.ndarray,
     sums: np.ndarray,
 ) -> None:
     """Add each cluster's estimate and its trains to the upper triangles. `rows` lists clusters in turn.
 
-    Each train is paired with the running sums of those before it, so no pair is visited. One that is
+    Each train is paired with the `running` sums of those before it, so no pair is visited. One that is
     not `paired` only counts toward the pool's size.
     """
     values, cell, first, last = trains
-    bins = values.shape[1]
-    running = np.zeros((bins, bins, 7))
     for place in range(len(rows)):
         row = rows[place]
         c, end = np.uint64(cell[row]), np.uint64(last[row])

@@ -13,7 +13,7 @@ from lipsim.theory.variance import (
     run_variances,
 )
 
-from ..core.counting import CellCounts, Counts
+from ..core.counting import CellCounts, CountBlock, Counts
 from ..core.drift import Remainder
 from ..core.grouping import Groups, group_rows, ratio, sum_by
 from ..core.needs import NotApplicable
@@ -39,9 +39,8 @@ class CountCovariance:
         self.cells = cells
         self.groups = groups
         self.unit = cells.table["unit"].to_numpy()
-        sums = np.zeros((3, len(cells), counts.bins, counts.bins))
-        for block in counts.blocks():
-            _add_pairs(block.trains(cells.index), sums)
+        shape = (3, len(cells), counts.bins, counts.bins)
+        sums = counts.summed(shape, lambda block, sums: _add_pairs(block.trains(cells.index), sums))
         sums *= sums[0] > 1
         self.cell_n, total, products = sums
         if not self.cell_n.any():
@@ -144,11 +143,12 @@ class CountCovariance:
         share = ratio(self.cell_n - 1, self.cell_n, 0)
         terms = np.array([self.cell_mean, share, share * spiking])
         gain = np.ascontiguousarray(per_mean * np.sqrt(_diagonal(share)))
-        sums = np.zeros((2, boot.bundles * len(groups), counts.bins, counts.bins))
-        for block in counts.blocks():
-            group = groups.index[self.cells.index[block.rows]]
-            slot = boot.bundle[counts.trial[block.rows]] * len(groups) + group
+
+        def add(block: CountBlock, sums: np.ndarray) -> None:
+            slot = boot.slots(counts, block, groups.index.take(self.cells.index[block.rows]), len(groups))
             _add_errors(block.trains(self.cells.index), terms, gain, slot, sums)
+
+        sums = counts.summed((2, boot.bundles * len(groups), counts.bins, counts.bins), add)
         sums += np.triu(sums, 1).swapaxes(2, 3)
         excess, freedom = sums.reshape(2, boot.bundles, *self.n.shape)
         changes = ratio(boot.totals(excess), boot.totals(freedom)) - ratio(excess.sum(0), freedom.sum(0))

@@ -1,5 +1,7 @@
 """Units that share spikes, as when one neuron is picked up on two channels."""
 
+from functools import cached_property
+
 import numpy as np
 import pandas as pd
 
@@ -9,6 +11,7 @@ from lipsim.recording import Recording, Spikes
 
 from ..core.counting import finest_width
 from ..core.grouping import group_rows, ratio, tally
+from ..core.memory import memory_of
 from ..core.needs import NotApplicable, require_spike_times
 
 _TOLERANCE = 500  # Two spikes within this many microseconds coincide,
@@ -20,6 +23,7 @@ _CERTAIN_SHARE = 0.4  # Distinct neurons do not fire together this often.
 _FEWEST_PAIRS = 6
 _ASSUMED_SYNCHRONY = 0.1  # For a pool with too few pairs to show its own.
 _MOST_PAIRS = 50_000_000
+_NO_PAIRS = pd.DataFrame(columns=["unit", "other", "together", "chance", "spikes", "share"], dtype=int)
 
 
 def shared_spikes(rec: Recording) -> pd.DataFrame:
@@ -55,7 +59,7 @@ def known_shared_spikes(rec: Recording) -> pd.DataFrame:
     return shared_spikes(rec)
 
 
-def _beyond(pairs: pd.DataFrame, share: float | pd.Series) -> pd.Series:
+def _beyond(pairs: pd.DataFrame | dict[str, np.ndarray], share: float | pd.Series) -> pd.Series:
     """The pairs that clearly coincide on more than this share of spikes, and twice as often as by chance."""
     most = np.maximum(pairs["chance"] + share * pairs["spikes"], 2 * pairs["chance"])
     # The square root of a count has a standard error of ½, and the limit is passed by four of them.
@@ -78,47 +82,63 @@ def _coincidences(rec: Recording) -> pd.DataFrame:
 
     It is empty if no pair stands out even against steady rates, which saves most of the work for many units.
     """
-    spikes = rec.spikes
-    units = len(rec.units)
-    trains = tally(spikes.trial, len(rec.trials))
-    totals = tally(spikes.unit, units, spikes.count * (trains > 1)[spikes.trial])
-    wanted = min(_ENOUGH_SPIKES, _MOST_SPIKES / trains.max())
-    step = max(int(np.median(totals[totals > 0]) / wanted), 1) if totals.any() else 1
-    chosen = np.zeros(len(trains), bool)
-    chosen[np.flatnonzero(trains > 1)[::step]] = True
-    none = pd.DataFrame(columns=["unit", "other", "together", "chance", "spikes", "share"], dtype=int)
-    if not chosen.any():
-        return none
-    # Units are sorted within a trial, and a session's are neighbours, so a band of the matrix is enough.
-    ends = trains.cumsum()[chosen]
-    band = (spikes.unit[ends - 1] - spikes.unit[ends - trains[chosen]]).max(initial=0) + 1
-    if units * int(band) > _MOST_PAIRS:
-        raise NotApplicable(f"{units:,} units are too many to check for shared spikes; select fewer")
-    sample = spikes.take(chosen, np.ones(units, bool))
-    fired = np.bincount(sample.unit, sample.count, units)
-    together = _count_pairs(sample, (units, band), shifted=False)
+    memory = memory_of(rec)
+    sample = memory.coincidences = memory.coincidences or _Sample(rec)
+    if not sample.trials.any():
+        return _NO_PAIRS
+    length = (rec.trials["stop"] - rec.trials["start"]).to_numpy()[sample.trials] * 1e6
+    recorded = np.bincount(sample.spikes.unit, length[sample.spikes.trial], len(sample.fired))
+    steady = 2 * _TOLERANCE * ratio(sample.fired, recorded, 0)
+    likely = sample.likely
+    chance = likely["spikes"] * steady[likely["other"]]
+    return sample.table if _beyond(likely | {"chance": chance}, _LEAST_SHARE).any() else _NO_PAIRS
 
-    def pairs(found: np.ndarray) -> pd.DataFrame:
-        low, apart = np.divmod(found, band)
+
+class _Sample:
+    """The `spikes` of some `trials` with several units, and their coincidences, each counted when first needed."""
+
+    def __init__(self, rec: Recording) -> None:
+        spikes = rec.spikes
+        units = len(rec.units)
+        trains = tally(spikes.trial, len(rec.trials))
+        self._totals = totals = tally(spikes.unit, units, spikes.count * (trains > 1)[spikes.trial])
+        wanted = min(_ENOUGH_SPIKES, _MOST_SPIKES / trains.max())
+        step = max(int(np.median(totals[totals > 0]) / wanted), 1) if totals.any() else 1
+        self.trials = chosen = np.zeros(len(trains), bool)
+        chosen[np.flatnonzero(trains > 1)[::step]] = True
+        # Units are sorted within a trial, and a session's are neighbours, so a band of the matrix is enough.
+        ends = trains.cumsum()[chosen]
+        band = (spikes.unit[ends - 1] - spikes.unit[ends - trains[chosen]]).max(initial=0) + 1
+        if units * int(band) > _MOST_PAIRS:
+            raise NotApplicable(f"{units:,} units are too many to check for shared spikes; select fewer")
+        self.spikes = spikes.take(chosen, np.ones(units, bool))
+        self.fired = np.bincount(self.spikes.unit, self.spikes.count, units)
+        self._together = _count_pairs(self.spikes, (units, band), shifted=False)
+
+    def _pairs(self, found: np.ndarray) -> dict[str, np.ndarray]:
+        low, apart = np.divmod(found, self._together.shape[1])
         high = low + apart
-        sparser = np.where(totals[low] < totals[high], low, high)
-        columns = {"unit": sparser, "other": low + high - sparser, "together": together.ravel()[found]}
-        return pd.DataFrame(columns | {"spikes": fired[sparser]}, copy=False)
+        sparser = np.where(self._totals[low] < self._totals[high], low, high)
+        columns = {"unit": sparser, "other": low + high - sparser, "together": self._together.ravel()[found]}
+        return columns | {"spikes": self.fired[sparser]}
 
-    length = (rec.trials["stop"] - rec.trials["start"]).to_numpy()[chosen] * 1e6
-    steady = 2 * _TOLERANCE * ratio(fired, np.bincount(sample.unit, length[sample.trial], units), 0)
-    likely = pairs(
-        np.flatnonzero(together > (np.sqrt(_LEAST_SHARE * fired[fired > 0].min(initial=1e9)) + 2) ** 2)
-    )
-    if not _beyond(likely.assign(chance=likely["spikes"] * steady[likely["other"]]), _LEAST_SHARE).any():
-        return none
-    shifted = _count_pairs(sample, (units, band), shifted=True)
-    found = np.flatnonzero(together | shifted)
-    table = pairs(found).assign(chance=shifted.ravel()[found] / 2)  # Either unit may lead.
-    return table.assign(share=(table["together"] - table["chance"]) / table["spikes"])
+    @cached_property
+    def likely(self) -> dict[str, np.ndarray]:
+        """The pairs that coincide often enough to be listed, whatever chance explains."""
+        fewest = self.fired[self.fired > 0].min(initial=1e9)
+        return self._pairs(np.flatnonzero(self._together > (np.sqrt(_LEAST_SHARE * fewest) + 2) ** 2))
+
+    @cached_property
+    def table(self) -> pd.DataFrame:
+        shifted = _count_pairs(self.spikes, self._together.shape, shifted=True)
+        found = np.flatnonzero(self._together | shifted)
+        pairs = self._pairs(found) | {"chance": shifted.ravel()[found] / 2}  # Either unit may lead.
+        return pd.DataFrame(
+            pairs | {"share": (pairs["together"] - pairs["chance"]) / pairs["spikes"]}, copy=False
+        )
 
 
-def _count_pairs(sample: Spikes, shape: tuple[int, int], shifted: bool) -> np.ndarray:
+def _count_pairs(sample: Spikes, shape: tuple[int, ...], shifted: bool) -> np.ndarray:
     """The pairs of spikes that coincide, or else lie `_SHIFT` apart, as [lower unit, units apart]."""
     counts = np.zeros(shape, np.int32)
     for rows, times in sample.blocks():

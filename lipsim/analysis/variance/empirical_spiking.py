@@ -58,6 +58,13 @@ def empirical_covce(pairs: CountCovariance, boot: Bootstrap) -> tuple[np.ndarray
     margin = borrowed.max()
     fine = counts.rebinned(counts.start - margin * width, width, parts * counts.bins + 2 * margin)
     spans = np.column_stack([margin - borrowed, fine.bins - margin + borrowed])
+    # Censoring often leaves little of the borrowed time, and the rest need not be counted.
+    first, last = fine.valid_range[:, fine.valid_range[1] > fine.valid_range[0]]
+    unused = int(first.min(initial=margin))
+    fine = counts.rebinned(
+        fine.start + unused * width, width, int(last.max(initial=fine.bins - margin)) - unused
+    )
+    spans -= unused
     measured = autocovariances(fine, pairs.cells, pools, lags, spans, boot)
 
     freedom = np.maximum(pairs.cell_n - 1, 0)

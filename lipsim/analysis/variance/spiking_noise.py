@@ -8,7 +8,7 @@ import numpy as np
 from lipsim._support.jit import kernel
 from lipsim.theory.variance import PHI_RANGE, renewal_variance
 
-from ..core.counting import CellCounts, Counts, possible_width
+from ..core.counting import CellCounts, CountBlock, Counts, possible_width
 from ..core.grouping import Groups, group_rows, half_remain, ratio, sum_by
 from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
@@ -76,9 +76,9 @@ def _solve_for_phi(
     unit = cells.table["unit"].to_numpy()
     units = len(counts.units)
     area = group_rows(counts.units, ["area"])
-    sums = np.zeros((5, len(cells), 2, counts.bins))
-    for block in counts.blocks():
-        _add_differences(block.trains(cells.index), sums)
+    sums = counts.summed(
+        (5, len(cells), 2, counts.bins), lambda block, sums: _add_differences(block.trains(cells.index), sums)
+    )
     n, total, squares, level, products = sums * (sums[0] > 1)
     freedom = np.maximum(n - 1, 0)
     difference = ratio(total, n, 0)
@@ -137,9 +137,12 @@ def _solve_for_phi(
         gain = slope(lambda m: _difference_variance(m, cv, phi[unit, None]), mean)[..., None]
         offset = share * (centre + gain * (level - mean[..., None]))
         terms = np.array([difference, level, gain * np.sqrt(share), offset, weight[..., None] * (n > 0)])
-        for block in counts.blocks():
-            slot = boot.bundle[counts.trial[block.rows]] * units + counts.unit[block.rows]
-            _add_errors(block.trains(cells.index), terms, slot, errors.ravel())
+
+        def add(block: CountBlock, sums: np.ndarray) -> None:
+            slot = boot.slots(counts, block, counts.unit[block.rows], units)
+            _add_errors(block.trains(cells.index), terms, slot, sums.ravel())
+
+        errors = counts.summed(errors.shape, add)
     # In nearly empty bins very regular spiking solves the equation near φ = 1 too, but then varies too little.
     variance = (squares / 2 + products - n * (level**2 + difference**2 / 4))[:, 0].sum(1)
     spiking = cell_freedom[:, 0] * renewal_variance(mean[:, 0], phi[unit])
@@ -172,10 +175,12 @@ def smallest_fano(counts: Counts, cells: Groups, boot: Bootstrap) -> tuple[np.nd
     units = Groups(cells.table["unit"].to_numpy(), counts.units)
     units.check_size(max(boot.bundles, boot.resamples) * counts.bins)
     pooled = PooledFano(counts, cells, units)
-    errors = np.zeros((boot.bundles, len(units), counts.bins))
-    for block in counts.blocks():
-        slot = boot.bundle[counts.trial[block.rows]] * len(units) + counts.unit[block.rows]
-        pooled.add_errors(block, slot, errors.reshape(-1, counts.bins))
+
+    def add(block: CountBlock, sums: np.ndarray) -> None:
+        slot = boot.slots(counts, block, counts.unit[block.rows], len(units))
+        pooled.add_errors(block, slot, sums.reshape(-1, counts.bins))
+
+    errors = counts.summed((boot.bundles, len(units), counts.bins), add)
     fano = np.where(half_remain(pooled.n), pooled.fano, np.nan)
     phi = np.fmin.reduce(fano, axis=-1)
     resampled = np.fmin.reduce(fano + ratio(boot.changes(errors), pooled.spikes), axis=-1)

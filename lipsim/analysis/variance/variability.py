@@ -99,13 +99,15 @@ def fano(
     cells, drift = detrended(counts, cells, detrend, counts.bins)
     pools = cells.merged(columns)
     pooled = PooledFano(counts, cells, pools, drift)
-    scatter = np.zeros_like(pooled.fano)
-    for block in counts.blocks():
+
+    def add(block: CountBlock, scatter: np.ndarray) -> None:
         pool = pools.index.take(cells.index[block.rows])
         cluster, _, group = trial_clusters(counts.trial[block.rows], pool, len(pools))
         errors = np.zeros((len(group), counts.bins))
         pooled.add_errors(block, cluster, errors)
         scatter += sum_by(group, errors**2, len(pools))
+
+    scatter = counts.summed(pooled.fano.shape, add)
     se = ratio(np.sqrt(scatter * ratio(pooled.n, pooled.freedom)), pooled.spikes)
     arrays = shaped(
         pools.table,

@@ -11,7 +11,7 @@ from lipsim._support.tables import Result
 from lipsim.analysis.core.across import across_results
 from lipsim.analysis.core.censoring import Limit, censored
 from lipsim.analysis.core.conditions import is_number, stimulus_column
-from lipsim.analysis.core.counting import single_bin
+from lipsim.analysis.core.counting import bin_ahead, single_bin
 from lipsim.analysis.core.grouping import chunks, strength_label
 from lipsim.analysis.core.needs import NotApplicable
 from lipsim.plot import style
@@ -162,6 +162,7 @@ def buildup(out: Section, rec: Recording, by: list[str], seed: int) -> None:
 @spike_section("roc", "Neurometric curves and choice probability", steady=True, sided=True)
 def discrimination(out: Section, rec: Recording, by: list[str], seed: int) -> None:
     require_onset(rec)
+    bin_ahead(rec, "stim_on", (0.0, 0.6), 0.1)
     counts = single_bin(rec, "stim_on", None, None, "default", "default")
     out.caption = "ROC areas for counts from 0.1 to 0.4 s after stimulus onset."
     results: dict[str, Result] = {}

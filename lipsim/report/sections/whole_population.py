@@ -9,6 +9,7 @@ import pandas as pd
 
 from lipsim import analysis, plot
 from lipsim._support.messages import plural
+from lipsim.analysis.core.memory import memory_of
 from lipsim.analysis.core.needs import NotApplicable
 from lipsim.analysis.core.results import beside
 from lipsim.analysis.populations.projection import Population
@@ -107,6 +108,7 @@ def population(out: Section, rec: Recording, by: list[str], seed: int) -> None:
 
 def _each_area(out: Section, rec: Recording) -> dict[str, Population]:
     """The signal of each area that has one. Where the targets are known, no weight needs to be learned."""
+    memory_of(rec).binned.clear()  # Each area has counts of its own, which need the room.
     signals = {}
     reason = None
     for area, rows in rec.units.groupby("area"):
