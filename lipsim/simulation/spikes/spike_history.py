@@ -31,7 +31,7 @@ _RARE = 4.0  # In choosing a train's first interval, the few larger deviates cou
 _LOG_RATES = np.linspace(LOG_RATES[0], LOG_RATES[-1], 4 * len(LOG_RATES))  # Regular units need a fine grid.
 _LEAST_DRIVE = 1e-6  # So that a train which starts silent still has a last spike.
 _BATCH = 64  # Of deviates drawn at a time.
-_LANES = 16  # Units that take turns to fire.
+_LANES = 16  # Trains that take turns to fire.
 _AHEAD = 16  # Frames searched at once for a spike, so that the processor need not guess at each.
 
 
@@ -97,12 +97,12 @@ def history_spikes(
     Each rate holds for `frame` seconds. The last four have a value for each trial.
     """
     capacity = int(1.1 * frame * rates.sum()) + 10_000
-    counts = np.empty((len(trials), len(law.kind)), np.int32)
+    counts = np.empty(len(trials) * len(law.kind), np.int32)
     while True:
         times = np.empty(capacity, np.int32)
         total = _fire(key, law, rates, frame, trials, frames, frames.max(), start, stop, counts, times)
         if total >= 0:
-            return counts, times[:total]
+            return counts.reshape(len(trials), len(law.kind)), times[:total]
         capacity *= 2
 
 
@@ -199,80 +199,83 @@ def _fire(
 ) -> int:
     """Write every train and return the number of spikes, or −1 if `out` is too short. Time is in frames.
 
-    A spike must wait for the arithmetic of the one before it. So units take turns, and the processor overlaps them.
+    A spike must wait for the arithmetic of the one before it. So trains take turns, and the processor overlaps them.
     """
     kinds, _, history, quantiles, boost, adaptation = law
-    width = min(_LANES, len(kinds))
-    paths = np.empty((width, longest + 1 + _AHEAD))  # Each lane has the integral of its unit's drive,
-    whole = np.empty(width)  # that integral at the trial's end,
+    width = min(_LANES, max(len(counts), 1))
+    rows = np.empty(width, np.int64)  # Each lane has its train's row of `trials`,
+    units = np.empty(width, np.int64)  # its unit,
+    end = np.empty(width)  # the time at which it ends,
+    paths = np.empty((width, longest + 1 + _AHEAD))  # the integral of its drive,
+    whole = np.empty(width)  # that integral at the end,
     earlier = np.empty(width)  # the drive before the trial,
     last = np.empty(width)  # the time of its last spike,
     integral = np.empty(width)  # the integral then,
     deviate = np.empty(width)  # and the deviate of its present threshold.
     deviates = np.empty((width, _BATCH), float32)
     times = np.empty((width, len(out) // width))
-    firing = np.empty(width, np.uint64)  # The lanes whose trains go on.
+    firing = np.empty(width, np.int64)  # The lanes whose trains go on.
     places = np.empty(longest, float32)
     edges = law.edges / frame
     fresh = math.sqrt(1 - adaptation**2)
     at = 0
     total = 0
-    for row, trial in enumerate(trials):
-        count = frames[row]
-        end = min((stop[row] - start[row]) / (frame * 1e6), count)
-        for first in range(0, len(kinds), width):
-            units = left = min(width, len(kinds) - first)
-            for i in range(units):
-                kind = kinds[first + i]
-                _integrate(rates[at : at + count], frame, boost, kind, places, paths[i])
-                at += count
-                whole[i] = _lookup(paths, i, end)
-                earlier[i] = max(paths[i, 1], _LEAST_DRIVE)
-                deviate[i], age = _opening(
-                    key, trial, first + i, earlier[i], edges, history[kind], quantiles, kind
-                )
-                last[i] = -age
-                integral[i] = -age * earlier[i]
-                firing[i] = i
-            fired = np.int64(0)
-            while left:
-                if fired == times.shape[1]:
-                    return -1
-                for turn in range(left if fired % _BATCH == 0 else 0):
-                    stream = first + np.int64(firing[turn])
-                    fill_normals(key, trial, Purpose.THRESHOLD.value, stream, fired, deviates[firing[turn]])
-                turns = left
-                left = 0
-                for turn in range(turns):
-                    lane = firing[turn]
-                    unit = uint64(first) + lane
-                    own = uint64(kinds[unit])
-                    needed = _threshold(quantiles, kinds[unit], deviate[lane])
-                    reached = integral[lane]
-                    window = 0
-                    while window + 1 < len(edges):
-                        edge = min(last[lane] + edges[window + 1], end)
-                        further = _lookup(paths, np.int64(lane), edge) if edge >= 0 else edge * earlier[lane]
-                        available = history[own, window] * (further - reached)
-                        if needed < available:
-                            break
-                        needed -= available
-                        reached = further
-                        window += 1
-                    j = uint64(np.int64(max(last[lane], 0.0)))
-                    integral[lane] = max(reached + needed / history[own, window], paths[lane, j])
-                    if integral[lane] < whole[lane]:
-                        times[lane, fired] = last[lane] = _time_of(paths, lane, j, integral[lane])
-                        deviate[lane] = fresh * deviates[lane, fired % _BATCH] - adaptation * deviate[lane]
-                        firing[uint64(left)] = lane
-                        left += 1
-                    else:
-                        counts[row, unit] = fired
-                fired += 1
-            for i in range(units):
-                if total + counts[row, first + i] > len(out):
-                    return -1
-                for spike in range(counts[row, first + i]):
-                    out[uint64(total + spike)] = start[row] + np.int64(times[i, spike] * frame * 1e6)
-                total += counts[row, first + i]
+    for first in range(0, len(counts), width):
+        lanes = left = min(width, len(counts) - first)
+        for i in range(lanes):
+            row = rows[i] = (first + i) // len(kinds)
+            unit = units[i] = (first + i) % len(kinds)
+            kind = kinds[unit]
+            _integrate(rates[at : at + frames[row]], frame, boost, kind, places, paths[i])
+            at += frames[row]
+            end[i] = min((stop[row] - start[row]) / (frame * 1e6), frames[row])
+            whole[i] = _lookup(paths, i, end[i])
+            earlier[i] = max(paths[i, 1], _LEAST_DRIVE)
+            deviate[i], age = _opening(
+                key, trials[row], unit, earlier[i], edges, history[kind], quantiles, kind
+            )
+            last[i] = -age
+            integral[i] = -age * earlier[i]
+            firing[i] = i
+        fired = np.int64(0)
+        while left:
+            if fired == times.shape[1]:
+                return -1
+            for turn in range(left if fired % _BATCH == 0 else 0):
+                i = firing[turn]
+                fill_normals(key, trials[rows[i]], Purpose.THRESHOLD.value, units[i], fired, deviates[i])
+            turns = left
+            left = 0
+            for turn in range(turns):
+                i = firing[turn]
+                lane = uint64(i)  # Unsigned, it needs no check for a negative index.
+                kind = kinds[uint64(units[lane])]
+                needed = _threshold(quantiles, kind, deviate[lane])
+                reached = integral[lane]
+                window = 0
+                while window + 1 < len(edges):
+                    edge = min(last[lane] + edges[window + 1], end[lane])
+                    further = _lookup(paths, i, edge) if edge >= 0 else edge * earlier[lane]
+                    available = history[uint64(kind), window] * (further - reached)
+                    if needed < available:
+                        break
+                    needed -= available
+                    reached = further
+                    window += 1
+                j = uint64(np.int64(max(last[lane], 0.0)))
+                integral[lane] = max(reached + needed / history[uint64(kind), window], paths[lane, j])
+                if integral[lane] < whole[lane]:
+                    times[lane, fired] = last[lane] = _time_of(paths, lane, j, integral[lane])
+                    deviate[lane] = fresh * deviates[lane, fired % _BATCH] - adaptation * deviate[lane]
+                    firing[uint64(left)] = i
+                    left += 1
+                else:
+                    counts[first + i] = fired
+            fired += 1
+        for i in range(lanes):
+            if total + counts[first + i] > len(out):
+                return -1
+            for spike in range(counts[first + i]):
+                out[uint64(total + spike)] = start[rows[i]] + np.int64(times[i, spike] * frame * 1e6)
+            total += counts[first + i]
     return total

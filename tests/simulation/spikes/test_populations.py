@@ -9,6 +9,8 @@ from scipy import stats
 
 import lipsim as ls
 from lipsim.analysis import count
+from lipsim.simulation.noise import make_key
+from lipsim.simulation.spikes.spike_history import history_spikes, spiking_law
 
 STEADY = {"baseline": 50, "gain": 0, "dip": 0, "gain_spread": 0}
 
@@ -128,3 +130,22 @@ def test_noise_that_would_fire_without_end_is_refused():
         steady(2, 0.1, private_sd=1e6)
     with pytest.raises(ValueError, match="LIP's rate reaches"):
         steady(2, 0.1, private_sd=1e5)
+
+
+@given(st.integers(0, 2**32), st.integers(1, 40))
+def test_trains_fired_side_by_side_are_those_fired_alone(seed, trials):
+    random = np.random.default_rng(seed)
+    law = spiking_law(ls.LIP(phi=0.5, refractory=0.001, burst=2, adaptation=0.2), np.array([0.5]))
+    frames = random.integers(1, 2000, trials)
+    # One train can hold most of the spikes, and another can be silent for long.
+    rates = [np.full(n, random.choice([0, 0.5, 20, 400]), np.float32) for n in frames]
+
+    def fire(rows):
+        spans = (0 * rows, 5000 * frames[rows])
+        own = np.concatenate([rates[row] for row in rows])
+        return history_spikes(make_key(seed), law, own, 0.005, rows, frames[rows], *spans)
+
+    counts, times = fire(np.arange(trials))
+    alone = [fire(np.array([row]))[1] for row in range(trials)]
+    assert counts.ravel().tolist() == list(map(len, alone))
+    np.testing.assert_array_equal(times, np.concatenate(alone))
