@@ -85,10 +85,22 @@ def by_accuracy(table: pd.DataFrame, by: list[str]) -> Iterator[tuple[pd.DataFra
 def coherence_axis(ax: Axes, coherence: ArrayLike) -> None:
     """Make x, in percent, logarithmic where coherences span a wide range, with a place for zero."""
     ticks = np.unique(np.round(100 * np.asarray(coherence, float), 1))
-    strengths = np.unique(np.abs(ticks[ticks != 0]))
-    if len(strengths) > 2 and strengths[-1] > 6 * strengths[0] and len(ticks) <= 9 and ticks[0] >= 0:
-        ax.set_xscale("asinh", linear_width=strengths[0])
-        # A label too close to the one before it is left out.
-        crowded = np.append(False, (ticks[:-1] > 0) & (ticks[1:] < 1.7 * ticks[:-1]))
-        ax.set_xticks(ticks, ["" if skip else f"{tick:g}" for tick, skip in zip(ticks, crowded, strict=True)])
-        ax.minorticks_off()
+    if ticks.min(initial=0) >= 0:
+        spread_weak_stimuli(ax, ticks)
+
+
+def spread_weak_stimuli(ax: Axes, values: np.ndarray) -> None:
+    """Make x logarithmic beyond the weakest of these distinct stimuli, if the strongest would crowd that out."""
+    strengths = np.unique(np.abs(values[values != 0]))
+    if not (2 < len(strengths) <= 9 and strengths[-1] > 6 * strengths[0]):
+        return
+    # A label too close to a stronger one is left out. Signed labels have half the room.
+    room = 2.9 if values.min() < 0 else 1.7
+    labelled = [strengths[-1]]
+    for strength in strengths[::-1]:
+        if labelled[-1] >= room * strength:
+            labelled.append(strength)
+    labels = [f"{value:.3g}".replace("-", "−") for value in values]
+    ax.set_xscale("asinh", linear_width=strengths[0])
+    ax.set_xticks(values, np.where(np.isin(np.abs(values), [0, *labelled]), labels, ""))
+    ax.minorticks_off()

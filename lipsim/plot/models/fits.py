@@ -15,7 +15,7 @@ from lipsim._support.messages import suggest
 from lipsim.inference import ModelAgainstData, Recovery
 
 from .. import style
-from ..core.points import FEWEST, check_show, enough
+from ..core.points import FEWEST, check_show, enough, spread_weak_stimuli
 
 _BY_DURATION = {
     "forced": ("durations", "P(correct)"),
@@ -88,21 +88,13 @@ def _conditions(
 
 
 def _stimulus_axis(ax: Axes, result: ModelAgainstData, table: pd.DataFrame, signed: bool) -> Axes:
-    """Name x, and make it logarithmic beyond the weakest stimulus if the strongest would crowd that out."""
+    """Name and scale x."""
     percent = result.stimulus == "coherence"
     name = "coherence (%)" if percent else result.stimulus
     ax.set_xlabel(f"Signed {name}" if signed else f"Unsigned {name}", parse_math=False)
     values = np.unique(table["coherence"] * (100 if percent else 1))
-    strengths = np.unique(np.abs(values[values != 0]))
-    if 2 < len(strengths) <= 9 and strengths[-1] > 6 * strengths[0]:
-        ax.set_xscale("asinh", linear_width=strengths[0])
-        # Signed labels have half the room, so only every second one from the ends is written.
-        rank = np.searchsorted(-strengths[::-1], -np.abs(values))
-        skipped = (rank % 2 == 1) & (values != 0) & ((values < 0).any() or len(strengths) > 6)
-        labels = [f"{value:.3g}".replace("-", "−") for value in values]
-        ax.set_xticks(values, np.where(skipped, "", labels))
-        ax.minorticks_off()
-    elif len(values) <= 3:
+    spread_weak_stimuli(ax, values)
+    if len(values) <= 3 and ax.get_xscale() == "linear":
         ax.set_xticks(values)
     return style.legend(ax)
 
