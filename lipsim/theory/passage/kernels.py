@@ -16,7 +16,7 @@ _END_FACTORS = 1 + np.linalg.solve(np.arange(1.0, 5) ** (np.arange(4)[:, None] +
 
 
 @inlined
-def _exp(x: float) -> float:
+def quick_exp(x: float) -> float:
     """exp(x) to 1e-14, in a form that vectorises, which the C library's does not."""
     safe = min(max(x, -700.0), 700.0)
     rounded = safe * 1.4426950408889634 + _ROUNDER
@@ -52,15 +52,18 @@ def free_paths(
     That mass is right to 1e-12, and several times quicker than SciPy's, which does not vectorise.
     """
     for row in range(len(drifts)):
-        for i in range(len(centres)):
+        for i in range(0 if above else len(centres)):
+            sharpness = 1 / spread[i]
+            z = (centres[i] + drifts[row] * gain[i]) * sharpness
+            out[row, i] = quick_exp(-0.5 * z * z) * sharpness * (2 * math.pi) ** -0.5
+        for i in range(len(centres) if above else 0):
             z = (centres[i] + drifts[row] * gain[i]) / spread[i]
-            bell = _exp(-0.5 * z * z)
             u = (4 - abs(z)) / (4 + abs(z))
             ratio = 0.0
             for power in range(len(_TAIL_TERMS)):
                 ratio = ratio * u + _TAIL_TERMS[power]
-            mass = 1 - bell * ratio if z > 0 else bell * ratio
-            out[row, i] = mass if above else bell / (spread[i] * math.sqrt(2 * math.pi))
+            tail = quick_exp(-0.5 * z * z) * ratio
+            out[row, i] = 1 - tail if z > 0 else tail
 
 
 @kernel
@@ -94,13 +97,13 @@ def flat_series(
         short = t < 0.25 * width**2
         slowest = -0.5 * t * (math.pi / width) ** 2
 
-        near = _exp(-2 * width * (width - gap) * rate if short else slowest)
-        far = _exp(-2 * width * (width + gap) * rate)
+        near = quick_exp(-2 * width * (width - gap) * rate if short else slowest)
+        far = quick_exp(-2 * width * (width + gap) * rate)
         images = gap + (gap - 2 * width) * near + (gap + 2 * width) * far + (gap - 4 * width) * near**3 * far
         sines = sin1 - 2 * sign * sin2 * near**3 + 3 * sin3 * near**8 - 4 * sign * sin4 * near**15
         series = images * rate if short else sines * math.pi / width**2
         scale = math.sqrt(shrink * (rate / (2 * math.pi) if short else 1.0))
-        density = series * scale * _exp(tilt + (-0.5 * gap**2 * rate if short else slowest))
+        density = series * scale * quick_exp(tilt + (-0.5 * gap**2 * rate if short else slowest))
         out[i] = density if times[i] > 0 else 0.0
 
 
@@ -114,7 +117,7 @@ def _transitions(times: np.ndarray, since: float, leak: float, table: np.ndarray
     for i in range(len(times)):
         elapsed = times[i] - since
         z = leak * elapsed
-        kept[i] = _exp(-z)
+        kept[i] = quick_exp(-z)
         gain[i] = elapsed * (1 - z / 2 + z * z / 6 - z**3 / 24 if abs(z) < 1e-3 else (1 - kept[i]) / z)
         precision[i] = 2 / (gain[i] * (1 + kept[i]))
         peak[i] = math.sqrt(precision[i] / (2 * math.pi))
@@ -127,7 +130,7 @@ def _flux(
     """The upward flux through a wall of free paths that left `source`, after transition i."""
     gap = wall - source * table[0, i] - drift * table[1, i]
     speed = gap * table[2, i] + drift - leak * wall - slope
-    return speed * table[3, i] * _exp(-0.5 * gap * gap * table[2, i])
+    return speed * table[3, i] * quick_exp(-0.5 * gap * gap * table[2, i])
 
 
 @kernel

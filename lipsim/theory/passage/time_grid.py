@@ -74,7 +74,7 @@ def time_grid(walls: Walls, drift: float, horizon: float, resolution: float) -> 
     last = 2 * horizon
     closing = walls.closes_at
     for _ in range(2):  # The first pass finds when crossings begin and end, and the second resolves them.
-        times = first * (1.02 * last / first) ** _UNIT
+        times = first * np.exp(math.log(1.02 * last / first) * _UNIT)
         if times[-1] > closing:  # Everything speeds up without limit as the bounds meet.
             times = np.union1d(times, closing * (1 - 0.03 * 1e-4**_UNIT))
         if walls.corners:
@@ -82,18 +82,20 @@ def time_grid(walls: Walls, drift: float, horizon: float, resolution: float) -> 
             times = np.union1d(times, probes[(probes > times[0]) & (probes < times[-1])])
         position, velocity = walls(times)
         half = np.maximum((position[1] - position[0]) / 2, 1e-9)
-        motion = np.abs(velocity).max(axis=0)
+        root = np.sqrt(times)
         # Paths need seven standard deviations to reach the nearer bound before `first`.
-        clearance = (np.minimum(position[1], -position[0]) - reach - speed * times) / np.sqrt(times)
+        nearness = (speed * times + reach - np.minimum(position[1], -position[0])) / root
         # Survival falls at least this fast, whatever the drift.
         # It is π²/8 over the squared half-width without leak, and leak holds paths back by under this factor.
-        hazard = 1.23 / half**2 * np.exp(-0.7 * max(decision.leak, 0) * half**2)
+        hazard = 1.23 / half**2
+        if decision.leak > 0:
+            hazard *= np.exp(-0.7 * decision.leak * half**2)
         if walls.shift:  # Bounds that outrun every drift sweep the survivors up.
             sweep = np.abs((velocity + decision.leak * position).mean(axis=0))
             hazard += np.maximum(sweep - speed, 0) ** 2 / 2
-        decay = np.cumsum(np.minimum(hazard[1:], hazard[:-1]) * np.diff(times))
+        decay = (np.minimum(hazard[1:], hazard[:-1]) * (times[1:] - times[:-1])).cumsum()
         closed = half[1:] < 1e-8
-        first = min(when(times, -clearance, -7), horizon / 4)
+        first = min(when(times, nearness, -7), horizon / 4)
         last = when(times[1:], decay + _GONE * closed, _GONE)
 
     # Steps per second, for the onset, the decay, the leak and the bounds' motion. The weights make each
@@ -102,7 +104,7 @@ def time_grid(walls: Walls, drift: float, horizon: float, resolution: float) -> 
     sharpness = speed * (height + reach)
     per_log_time = 11 + 1.5 * math.sqrt(sharpness) + (0.5 * sharpness if decision.leak else 0)
     pace = per_log_time / times + 9 / half**2 + 3 * abs(decision.leak)
-    pace += motion * (2 / np.sqrt(times) + 2 / half)
+    pace += np.abs(velocity).max(axis=0) * (2 / root + 2 / half)
     if walls.corners:
         pace += 1 / np.interp(times, walls.corners.times, walls.corners.steps)
     return paced(times, resolution * pace, first, horizon, last, walls.remedy)
@@ -112,7 +114,7 @@ def paced(
     times: np.ndarray, pace: np.ndarray, first: float, horizon: float, last: float, remedy: Callable[[], str]
 ) -> tuple[np.ndarray, np.ndarray]:
     """A grid with `pace` steps a second, and its weights, from `first` until past `horizon` or else to `last`."""
-    clock = np.concatenate([[0], np.cumsum((pace[1:] + pace[:-1]) * np.diff(times))]) / 2
+    clock = np.concatenate([[0], ((pace[1:] + pace[:-1]) * (times[1:] - times[:-1])).cumsum()]) / 2
     begin, needed, end = np.interp([first, horizon, last], times, clock)
     count = min(end, needed + 5) - begin
     if not count < MOST_STEPS:
@@ -128,7 +130,13 @@ def paced(
 
 def when(times: np.ndarray, values: np.ndarray, level: float) -> float:
     """The first time at which `values` reach `level`, or else the last time."""
-    return float(np.interp(level, np.maximum.accumulate(values), times))
+    after = int((values >= level).argmax())
+    if not after:
+        return float(times[0 if values[0] >= level else -1])
+    highest = values[:after].max()
+    return float(
+        times[after - 1] + (times[after] - times[after - 1]) * (level - highest) / (values[after] - highest)
+    )
 
 
 def _extend(values: np.ndarray, count: int) -> np.ndarray:
