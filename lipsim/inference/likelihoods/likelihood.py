@@ -51,18 +51,16 @@ class Likelihood:
         if cuts:
             confirmed = [cut for cut in cuts if not cut.suspected]
             spans = np.array([*windows(confirmed, trials), *windows(cuts, trials)])
-            alike = pd.DataFrame(
-                np.vstack([trials.condition, trials.coherence, trials.prior, trials.stimulus, spans]).T
-            )
-            alike = alike.join(pd.DataFrame(trials.regressors).add_prefix("regressor "))
-            self._design = alike.groupby(list(alike), dropna=False).ngroup().to_numpy()
-            first = np.unique(self._design, return_index=True)[1]
+            columns = [trials.condition, trials.coherence, trials.prior, trials.stimulus, *spans]
+            columns += [trials.regressors[name] for name in trials.regressors.dtype.names or ()]
+            first, self._design = _distinct(columns)
             ends, stray_ends = spans[:, first].reshape(2, 2, -1)
-            self._open_ended = np.isinf(ends[1])
             self._strays_kept = np.array([each.within(*stray_ends) for each in outliers])
-            # Passing the cuts is outlasting the lower one, but not the upper.
-            times = np.where(np.isinf(ends), 0, ends).ravel()
-            asked = trials.joined(trials.asking(np.tile(first, 2), Timeout, np.zeros(len(times), int), times))
+            # Passing the cuts is outlasting the lower one, but not the upper. An open end needs no solution.
+            self._cut = (ends > 0) & (ends < np.inf)
+            self._outlasting = 1.0 * (ends == 0)
+            rows = first[np.nonzero(self._cut)[1]]
+            asked = trials.joined(trials.asking(rows, Timeout, np.zeros(len(rows), int), ends[self._cut]))
         self._probabilities = Probabilities(model, names, asked, resolution)
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
@@ -89,10 +87,20 @@ class Likelihood:
         genuine = self._genuine_share * self._probabilities(numbers)
         if self._design is None:
             return genuine, self._stray, 1.0
-        past_low, past_high = genuine[len(self.trials) :].reshape(2, -1)
-        kept = past_low - past_high * ~self._open_ended + self._shares @ self._strays_kept
+        outlasting = self._genuine_share * self._outlasting
+        outlasting[self._cut] = genuine[len(self.trials) :]
+        kept = outlasting[0] - outlasting[1] + self._shares @ self._strays_kept
         return genuine[: len(self.trials)], self._stray, np.maximum(kept, _LEAST_KEPT)[self._design]
 
     @property
     def exact(self) -> bool:
         return self._probabilities.exact
+
+
+def _distinct(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The first row with each combination of values, and which of those each row is like."""
+    like = np.zeros(len(columns[0]), int)
+    for column in columns:
+        codes, values = pd.factorize(column, use_na_sentinel=False)
+        like = pd.factorize(like * len(values) + codes)[0]
+    return np.unique(like, return_index=True)[1], like
