@@ -7,15 +7,19 @@ from operator import attrgetter
 
 import numpy as np
 
-from lipsim.model import By, Model
+from lipsim.model import By, Diffusion, Model, Race
 from lipsim.model.parts import at_levels, setter
 from lipsim.theory.belief.observer import Observer
 from lipsim.theory.belief.ratings import Rated
+from lipsim.theory.passage.solution import Solution
 
 from .observations import Levels, Observations
 from .placement import Placement, share_solutions
 from .shown import OwnEvidence
 from .term import Solved
+
+# These act after the decision. Many steps of a search move only them, and need no new solution.
+_AFTERWARD = ("decision.non_decision", "decision.lapse", "decision.ratings", "decision.criterion")
 
 
 class Probabilities:
@@ -70,6 +74,12 @@ def slots(model: Model, names: Sequence[str], levels: Levels) -> dict[str, int]:
     return found
 
 
+@lru_cache(64)
+def _recalled(*key: object) -> list[Solution]:
+    """A place for the solution that this key describes. All fits share these few, which bounds their memory."""
+    return []
+
+
 class _Alike:
     """The trials of one condition. It remembers recent results, as most moves leave them unchanged."""
 
@@ -82,6 +92,10 @@ class _Alike:
         self._build = setter(model, {path: place for place, path in enumerate(self._paths)})
         self._nodes = lru_cache(2)(self._placement.nodes)
         self._recent = lru_cache(8)(self._solve)
+        self._key = object()
+        # The paths of other rules, such as a user's own, may depend on any of their fields.
+        self._reuses = trials.stimuli is None and type(model.decision) in (Diffusion, Race)
+        self._shaping = [place for place, path in enumerate(self._paths) if not path.startswith(_AFTERWARD)]
         self.exact = True
 
     def __call__(self, values: Sequence[float]) -> np.ndarray:
@@ -94,10 +108,15 @@ class _Alike:
         numbers |= placement.intercepts(numbers)
         answers: np.ndarray = np.empty(nodes.size)
         for node, batches in nodes.each:
-            model = self._build([node.get(path, numbers[path]) for path in self._paths])
+            own = [node.get(path, numbers[path]) for path in self._paths]
+            model = self._build(own)
             model.decision._check()
             observer = Observer(model, node["prior"])
-            passage = placement.solution(nodes, batches, observer)
+            key = self._key, node["prior"], nodes.drifts.tobytes(), *(own[place] for place in self._shaping)
+            known = _recalled(*key) if self._reuses else []
+            passage = known[0] if known else placement.solution(nodes, batches, observer)
+            passage = passage.reported_by(observer.decision) if known else passage
+            known[:] = [passage]
             for term, places, asked, rating in batches:
                 if rating is None:
                     part = term.probability(Solved(observer, passage), asked)

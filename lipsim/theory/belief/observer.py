@@ -84,9 +84,7 @@ class Observer:
             curves = 2 * np.arange(len(passage.drifts))[:, None]
             crossed = np.array([passage.crossed(curves + side, times) for side in (0, 1)])
             unsure = np.array([self._unsure_crossings(passage, curves, side, times) for side in (0, 1)])
-            limits = self.limits(times).T
-            above = [passage.surviving(x, time, above=True) for x, time in zip(limits, times, strict=True)]
-            low, high = np.transpose(above)
+            low, high = passage.surviving(self.limits(times).T, times, above=True).T
             lower = 1 - crossed[1] - low - unsure[0]
             upper = crossed[1] - unsure[1] + high
             swapped = self.decision.lapse / 2 * (upper - lower)

@@ -1,6 +1,5 @@
 """What an ideal observer believes, given the decision variable and the time that has passed."""
 
-import functools
 import math
 
 import numpy as np
@@ -31,12 +30,16 @@ def log_odds(
     time = np.asarray(time, float)
     if shares.shape != drifts.shape or (shares < 0).any() or not shares.any() or (time < 0).any():
         raise ValueError("Give one weight for each coherence, not all zero, and no negative weight or time")
-    terms = list(zip(drifts[shares > 0], np.log(shares[shares > 0]), strict=True))
+    # The first axis runs over the drifts.
+    column = (-1,) + (1,) * max(x.ndim, time.ndim)
+    mu = drifts[shares > 0].reshape(column)
+    unmoved = np.log(shares[shares > 0]).reshape(column) - mu**2 / 2 * time
 
     def log_likelihood(toward: np.ndarray) -> np.ndarray:
-        logs = [mu * toward + (share - mu**2 * time / 2) for mu, share in terms]
-        largest = functools.reduce(np.maximum, logs)
-        return largest + np.log(sum(np.exp(each - largest) for each in logs))
+        logs = mu * toward + unmoved
+        largest = logs.max(axis=0)
+        logs -= largest
+        return largest + np.log(np.exp(logs, out=logs).sum(axis=0))
 
     return log_likelihood(x) - log_likelihood(-x)
 

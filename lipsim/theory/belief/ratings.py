@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import cast
 
 import numpy as np
+from numpy.polynomial.chebyshev import chebvander
 from numpy.random import Generator
 
 from lipsim.model import Model, Ratings
@@ -115,19 +116,19 @@ class Rated(Solution):
             speed = np.abs(self.drifts).max() + 5 * decision.drift_sd
             reach = abs(decision.start) + decision.start_range / 2 + speed * times + 5 * np.sqrt(times)
             farthest = np.minimum(farthest, reach)
+        series = passage.surviving_within(farthest, times)
         cuts = self._observer.distances(self.ratings.criteria, times, farthest)
-        out = np.zeros((len(times), self.ratings.count, len(passage.drifts), 2))
-        for index in np.flatnonzero(farthest > 0):
-            time = times[index]
-            # Each stretch between criteria has its own points, so even sharp criteria are integrated well.
-            edges = np.column_stack([np.zeros(2), cuts[:, index], np.full(2, farthest[index])])
-            count = (5 + farthest[index] / math.sqrt(time)) * (0.5 + 0.7 * math.sqrt(self.resolution))
-            points, weights = gauss_legendre(math.ceil(count))
-            widths = np.diff(edges)[..., None]
-            x = (edges[:, :-1, None] + widths * points).reshape(2, -1)
-            weights = (widths * weights).reshape(2, -1)
-            density = np.zeros((len(passage.drifts), *x.shape))
-            density[:, weights > 0] = passage.surviving((SIGNS * x)[weights > 0], time)
-            shares = self._between(at_least(self.ratings, self._observer.certainty(SIGNS, x, time)))
-            out[index] = np.einsum("rsx,dsx->rds", shares * weights, density)
-        return out
+        # Each stretch between criteria has its own points, so even sharp criteria are integrated well.
+        ends = np.tile(farthest[:, None], (2, 1, 1))
+        edges = np.concatenate([0 * ends, cuts, ends], axis=-1)
+        count = (5 + (farthest / np.sqrt(times)).max()) * (0.5 + 0.7 * math.sqrt(self.resolution))
+        points, weights = gauss_legendre(math.ceil(count))
+        widths = np.diff(edges)[..., None]
+        x = (edges[..., :-1, None] + widths * points).reshape(2, len(times), -1)  # [side, time, point]
+        shares = self._between(
+            at_least(self.ratings, self._observer.certainty(SIGNS[:, None], x, times[:, None]))
+        )
+        shares *= (widths * weights).reshape(x.shape)
+        places = SIGNS[:, None] * x / np.maximum(ends, 1e-30)
+        density = chebvander(places, series.shape[-1] - 1) @ series.transpose(0, 2, 1)
+        return (shares.transpose(1, 2, 0, 3) @ np.maximum(density, 0)).transpose(1, 2, 3, 0)

@@ -4,11 +4,14 @@ import math
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .kernels import flat_series, free_paths, integral_equation
 from .piecewise import Piecewise, gauss_legendre
 from .solution import NO_SPREAD, Solution
 from .time_grid import OutOfReach, Walls, time_grid
+
+_AT_ONCE = 5000  # Cells of the grid, times drifts and moments. More would not stay in the processor's cache.
 
 
 class Passage(Solution):
@@ -152,7 +155,7 @@ class Passage(Solution):
         upper = 2 * np.arange(len(self.drifts)) + 1
 
         def table(times: np.ndarray) -> np.ndarray:
-            above = [self.surviving(np.zeros(1), time, above=True)[:, 0] for time in times]
+            above = self.surviving(np.zeros((len(times), 1)), times, above=True)[..., 0]
             return self.crossed(upper, times[:, None]) + above
 
         probability = self.across_durations(table, which, duration)
@@ -160,46 +163,82 @@ class Passage(Solution):
 
     @cached_property
     def _fixed_drift_density(self) -> Piecewise:
+        if self.decision.drift_sd < 1e-6:
+            return self.density
         times, solved = self._solution
         return Piecewise.through(times, solved.reshape(-1, len(times)))
 
-    def surviving(self, x: np.ndarray, time: float, above: bool = False) -> np.ndarray:
-        """[which, x]: the density of paths at x that have reached no bound by `time`, or their mass above x.
+    def surviving(self, x: np.ndarray, time: ArrayLike, above: bool = False) -> np.ndarray:
+        """[..., which, x]: the density of paths at x that have reached no bound by `time`, or their mass above x.
 
-        They are all free paths, less those that went on freely from a bound after crossing it.
+        With several times, x is [time, x].
         """
-        drifts, mixing = self._drift_mixture
-        starts, shares = self._start_mixture
-        density = self._fixed_drift_density
-        leak = self.decision.leak
-        if time > density.edges[-1]:
-            return np.zeros((len(self.drifts), len(x)))
-        low, high = self._walls(np.array([time]))[0][:, 0]
-        x = x + (low + high) / 2
-        inside = np.clip(x, low, high)
-        # Close to a bound the integrand changes ever faster as the crossing nears `time`.
-        closest = max(min((inside - low).min(), (high - inside).min()), 1e-7)
-        halvings = max(math.ceil(math.log2(50 * time / closest**2)), 0)
-        cuts = np.union1d(density.edges[density.edges < time], time * (1 - 0.5 ** np.arange(1, halvings + 1)))
-        cuts = np.unique(np.append(cuts, time))
-        points, weights = gauss_legendre(4)
-        crossings = (cuts[:-1, None] + np.diff(cuts)[:, None] * points).ravel()
-        spans = np.outer(np.diff(cuts), weights).ravel()
-        amounts = density(np.arange(2 * len(drifts))[:, None], crossings) * spans
+        times = np.reshape(time, -1)
+        levels = x.reshape(len(times), -1)
+        out = np.zeros((len(times), len(self.drifts), levels.shape[1]))
+        edges = self._fixed_drift_density.edges
+        solved = np.flatnonzero(times <= edges[-1])
+        # The quadrature is of a far higher order than the solver, so a piece can span several fine cells.
+        edges = edges[:: 1 if self._walls.corners else max(int(2 * math.sqrt(self.resolution)), 1)]
+        count = math.ceil(_AT_ONCE / (len(edges) * len(self._drift_mixture[0])))
+        for first in range(0, len(solved), count):
+            rows = solved[first : first + count]
+            out[rows] = self._surviving(levels[rows], times[rows], edges, above)
+        return out.reshape(*np.shape(time), *out.shape[1:])
 
+    def _surviving(self, x: np.ndarray, times: np.ndarray, edges: np.ndarray, above: bool) -> np.ndarray:
+        """They are all free paths, less those that went on freely from a bound after crossing it."""
+        drifts, mixing = self._drift_mixture
+        leak = self.decision.leak
+        low, high = self._walls(times)[0][..., None]
+        x = x + (low + high) / 2
+        inside = np.minimum(np.maximum(x, low), high)
+        closest = np.minimum(inside - low, high - inside).min(axis=1)
+        # A mass stays finite however near the bound, which a density does not.
+        closest = np.maximum(closest, 0.01 * np.sqrt(times) if above else 1e-7)
+        moment, crossings, spans = _crossing_points(edges, times, closest)
+        curves = np.arange(2 * len(drifts)).reshape(-1, 1, 2, 1)
+        crossed = self._fixed_drift_density(curves, crossings[:, None]) * -spans[:, None]
+
+        starts, shares = self._start_mixture
         if self.decision.start_range:  # Early on, free paths are too narrow for the solver's few starts.
-            count = min(len(shares) + math.ceil(2 * self.decision.start_range / math.sqrt(time)), 400)
+            count = min(len(shares) + math.ceil(2 * self.decision.start_range / math.sqrt(times.min())), 400)
             starts, shares = gauss_legendre(count)
             starts = self.decision.start + self.decision.start_range * (starts - 0.5)
-        amounts = np.hstack([np.tile(shares, (len(drifts), 1)), -amounts.reshape(len(drifts), -1)])
-        sources = np.concatenate([starts, self._walls(crossings)[0].ravel()])
-        elapsed = np.maximum(time - np.concatenate([0 * starts, crossings, crossings]), 1e-30)
+        # The sources of free paths: each time's starts, and then each time's crossings [piece, side, point].
+        amounts = np.hstack([np.tile(shares, (len(drifts), len(times))), crossed.reshape(len(drifts), -1)])
+        walls = self._walls(crossings.ravel())[0].reshape(2, *crossings.shape)
+        sources = np.append(np.tile(starts, len(times)), walls.transpose(1, 0, 2))
+        since = (times[moment, None] - crossings).repeat(2, axis=0)
+        elapsed = np.maximum(np.append(times.repeat(len(starts)), since), 1e-30)
+        sizes = np.append(np.full(len(times), len(starts)), 2 * crossings.shape[1] * np.bincount(moment))
         kept = np.exp(-leak * elapsed)
         gain = -np.expm1(-leak * elapsed) / leak if leak else elapsed
         spread = np.sqrt(gain * (1 + kept) / 2)
         free = np.empty(amounts.shape)
-        out = np.empty((len(drifts), len(x)))
-        for column, level in enumerate(inside):
-            free_paths(sources * kept - level, gain, spread, drifts, above, free)
-            out[:, column] = np.einsum("ij,ij->i", amounts, free)
-        return np.maximum(mixing @ out, 0) * ((x < high) & (above | (x > low)))
+        out = np.empty((x.shape[1], len(drifts), 2 * len(times)))
+        for level, sums in zip(np.tile(inside.T, 2), out, strict=True):
+            free_paths(sources * kept - level.repeat(sizes), gain, spread, drifts, above, free)
+            free *= amounts
+            np.add.reduceat(free, sizes.cumsum() - sizes, axis=1, out=sums)
+        left = mixing @ (out[..., : len(times)] + out[..., len(times) :])
+        return np.maximum(left.T, 0) * ((x < high) & (above | (x > low)))[:, None]
+
+
+def _crossing_points(
+    edges: np.ndarray, times: np.ndarray, closest: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A quadrature over the crossings before each time: each piece's time, and its points and weights [piece, point].
+
+    Within `closest` of a bound the integrand changes ever faster as the crossing nears that time, so pieces halve.
+    """
+    shortest = closest**2 / 50
+    halvings = math.ceil(math.log2((times / shortest).max()))
+    rests = np.append(0, 2.0 ** np.arange(halvings)) * shortest[:, None]
+    nearing = np.maximum(times[:, None] - rests, times[:, None] / 2)
+    cuts = np.sort(np.hstack([np.minimum(edges, times[:, None]), nearing, times[:, None] / 2]))
+    widths = np.diff(cuts)
+    moment, piece = np.nonzero(widths)
+    width = widths[moment, piece, None]
+    points, weights = gauss_legendre(4)
+    return moment, cuts[moment, piece, None] + width * points, width * weights

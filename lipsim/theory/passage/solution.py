@@ -1,6 +1,7 @@
 """From decision times to responses: what every solved decision rule shares."""
 
 import contextlib
+import copy
 import math
 import warnings
 from collections.abc import Callable
@@ -8,6 +9,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lipsim.model.decision import Decision
 
@@ -33,6 +35,7 @@ class Solution:
         self.horizon = horizon
         self.resolution = resolution
         self.shift = shift
+        self._series: dict[bytes, np.ndarray] = {}
 
     @classmethod
     def within(
@@ -64,6 +67,15 @@ class Solution:
             )
         return passage
 
+    def reported_by(self, decision: Decision) -> Self:
+        """The solution of a rule with the same paths and decision times, which keeps what is solved so far."""
+        other = copy.copy(self)
+        other.decision = decision
+        if decision.non_decision_sd or self.decision.non_decision_sd:
+            for name in ("blurred", "_blurred_integral", "_twice_integrated"):
+                vars(other).pop(name, None)
+        return other
+
     def _imbalance(self) -> float:
         """Any error in total probability that two grids could share."""
         return 0.0
@@ -90,10 +102,22 @@ class Solution:
         """The same for either choice."""
         return np.abs(1 - choice - self.chosen(which, duration))
 
-    def surviving(self, x: np.ndarray, time: float, above: bool = False) -> np.ndarray:
-        """[which, x]: the density of paths at x that have reached no bound by `time`, or their mass above x."""
+    def surviving(self, x: np.ndarray, time: ArrayLike, above: bool = False) -> np.ndarray:
+        """[..., which, x]: the density of paths at x that have reached no bound by `time`, or their mass above x."""
         name = type(self.decision).__name__
         raise ValueError(f"The undecided paths of {name} are not solved; use simulate, or Diffusion")
+
+    def surviving_within(self, reach: np.ndarray, times: np.ndarray) -> np.ndarray:
+        """[time, which, term]: the density `surviving` within ±`reach`, as a Chebyshev series in x/reach."""
+        key = reach.tobytes() + times.tobytes()
+        if key not in self._series:
+            sds = reach * np.sqrt(1 / times + 2 * max(self.decision.leak, 0))  # At most, of free paths.
+            count = math.ceil((6 + 4.5 * sds.max()) * (0.8 + 0.4 * math.sqrt(self.resolution)))
+            angles = np.pi * (np.arange(count) + 0.5) / count
+            to_series = np.cos(np.outer(angles, np.arange(count))) * (2 / count)
+            to_series[:, 0] /= 2
+            self._series[key] = self.surviving(np.outer(reach, np.cos(angles)), times) @ to_series
+        return self._series[key]
 
     def across_durations(
         self, table: Callable[[np.ndarray], np.ndarray], column: np.ndarray, duration: np.ndarray
@@ -124,6 +148,10 @@ class Solution:
     def _blurred_integral(self) -> Piecewise:
         return self.crossed if self.blurred is self.density else self.blurred.integral()
 
+    @cached_property
+    def _twice_integrated(self) -> Piecewise:
+        return self._blurred_integral.integral()
+
     def rt_density(self, which: np.ndarray, choice: np.ndarray, rt: np.ndarray) -> np.ndarray:
         """The joint density of reported choice and RT."""
         rt = rt - self.decision.choice_delay(choice)
@@ -141,12 +169,16 @@ class Solution:
     def responded(self, which: np.ndarray, choice: np.ndarray, rt: np.ndarray) -> np.ndarray:
         """The probability of having reported `choice` by the time `rt`."""
         rt = rt - self.decision.choice_delay(choice)
-        curves = 2 * which + np.stack([choice, 1 - choice])
+        share = self._delayed_share(2 * which + choice, rt)
+        if lapse := self.decision.lapse:
+            either = share + self._delayed_share(2 * which + 1 - choice, rt)
+            share += lapse * (self._by_chance(choice) * either - share)
+        return share.clip(0, 1)
+
+    def _delayed_share(self, curves: np.ndarray, rt: np.ndarray) -> np.ndarray:
         if self.decision.non_decision_range > 100 * NO_SPREAD:
-            same, other = self._mean_slope(self._blurred_integral.integral(), curves, rt)
-        else:
-            same, other = self._blurred_integral(curves, rt - self.decision.non_decision)
-        return np.clip(same + self.decision.lapse * (self._by_chance(choice) * (same + other) - same), 0, 1)
+            return self._mean_slope(self._twice_integrated, curves, rt)
+        return self._blurred_integral(curves, rt - self.decision.non_decision)
 
     def _by_chance(self, choice: np.ndarray) -> np.ndarray | float:
         """The share of random choices that go to each side."""

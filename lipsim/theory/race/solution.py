@@ -1,8 +1,7 @@
 """A Race, solved for a set of drifts."""
 
 import math
-from functools import cached_property, lru_cache
-from typing import cast
+from functools import cached_property
 
 import numpy as np
 
@@ -15,13 +14,6 @@ from .independent import winning_densities
 from .pair import Pair
 
 _UNIT = np.linspace(0, 1, 400)
-_AFTERWARD = ("non_decision", "lapse", "ratings")
-
-
-@lru_cache(8)
-def _recalled(*key: object) -> list[Piecewise]:
-    """A place for the densities of the race that this key describes."""
-    return []
 
 
 class RaceSolution(Solution):
@@ -68,16 +60,6 @@ class RaceSolution(Solution):
 
     @cached_property
     def density(self) -> Piecewise:
-        # Many steps of a search move only what comes after the decision.
-        rule = (item for item in vars(self.decision).items() if not item[0].startswith(_AFTERWARD))
-        known = _recalled(
-            cast(type, type(self.decision)), *rule, self.drifts.tobytes(), self.horizon, self.resolution
-        )
-        if not known:
-            known.append(self._solve())
-        return known[0]
-
-    def _solve(self) -> Piecewise:
         times, steps = self._grid
         if self.decision.targets > 2 or self.decision.leak:
             if self.decision.correlation:
