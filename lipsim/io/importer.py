@@ -177,8 +177,13 @@ class Import:
 
     def leave_out(self, which: np.ndarray, reason: str) -> np.ndarray:
         """Count the spikes marked, and mark the others."""
-        self.left_out[reason] += int(which.sum())
+        self.left_out[reason] += int(np.count_nonzero(which))
         return ~which
+
+    def timed(self, train: np.ndarray) -> np.ndarray:
+        """A unit's spikes without those that have no time. A train that has none of those is not copied."""
+        finite = np.isfinite(train)
+        return train if finite.all() else train[self.leave_out(~finite, "with no time")]
 
     def trial_rows(self, table: pd.DataFrame, trials: pd.DataFrame) -> np.ndarray:
         """The trial table's row for each row of `table`, or −1."""

@@ -1,6 +1,7 @@
 """Lay trials and spikes on one continuous clock, as NWB and pynapple need them."""
 
 from collections.abc import Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -8,8 +9,9 @@ import numpy as np
 import pandas as pd
 
 from lipsim.recording import TIME_COLUMNS, Recording, to_microseconds
+from lipsim.recording.building.build import shift_times
 from lipsim.recording.ragged import run_positions, split_rows
-from lipsim.recording.trials import check_spike_times
+from lipsim.recording.trials import as_floats, check_spike_times
 
 _GAP = 1_000_000
 """Microseconds between trials or sessions that have no common clock."""
@@ -31,7 +33,7 @@ class Runs(NamedTuple):
 
     def blocks(self) -> Iterator[np.ndarray]:
         """All of `seconds`, in pieces that stay in the processor's cache."""
-        return map(self.seconds, split_rows(np.append(0, np.cumsum(self.sizes)), 1 << 17))
+        return map(self.seconds, split_rows(np.append(0, np.cumsum(self.sizes)), 1 << 18))
 
 
 class Session(NamedTuple):
@@ -68,12 +70,14 @@ def covered(intervals: np.ndarray, spans: np.ndarray) -> np.ndarray:
 
 def _inside(limits: np.ndarray, spans: np.ndarray) -> np.ndarray:
     start, stop = limits
+    if np.array_equal(limits, spans):  # As in most files, each trial is an interval of its own.
+        return np.ones(len(start), bool)
     return np.append(stop, np.iinfo(np.int64).min)[np.searchsorted(start, spans[0], "right") - 1] >= spans[1]
 
 
 def coverage(each_unit: Sequence[np.ndarray], spans: np.ndarray) -> np.ndarray:
     """`covered` for each unit's intervals, as [trial, unit]. Trials that start beyond them are not tried."""
-    order = np.argsort(spans[0])
+    order = np.argsort(spans[0], kind="stable")
     found = np.zeros((spans.shape[1], len(each_unit)), bool)
     in_order = spans.take(order, axis=1)
     for unit, intervals in enumerate(each_unit):
@@ -114,9 +118,16 @@ def on_one_clock(rec: Recording, may_overlap: bool = True) -> Session:
 
 def _spans(trials: pd.DataFrame) -> np.ndarray:
     """Recorded spans in microseconds. A trial without one gets a span that holds its events."""
-    times = trials.reindex(columns=[*TIME_COLUMNS, "rt", "duration"]).astype(float)
-    start = times["start"].fillna(times[list(TIME_COLUMNS)].min(axis=1)).fillna(0)
-    return to_microseconds([start, times["stop"].fillna(np.fmax(times.max(axis=1), start + 0.001))])
+    times = {name: as_floats(trials[name]) for name in (*TIME_COLUMNS, "rt", "duration") if name in trials}
+    unknown = np.full(len(trials), np.nan)
+    start = times.get("start", unknown)
+    stop = times.get("stop", unknown)
+    if np.isnan(start).any():
+        earliest = reduce(np.fmin, (times[name] for name in times if name in TIME_COLUMNS), unknown)
+        start = np.where(np.isnan(start), np.nan_to_num(earliest), start)
+    if np.isnan(stop).any():
+        stop = np.where(np.isnan(stop), reduce(np.fmax, times.values(), start + 0.001), stop)
+    return to_microseconds([start, stop])
 
 
 def _sessions_in_turn(trials: pd.DataFrame, spans: np.ndarray) -> np.ndarray:
@@ -156,8 +167,7 @@ def _lay(
         intervals = np.concatenate([np.empty((0, 2)), *joined])
         interval_ends = np.cumsum([len(some) for some in joined], dtype=np.int64)
     trials = rec.trials.assign(start=spans[0] / 1e6, stop=spans[1] / 1e6)
-    for name in trials.columns.intersection(TIME_COLUMNS):
-        trials[name] = (np.rint(trials[name].to_numpy(float, na_value=np.nan) * 1e6) + zero) / 1e6
+    shift_times(trials, zero)
     ends = np.append(0, np.cumsum(runs.sizes))[unit_ends]
     return Session(trials, zero / 1e6, runs, ends, intervals, interval_ends, kept_clock)
 

@@ -76,13 +76,19 @@ def plain_labels(column: pd.Series) -> pd.Series:
     return column.astype(object).map(lambda label: plain.get(label, label))
 
 
+def as_floats(column: pd.Series) -> np.ndarray:
+    """A column as float64, with NaN for what is missing. One that is so already is not copied."""
+    return column.to_numpy() if column.dtype == np.float64 else column.to_numpy(np.float64, na_value=np.nan)
+
+
 def _floats(table: pd.DataFrame, name: str) -> np.ndarray:
+    column = table[name]
     try:
-        if table[name].dtype.kind in "mM":
+        if column.dtype.kind in "mM":
             raise TypeError("it holds dates or time spans")
-        if table[name].dtype.kind == "b" and name in TIME_COLUMNS:
+        if column.dtype.kind == "b" and name in TIME_COLUMNS:
             raise TypeError("it is a time, but holds true and false")
-        values = table[name].to_numpy(np.float64, na_value=np.nan)
+        values = as_floats(column)
     except (TypeError, ValueError) as error:
         if name == "choice":
             raise LooksWrong("choice", "Column 'choice' holds text", _CHOICE_REMEDY) from None
@@ -99,28 +105,32 @@ def _refuse(bad: np.ndarray, problem: str, remedy: str) -> None:
 
 
 def _indices(table: pd.DataFrame, name: str) -> np.ndarray:
-    values = np.nan_to_num(_floats(table, name), nan=-1)
-    bad = (values < -1) | (values % 1 != 0)
+    values = table[name].to_numpy() if table[name].dtype == np.int64 else _floats(table, name)
+    bad = values < -1
+    if values.dtype.kind == "f":
+        values = np.where(np.isnan(values), -1, values)
+        bad |= values != np.floor(values)
     _refuse(bad, f"a {name} that is no target index", "use 0, 1, … or −1 for none")
-    return values.astype(np.int64)
+    return values.astype(np.int64, copy=False)
 
 
 def standard_trials(table: Table) -> pd.DataFrame:
     """The trial table with its known columns typed and checked, and `outcome` and `response` filled in."""
     trials = as_table(table, "trials")
-    for name in _FLOAT_COLUMNS:
-        if name in trials:
-            trials[name] = _floats(trials, name)
-    _check_times(trials)
-    if "coherence" in trials and (largest := trials["coherence"].abs().max()) > 1:
-        problem = f"Coherence reaches {largest:g}, which looks like a percentage"
+    floats = {name: _floats(trials, name) for name in _FLOAT_COLUMNS if name in trials}
+    for name, dtype in trials.dtypes.items():
+        if name in floats and dtype != np.float64:
+            trials[name] = floats[name]
+    _check_times(trials, floats)
+    if "coherence" in floats and (np.abs(floats["coherence"]) > 1).any():
+        problem = f"Coherence reaches {trials['coherence'].abs().max():g}, which looks like a percentage"
         raise LooksWrong("coherence", problem, "divide it by 100")
-    if "correct" in trials:
-        bad = trials["correct"].notna() & ~trials["correct"].isin([0, 1])
-        _refuse(bad.to_numpy(), "a `correct` other than 1, 0 or NaN", "recode it")
-    if "prior" in trials:
-        bad = (trials["prior"] < 0) | (trials["prior"] > 1)
-        _refuse(bad.to_numpy(), "a prior outside 0 to 1", "give the probability that choice 1 is correct")
+    if (correct := floats.get("correct")) is not None:
+        bad = (correct != 0) & (correct != 1) & ~np.isnan(correct)
+        _refuse(bad, "a `correct` other than 1, 0 or NaN", "recode it")
+    if (prior := floats.get("prior")) is not None:
+        remedy = "give the probability that choice 1 is correct"
+        _refuse((prior < 0) | (prior > 1), "a prior outside 0 to 1", remedy)
     if "choice" in trials:
         trials["choice"] = _indices(trials, "choice")
     if "choice" in trials or "outcome" in trials:
@@ -128,22 +138,23 @@ def standard_trials(table: Table) -> pd.DataFrame:
     return trials
 
 
-def _check_times(trials: pd.DataFrame) -> None:
-    if "start" in trials and "stop" in trials:
-        _refuse((trials["stop"] < trials["start"]).to_numpy(), "a stop before its start", "swap or fix them")
-    if "rt" not in trials:
+def _check_times(trials: pd.DataFrame, floats: Mapping[str, np.ndarray]) -> None:
+    """Also round `rt` and fill in `response`. `floats` holds the table's columns of times."""
+    if "start" in floats and "stop" in floats:
+        _refuse(floats["stop"] < floats["start"], "a stop before its start", "swap or fix them")
+    if "rt" not in floats:
         return
-    trials["rt"] = trials["rt"].round(6)
-    _refuse((trials["rt"] < 0).to_numpy(), "a negative rt", "use NaN where there is none")
-    if "stim_on" not in trials:
+    rt = floats["rt"].round(6)
+    _refuse(rt < 0, "a negative rt", "use NaN where there is none")
+    trials["rt"] = rt
+    if "stim_on" not in floats:
         return
-    implied = (trials["stim_on"] + trials["rt"]).round(6)
-    if "response" not in trials:
-        trials["response"] = implied
+    implied = (floats["stim_on"] + rt).round(6)
+    response = floats.get("response", implied)
     # Allow for times that were each rounded to a millisecond.
-    differs = (trials["response"] - implied).abs() > 0.002
-    _refuse(differs.to_numpy(), "an rt that is not response − stim_on", "fix it, or drop `response`")
-    trials["response"] = trials["response"].fillna(implied)
+    differs = np.abs(response - implied) > 0.002
+    _refuse(differs, "an rt that is not response − stim_on", "fix it, or drop `response`")
+    trials["response"] = np.where(np.isnan(response), implied, response)
 
 
 def _outcomes(trials: pd.DataFrame) -> pd.Categorical:
@@ -152,8 +163,11 @@ def _outcomes(trials: pd.DataFrame) -> pd.Categorical:
     if "outcome" not in trials:
         codes = np.where(np.asarray(chose), names.get_loc("choice"), names.get_loc("none"))
         return pd.Categorical.from_codes(codes, dtype=OUTCOMES)
-    found, labels = pd.factorize(trials["outcome"], use_na_sentinel=False)
-    codes = names.get_indexer(np.asarray(labels, object))[found]
+    given = trials["outcome"].astype("category").array
+    # A missing value has the code −1, and keeps it.
+    codes = (
+        np.append(names.get_indexer(given.categories.astype(object)), -1).astype(np.int8).take(given.codes)
+    )
     _refuse(codes < 0, "an unknown outcome", f"use {', '.join(names)}, or rename the column")
     if chose is not None:
         no_choice = ~chose & (codes == names.get_loc("choice"))
@@ -209,16 +223,19 @@ def spans(trials: pd.DataFrame, needed: np.ndarray | bool = True) -> np.ndarray:
     """Every trial's [start, stop] in microseconds, as [2, trial], on any clock; zeros where not `needed`."""
     if "start" not in trials or "stop" not in trials:
         raise ValueError("Spikes need the trial columns `start` and `stop`, the span that was recorded")
-    seconds = np.where(needed, [trials["start"].to_numpy(), trials["stop"].to_numpy()], 0)
-    _refuse(np.isnan(seconds.sum(axis=0)), "no start or stop", "give the recorded span, or drop those trials")
+    seconds = np.array([trials["start"].to_numpy(), trials["stop"].to_numpy()], float)
+    if not np.all(needed):
+        seconds = np.where(needed, seconds, 0)
+    _refuse(np.isnan(seconds).any(axis=0), "no start or stop", "give the recorded span, or drop those trials")
     return to_microseconds(seconds)
 
 
 def trial_spans(trials: pd.DataFrame, recorded: np.ndarray) -> np.ndarray:
-    """`spans` on trial clocks. Only the trials in `recorded`, which ascends, have trains and so need one."""
-    first_train = np.searchsorted(recorded, np.arange(len(trials) + 1, dtype=recorded.dtype))
-    limits = spans(trials, np.diff(first_train) > 0)
-    if (reach := np.abs(limits).max(initial=0) / 1e6) > CLOCK_LIMIT:
+    """`spans` on trial clocks. Only `recorded` trials, as booleans or rows, have trains and so need one."""
+    needed = np.zeros(len(trials), bool)
+    needed[recorded] = True
+    limits = spans(trials, needed)
+    if (reach := max(limits.max(initial=0), -limits.min(initial=0)) / 1e6) > CLOCK_LIMIT:
         problem = f"Trials reach {reach:g} s from their clock's zero, past {CLOCK_LIMIT:g} s"
         raise LooksWrong("time", problem, "give seconds, measured from an event of each trial")
     return limits

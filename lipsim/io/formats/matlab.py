@@ -13,7 +13,6 @@ from typing import Any
 import h5py
 import numpy as np
 import pandas as pd
-from scipy.io.matlab import MatReadError, loadmat
 
 from lipsim.recording.storage.hdf5 import explain_lock
 from lipsim.recording.trials import native
@@ -34,6 +33,8 @@ class MatFile:
     """
 
     def __init__(self, path: Path, job: Import) -> None:
+        from scipy.io.matlab import MatReadError, loadmat  # Slow to import, and only this format needs it.
+
         self.path = path
         self.job = job
         try:
@@ -199,8 +200,7 @@ class MatFile:
             by_trial = axes == "trial" or doubt is not None or (axes != "unit" and grid.size == n_trials)
             if not by_trial and (axes == "unit" or n_trials > 1):
                 times, count = cells.joined(name, grid.ravel())
-                trains = np.split(times, np.cumsum(count))[:-1]
-                trains = [train[self.job.leave_out(~np.isfinite(train), "with no time")] for train in trains]
+                trains = [self.job.timed(train) for train in np.split(times, np.cumsum(count))[:-1]]
                 labels = unit if unit is not None and len(unit) == len(trains) else np.arange(len(trains)) + 1
                 return RawSpikes(pd.DataFrame({"unit_id": labels}), trains)
             grid = grid.reshape((-1, 1) if by_trial else (1, -1))

@@ -21,9 +21,10 @@ from ..coding.times import FAR_OUTSIDE
 from ..cutting import RawSpikes
 from ..importer import Import
 from ..options import TIMED, library
-from .nwb_writer import NOTE, ZERO
+from .nwb_writer import NOTE, ZERO, build_manager
 
 if TYPE_CHECKING:
+    from hdmf.build import BuildManager
     from hdmf.common import DynamicTable, VectorIndex
     from pynwb import NWBFile
 
@@ -33,13 +34,24 @@ def open_nwb(path: Path) -> Iterator["NWBFile"]:
     pynwb = library("pynwb", "lipsim[nwb]")
     with ExitStack() as opened:
         try:
-            file = opened.enter_context(pynwb.NWBHDF5IO(path, "r")).read()
+            file = opened.enter_context(pynwb.NWBHDF5IO(path, "r", manager=_manager(path))).read()
         except PermissionError:
             raise
         except Exception as error:  # pynwb raises many kinds.
             hdf5.explain_lock(path, error)
             raise ValueError(f"{path} is damaged, or is not an NWB 2 file ({str(error)[-200:]})") from None
         yield file
+
+
+def _manager(path: Path) -> "BuildManager | None":
+    """The shared manager if it knows the file's types. With None, pynwb loads them from the file."""
+    from pynwb import NWBHDF5IO
+
+    manager = build_manager()
+    catalog = manager.namespace_catalog
+    known = {name: catalog.get_namespace(name).version for name in catalog.namespaces}
+    needed = NWBHDF5IO.get_namespaces(path)
+    return manager if needed and needed.items() <= known.items() else None
 
 
 def _tables(file: "NWBFile", *columns: str) -> dict[str, "DynamicTable"]:
@@ -91,10 +103,10 @@ def _columns(
         if values is None or values.dtype.kind not in "biufO":
             others.append(name)
         elif target is column:
-            plain[name] = values
+            plain[name] = rules.native(values) if isinstance(values, np.ndarray) else values
         else:
             ragged[name] = np.asarray(values), np.diff(_ends(column), prepend=0)
-    return rules.as_table(plain, "NWB table").reindex(range(len(table))), ragged, others
+    return pd.DataFrame(plain, range(len(table)), copy=False), ragged, others
 
 
 def _stored(data: Any) -> np.ndarray:
@@ -186,11 +198,7 @@ def read_spikes(file: "NWBFile", job: Import, path: str | None = None) -> RawSpi
         table["area"] = _locations(file, units, table)
     if unread := [*ragged, *others]:
         job.notes.append(f"unit columns not read: {', '.join(unread)}")
-    trains = _split(units["spike_times"])
-    for unit, train in enumerate(trains):
-        if not np.isfinite(train.sum()):
-            trains[unit] = train[job.leave_out(~np.isfinite(train), "with no time")]
-    raw = RawSpikes(table, trains)
+    raw = RawSpikes(table, [job.timed(train) for train in _split(units["spike_times"])])
     raw.per_second = job.options.per_second("spikes") if "spikes" in job.options.time_units else 1
     if "obs_intervals" in units.colnames:
         raw.intervals = _split(units["obs_intervals"])

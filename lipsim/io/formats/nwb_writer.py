@@ -6,8 +6,9 @@ import uuid
 import warnings
 from collections.abc import Iterable, Mapping
 from datetime import UTC, datetime
+from functools import cache
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import h5py
 import numpy as np
@@ -20,6 +21,9 @@ from lipsim.recording.storage.outputs import check_own_output, hdf5_output
 
 from ..options import library, option
 from ..session import Session, on_one_clock
+
+if TYPE_CHECKING:
+    from hdmf.build import BuildManager, TypeMap
 
 NOTE = "lipsim"
 """The scratch entry, in JSON, with what NWB has no place for: true column names, order and attributes."""
@@ -39,6 +43,20 @@ _DESCRIPTIONS = {
     _EVENT_TIMES: "Time of the event, in seconds on this file's clock.",
     ZERO: "Zero of the trial's own clock, in seconds on this file's clock.",
 }
+
+
+@cache
+def _type_map() -> "TypeMap":
+    import pynwb
+
+    return pynwb.get_type_map()
+
+
+def build_manager() -> "BuildManager":
+    """pynwb's manager for one file. Its map of NWB's types is shared, as making one takes a quarter of a call."""
+    from hdmf.build import BuildManager
+
+    return BuildManager(_type_map())
 
 
 class _Later:
@@ -135,7 +153,7 @@ def write_nwb(
     file.add_scratch(text, name=NOTE, description="What lipsim needs to restore the recording, as JSON.")
     with (
         hdf5_output(path, overwrite, bulk=later.numbers) as image,
-        pynwb.NWBHDF5IO(file=image, mode="w") as writer,
+        pynwb.NWBHDF5IO(file=image, mode="w", manager=build_manager()) as writer,
     ):
         writer.write(file)
         for name, texts in later.texts.items():

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from lipsim._support.messages import suggest
-from lipsim.recording.building.build import split_by_unit
+from lipsim.recording.building.build import number_labels, split_by_unit
 from lipsim.recording.building.clock_checks import WRAPPED_REMEDY
 from lipsim.recording.trials import native
 
@@ -25,7 +25,7 @@ def read_spikes(folder: Path, job: Import) -> RawSpikes:
     clusters = _whole_numbers(folder / ("spike_templates.npy" if unsaved else "spike_clusters.npy"))
     if len(clusters) != len(samples):
         raise ValueError(f"{folder} has {len(samples):,} spike times but {len(clusters):,} cluster numbers")
-    unit, ids = pd.factorize(clusters, sort=True)
+    unit, ids = number_labels(clusters)
     trains = split_by_unit(samples, unit, len(ids))
     units = _describe(folder, pd.Series([len(train) for train in trains], ids.astype(np.int64)), job.options)
     wanted = job.options.labels

@@ -47,7 +47,7 @@ def joined(name: str, cells: Sequence[object] | np.ndarray) -> tuple[np.ndarray,
     count = np.array([len(vector) for vector in vectors], np.int64)
     # A train has the time 0 once at most, and ascends. A raster is full of zeros, or of small counts.
     zeros = np.count_nonzero(times == 0) > max(10, 2 * len(count), len(times) / 10)
-    small = len(times) > 20 * len(count) and times.min() >= 0 and times.max() < 50  # No bin holds more.
+    small = len(times) > 20 * len(count) and times.max() < 50 and times.min() >= 0  # No bin holds more.
     if zeros or (small and not (times % 1).any() and np.mean(times[1:] < times[:-1]) > 0.2):
         raise ValueError(
             f"{name} looks like a raster, or is padded with zeros, but must hold times alone; turn each "
@@ -62,7 +62,7 @@ def _times(name: str, cell: object) -> np.ndarray:
     values = np.asarray(cell)
     if values.size and (values.dtype.kind not in "biuf" or values.size != max(values.shape, default=1)):
         raise ValueError(f"{name} must hold a vector of times in each cell, and no matrix or text")
-    return values.ravel().astype(float)  # Unsigned times would wrap when an onset is subtracted.
+    return values.ravel().astype(float, copy=False)  # Unsigned times would wrap when an onset is subtracted.
 
 
 def events(columns: Sequence[tuple[str, np.ndarray]]) -> pd.DataFrame:

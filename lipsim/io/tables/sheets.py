@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from zipfile import BadZipFile
@@ -115,11 +115,12 @@ def _read_text(path: Path, wanted: set[str], labels: set[str], options: Options)
         raise ValueError(unknown)
     if "\0" in text:
         raise ValueError(f"it holds zero bytes; if it is text, try {option('encoding', 'utf-16-le')}")
-    lines = text.rstrip("\n\x1a").split("\n")
-    separator = _separator(lines[:_SAMPLE])
+    data = text.rstrip("\n\x1a").encode()
+    del text
+    separator = _separator(list(islice(_lines(data), _SAMPLE)))
     if separator == " ":
-        lines = [line.strip() for line in lines]
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+        data = "\n".join(line.strip() for line in _lines(data)).encode()
+    reader = csv.reader(_lines(data), delimiter=separator, skipinitialspace=True)
     rows = []
     line_numbers = []
     for row in islice(reader, _SAMPLE):
@@ -132,13 +133,12 @@ def _read_text(path: Path, wanted: set[str], labels: set[str], options: Options)
     below = rows[top + 1 :]
     cells = [cell.strip() for row in below for place, cell in enumerate(row) if place not in labelled]
     decimal = options.decimal or _decimal_mark(cells, separator)
-    data = "\n".join(lines[skipped:])
+    data = data[sum(map(len, islice(io.BytesIO(data), skipped))) :]
     width = len(header)
-    if '"' in data or any(line.count(separator) != width - 1 for line in islice(lines, skipped, None)):
-        width = _check_widths(lines[skipped:], separator, header, skipped)
-    del text, lines, reader
+    if not _is_even(data, separator, width):
+        width = _check_widths(_lines(data), separator, header, skipped)
     body = pd.read_csv(
-        io.BytesIO(data.encode()),
+        io.BytesIO(data),
         sep=separator,
         names=range(width),
         dtype=dict.fromkeys(labelled, object),
@@ -151,6 +151,17 @@ def _read_text(path: Path, wanted: set[str], labels: set[str], options: Options)
     )
     body.index += skipped + 1
     return header + [""] * (width - len(header)), body, decimal
+
+
+def _lines(data: bytes) -> Iterator[str]:
+    return (line.decode().removesuffix("\n") for line in io.BytesIO(data))
+
+
+def _is_even(data: bytes, separator: str, width: int) -> bool:
+    """Whether every line has `width` fields and no quotes, judged from its separators alone."""
+    marks = data.translate(None, bytes(set(range(256)) - set(f'{separator}"\n'.encode()))) + b"\n"
+    line = f"{separator * (width - 1)}\n".encode()
+    return marks.count(line) * len(line) == len(marks)
 
 
 def _separator(lines: list[str]) -> str:
@@ -196,7 +207,7 @@ def _decimal_mark(cells: Sequence[str], separator: str) -> str:
     return "," if sure == {","} else "."
 
 
-def _check_widths(lines: list[str], separator: str, header: list[str], skipped: int) -> int:
+def _check_widths(lines: Iterable[str], separator: str, header: list[str], skipped: int) -> int:
     """Refuse rows whose values could have slipped into other columns, and give the widest row's width."""
     named = max(place for place, name in enumerate(header) if name.strip()) + 1
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)

@@ -1,7 +1,6 @@
 """Write a recording as plain tables."""
 
 from collections.abc import Iterator
-from itertools import islice
 from pathlib import Path
 from urllib.parse import quote
 
@@ -83,7 +82,7 @@ def _columns(file: Path) -> list[str]:
 
 def _write_spikes(spikes: Spikes, file: Path) -> None:
     if file.suffix == ".csv":
-        with file.open("w") as text:
+        with file.open("wb") as text:
             text.writelines(_spike_lines(spikes))
         return
     import pyarrow
@@ -102,13 +101,26 @@ def _numbered(table: pd.DataFrame, noun: str) -> pd.DataFrame:
     return numbered
 
 
-def _spike_lines(spikes: Spikes) -> Iterator[str]:
-    """A line for each spike. Formatting a train's labels only once is several times faster than pandas."""
-    yield "trial,unit,time\n"
+def _spike_lines(spikes: Spikes) -> Iterator[bytes]:
+    """A line for each spike. Looking its parts up in tables is ten times as fast as formatting each time."""
+    yield b"trial,unit,time\n"
+    digits = np.array([b"%03d" % number for number in range(1000)])
+    last_digits = np.strings.rstrip(digits, b"0")
+    # The second half serves a time without microseconds, whose zeros then trail.
+    milliseconds = np.concatenate([digits, [b"0"], last_digits[1:]]).astype("S4")
+    microseconds = np.strings.add(last_digits, b"\n")
     for rows, times in spikes.blocks(1 << 16):
-        texts = map(repr, (times / 1e6).tolist())
-        trains = np.transpose([spikes.trial[rows], spikes.unit[rows], spikes.count[rows]])
-        for trial, unit, count in trains.tolist():
-            if count:
-                labels = f"{trial},{unit},"
-                yield labels + f"\n{labels}".join(islice(texts, count)) + "\n"
+        filled = np.flatnonzero(spikes.count[rows]) + rows.start
+        trains = zip(spikes.trial[filled].tolist(), spikes.unit[filled].tolist(), strict=True)
+        labels = np.array([b"%d,%d," % train for train in trains], bytes)
+        whole, fraction = np.divmod(np.abs(times), 1_000_000)
+        milli, micro = np.divmod(fraction, 1000)
+        n_whole = whole.max(initial=0) + 1
+        seconds = np.array([b"%s%d." % (sign, number) for sign in (b"", b"-") for number in range(n_whole)])
+        parts = [
+            labels.repeat(spikes.count[filled]),
+            seconds.take(whole + n_whole * (times < 0)),
+            milliseconds.take(milli + 1000 * (micro == 0)),
+            microseconds.take(micro),
+        ]
+        yield np.rec.fromarrays(parts).tobytes().translate(None, b"\0")  # Short parts are padded with zeros.

@@ -15,7 +15,7 @@ from ..clock import CLOCK_LIMIT, to_microseconds
 from ..ragged import Spikes
 from ..trials import Table
 from . import clock_checks
-from .presence import Layout, Presence, places
+from .presence import Layout, Presence, places, split_pairs
 from .repeats import without_repeats
 
 SpikeTimes: TypeAlias = Iterable[ArrayLike] | Mapping[Hashable, ArrayLike]
@@ -117,22 +117,32 @@ def _number_units(unit: ArrayLike, units: Table | None) -> tuple[np.ndarray, pd.
     labels = np.asarray(unit)
     if labels.dtype.kind in "OU":
         labels = rules.plain_labels(pd.Series(labels)).to_numpy()
-    numbers, distinct = pd.factorize(rules.native(labels), sort=True)
-    if (numbers < 0).any():
+    numbers, distinct = number_labels(rules.native(labels))
+    if numbers.min(initial=0) < 0:
         raise ValueError(f"Found {plural(np.sum(numbers < 0), 'spike')} with no unit; label or drop them")
     return numbers, rules.standard_units({"unit_id": distinct})
+
+
+def number_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`pd.factorize` with sorting. It takes 16 bytes a label, so small whole numbers go through a table."""
+    if labels.dtype.kind not in "iu" or labels.min(initial=0) < 0 or labels.max(initial=0) >= len(labels):
+        return pd.factorize(labels, sort=True)
+    occurs = np.zeros(int(labels.max()) + 1, bool)
+    occurs[labels] = True
+    numbers = np.cumsum(occurs, dtype=np.int32) - 1
+    return numbers[labels], np.flatnonzero(occurs).astype(labels.dtype)
 
 
 def spans_or_empty(trials: pd.DataFrame) -> np.ndarray:
     """[start, stop] in microseconds, as [2, trial]. A trial that lacks either gets a span that holds nothing."""
     seconds = np.array([trials[name].to_numpy(float) for name in ("start", "stop")])
-    seconds[:, np.isnan(seconds[0]) | np.isnan(seconds[1])] = [[1e-6], [0]]
+    seconds[:, np.flatnonzero(np.isnan(seconds).any(axis=0))] = [[1e-6], [0]]
     return to_microseconds(seconds)
 
 
 def cut_trials(layout: Layout, seconds: np.ndarray, unit: np.ndarray, trial: np.ndarray) -> CutSpikes:
     """Sort spikes whose trials are known."""
-    from .spike_runs import in_spans, pack
+    from .spike_runs import in_spans, pack, unpack
 
     trials, units, events, *_ = layout
     start, stop = limits = spans_or_empty(trials)
@@ -144,25 +154,23 @@ def cut_trials(layout: Layout, seconds: np.ndarray, unit: np.ndarray, trial: np.
     origin = np.zeros(len(trials), np.int64)
     if reach > CLOCK_LIMIT * 1e6 and np.median(stop - start) < LONG_TRIAL * 1e6:
         origin = move_to_trial_clocks(trials, events)  # These were times of a whole session.
-    rules.trial_spans(trials, np.flatnonzero(start <= stop))
+    rules.trial_spans(trials, start <= stop)
     presence = Presence(layout, start <= stop)
-    packed = np.multiply(trial, len(units), dtype=np.int64)
-    packed += unit
+    per_trial = len(units)
     pairs = None
-    if len(trials) * len(units) > 1 << 31:  # Too many to number in 32 bits.
-        packed, pairs = pd.factorize(packed, sort=True)
+    if len(trials) * len(units) > 1 << 31:  # Too many pairs for 32 bits, so number only those that occur.
+        unit, pairs = pd.factorize(trial.astype(np.int64) * len(units) + unit, sort=True)
+        per_trial = 0
     # One sort of (pair, time) packed into 64 bits is several times faster than a lexsort.
-    pack(packed, seconds, trial, origin, inside)
-    packed = packed[: len(packed) - outside]
-    if (packed[1:] < packed[:-1]).any():
+    packed = np.empty(len(inside) - outside, np.int64)
+    if not pack(seconds, trial, unit, per_trial, origin, inside, packed):
         packed.sort()
-    times = packed.astype(np.int32)
-    packed -= times
-    begins = np.flatnonzero(np.append(True, packed[1:] != packed[:-1])[: len(packed)])
-    spiking = packed[begins] >> 32
-    count = np.diff(begins, append=len(packed))
-    spiking = spiking if pairs is None else pairs[spiking]
-    kept = presence.allows(*np.divmod(spiking, len(units)))
+    times = np.empty(len(packed), np.int32)
+    ends = np.empty(min(len(packed), len(trials) * len(units)), np.int64)
+    n_runs = unpack(packed, times, ends)
+    count = np.diff(ends[:n_runs], prepend=0)
+    spiking = packed[:n_runs] if pairs is None else pairs[packed[:n_runs]]
+    kept = presence.allows(*split_pairs(spiking, len(units)))
     times = times if kept.all() else times[np.repeat(kept, count)]
     spikes = _spikes(presence, len(units), spiking[kept], count[kept], times)
     once = without_repeats(spikes, len(units))
@@ -178,57 +186,48 @@ def cut_session(layout: Layout, trains: Sequence[np.ndarray], zero: np.ndarray |
 
     trials, units, events, *_ = layout
     start, stop = spans_or_empty(trials)
+    trains = [np.ascontiguousarray(train, float) for train in trains]
     clock_checks.check_order(trials, trains)
     presence = Presence(layout, start <= stop)
-    order = np.argsort(start)
-    begun, reached = start[order], np.maximum.accumulate(stop[order])
+    order = np.argsort(start, kind="stable")  # Quick for trials that are in order already.
+    begun = start[order].astype(float)
+    ended = stop[order].astype(float)
+    reached = np.maximum.accumulate(ended)
+    totals = np.zeros((len(trials), 2), np.int64)  # Each trial's trains with spikes, and its spikes.
     in_trials = used = 0
-    runs = []  # Each unit's trials with spikes, and where those lie in its train.
+    runs = []
     for unit, train in enumerate(trains):
-        earliest, latest = to_microseconds(train[[0, -1]].clip(-_NEVER, _NEVER)) if len(train) else (0, 0)
-        trial = order[np.searchsorted(reached, earliest) : np.searchsorted(begun, latest, "right")]
-        first, count = find_runs(np.ascontiguousarray(train, float), start[trial], stop[trial])
-        kept = np.flatnonzero((count > 0) & presence.allows(trial, unit))
-        runs.append((trial[kept], first[kept], count[kept]))
-        in_trials += _distinct(first, count)
-        used += _distinct(*runs[-1][1:])
+        earliest, latest = np.rint(train[[0, -1]].clip(-_NEVER, _NEVER) * 1e6) if len(train) else (0, 0)
+        near = slice(reached.searchsorted(earliest), begun.searchsorted(latest, "right"))
+        allowed = presence.allows(order[near], unit)
+        found, in_spans, in_runs = find_runs(train, order[near], begun[near], ended[near], allowed, totals)
+        runs.append(found)
+        in_trials += in_spans
+        used += in_runs
     if zero is None:
         clock_checks.check_one_clock(layout, trains, in_trials)
     origin = move_to_trial_clocks(trials, events, zero)
-    rules.trial_spans(trials, np.flatnonzero(start <= stop))
-    spikes = _spikes(presence, len(units), *_gather(trains, runs, origin))
+    rules.trial_spans(trials, start <= stop)
+    spikes = _spikes(presence, len(units), *_gather(trains, runs, totals, origin))
     once = without_repeats(spikes, len(units)) if zero is None else spikes
     return CutSpikes(once, sum(map(len, trains)) - in_trials, in_trials - used, spikes.total - once.total)
 
 
 def _gather(
-    trains: Sequence[np.ndarray], runs: Sequence[tuple[np.ndarray, ...]], origin: np.ndarray
+    trains: Sequence[np.ndarray], runs: Sequence[np.ndarray], totals: np.ndarray, origin: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The runs' pairs in order, their sizes, and their spikes on the trials' clocks."""
     from .spike_runs import copy_runs
 
-    none = np.empty(0, np.int64)
-    pairs = np.concatenate([none, *(trial * len(runs) + unit for unit, (trial, _, _) in enumerate(runs))])
-    order = np.argsort(pairs, kind="stable")  # Quick for what is sorted in pieces.
-    sizes = np.concatenate([none, *(count for _, _, count in runs)])[order]
-    destination = np.empty_like(order)
-    out = np.empty(sizes.sum(), np.int32)
-    done = 0
-    destination[order] = np.cumsum(sizes) - sizes
-    for train, (trial, first, count) in zip(trains, runs, strict=True):
-        places = destination[done : done + len(count)]
-        done += len(count)
-        copy_runs(np.ascontiguousarray(train, float), first, count, origin[trial], places, out)
-    return pairs[order], sizes, out
-
-
-def _distinct(first: np.ndarray, count: np.ndarray) -> int:
-    """The spikes in ascending runs. Overlapping trials share some."""
-    ends = first + count
-    if (first[1:] >= ends[:-1]).all():
-        return int(count.sum())
-    reached = np.maximum.accumulate(ends)
-    return int(count[:1].sum() + (reached[1:] - np.maximum(first[1:], reached[:-1])).sum())
+    free = np.zeros((len(totals) + 1, 2), np.int64)
+    np.cumsum(totals, axis=0, out=free[1:])
+    n_runs, n_spikes = free[-1]
+    pairs = np.empty(n_runs, np.int64)
+    sizes = np.empty(n_runs, np.int32)
+    times = np.empty(n_spikes, np.int32)
+    for unit, train in enumerate(trains):
+        copy_runs(train, runs[unit], unit, len(trains), origin, free, pairs, sizes, times)
+    return pairs, sizes, times
 
 
 def move_to_trial_clocks(
@@ -237,13 +236,24 @@ def move_to_trial_clocks(
     """Shift the tables in place, in whole microseconds, and return each trial's zero."""
     if seconds is None:
         seconds = trials.get("stim_on", trials["start"]).fillna(trials["start"])
-    zero = to_microseconds(np.nan_to_num(np.asarray(seconds, float)))
-    for name in trials.columns.intersection(rules.TIME_COLUMNS):
-        trials[name] = (np.rint(trials[name] * 1e6) - zero) / 1e6
+    seconds = np.asarray(seconds, float)
+    zero = to_microseconds(np.where(np.isnan(seconds), 0, seconds))
+    shift_times(trials, -zero)
     for table in events.values():
         table["time"] = (to_microseconds(table["time"]) - zero[table["trial"]]) / 1e6
     trials["clock_zero"] = zero / 1e6
     return zero
+
+
+def shift_times(trials: pd.DataFrame, microseconds: np.ndarray) -> None:
+    """Add to each trial's times, in place, and leave them whole microseconds."""
+    shift = microseconds.astype(float)
+    for name in [name for name in trials if name in rules.TIME_COLUMNS]:
+        times = rules.as_floats(trials[name]) * 1e6
+        np.rint(times, out=times)
+        times += shift
+        times /= 1e6
+        trials[name] = pd.Series(times, trials.index, copy=False)
 
 
 def _spikes(
@@ -253,5 +263,5 @@ def _spikes(
     pairs = presence.pairs(spiking, sizes)
     count = np.zeros(len(pairs), np.int32)
     count[places(spiking, pairs)] = sizes
-    trial, unit = np.divmod(pairs, units)
+    trial, unit = split_pairs(pairs, units)
     return Spikes(trial.astype(np.int32), unit.astype(np.int32), count, times)

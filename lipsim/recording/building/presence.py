@@ -90,7 +90,7 @@ class Presence:
             return self._pairs_in(order, *offered)
         place = np.empty(len(self._trials), np.int64)
         place[order] = np.arange(len(order))
-        trial, unit = np.divmod(spiking, self._units)
+        trial, unit = split_pairs(spiking, self._units)
         first, last = np.full(self._units, len(order)), np.zeros(self._units, np.int64)
         np.minimum.at(first, unit, place[trial])
         np.maximum.at(last, unit, place[trial] + 1)
@@ -116,7 +116,7 @@ class Presence:
             return absent
         count = np.zeros(len(pairs), np.int32)
         count[places(spiking, pairs)] = sizes
-        trial, unit = np.divmod(pairs, self._units)
+        trial, unit = split_pairs(pairs, self._units)
         span = (self._trials["stop"] - self._trials["start"]).to_numpy()
         weight = np.fmin((span + 1e-6) / (np.nanmedian(span) + 1e-6), 1)
         order = np.lexsort((place[trial], unit.astype(np.min_scalar_type(self._units))))
@@ -132,7 +132,7 @@ class Presence:
     def _pairs_in(self, order: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
         """The observed pairs of each unit with the trials order[first:last]."""
         if self._observed is not None and np.count_nonzero(self._observed) < (last - first).sum():
-            trial, unit = np.divmod(np.flatnonzero(self._observed), self._units)
+            trial, unit = split_pairs(np.flatnonzero(self._observed), self._units)
             place = np.full(len(self._trials), -1)
             place[order] = np.arange(len(order))
             return (trial * self._units + unit)[(first[unit] <= place[trial]) & (place[trial] < last[unit])]
@@ -143,7 +143,13 @@ class Presence:
         return np.sort((trial * self._units + unit)[self.allows(trial, unit)])
 
     def _totals(self, pairs: np.ndarray, weights: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(pairs % self._units, weights, self._units)
+        return np.bincount(split_pairs(pairs, self._units)[1], weights, self._units)
+
+
+def split_pairs(pairs: np.ndarray, n_units: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each pair's trial and unit. `np.divmod` takes several times as long."""
+    trial = pairs // n_units
+    return trial, pairs - trial * n_units
 
 
 def places(some: np.ndarray, pairs: np.ndarray) -> np.ndarray | slice:

@@ -2,55 +2,77 @@
 
 import numpy as np
 
-from lipsim._support.jit import inlined, kernel
-
-_STRIDE = 8  # Spikes to skip at a time, which is one line of the processor's cache.
-
-
-@inlined
-def _first_from(train: np.ndarray, place: int, time: float) -> int:
-    """The first spike, from `place` on, that is not before `time` in microseconds."""
-    while place + _STRIDE <= len(train):
-        if np.rint(train[place + _STRIDE - 1] * 1e6) >= time:
-            # Counting is quicker than searching, as it has no branch to mispredict.
-            before = 0
-            for spike in range(_STRIDE):
-                before += np.rint(train[np.uint64(place + spike)] * 1e6) < time
-            return place + before
-        place += _STRIDE
-    while place < len(train) and np.rint(train[place] * 1e6) < time:
-        place += 1
-    return place
+from lipsim._support.jit import kernel
 
 
 @kernel
-def find_runs(train: np.ndarray, start: np.ndarray, stop: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first spike and the count in each span of microseconds, ends included. `train` and `start` ascend."""
-    first = np.empty(len(start), np.int64)
-    count = np.empty(len(start), np.int64)
-    begin = end = 0
-    for span in range(len(start)):
-        apart = span > 0 and start[span] > stop[span - 1]
-        begin = _first_from(train, end if apart else begin, start[span])
+def find_runs(
+    train: np.ndarray,
+    trial: np.ndarray,
+    start: np.ndarray,
+    stop: np.ndarray,
+    allowed: np.ndarray,
+    totals: np.ndarray,
+) -> tuple[np.ndarray, int, int]:
+    """One unit's runs of spikes in the `allowed` trials, as rows of (trial, first spike, count).
+
+    Each trial has a span of microseconds, ends included. `train` and `start` ascend. Each run adds 1 and its
+    count to totals[trial]. The numbers returned are the distinct spikes in any span, and in the runs.
+    """
+    runs = np.empty((len(trial), 3), np.int64)
+    n_runs = in_spans = in_runs = 0
+    begin = end = spans_end = runs_end = 0
+    for span in range(len(trial)):
+        if span and start[span] > stop[span - 1]:
+            begin = end
+        while begin < len(train) and np.rint(train[np.uint64(begin)] * 1e6) < start[span]:
+            begin += 1
         # Overlapping trials share spikes, so search on from the last one's end, unless this trial ends sooner.
-        later = span > 0 and stop[span] >= stop[span - 1]
-        end = _first_from(train, max(end, begin) if later else begin, stop[span] + 1)
-        first[span] = begin
-        count[span] = end - begin
-    return first, count
+        end = max(end, begin) if span and stop[span] >= stop[span - 1] else begin
+        while end < len(train) and np.rint(train[np.uint64(end)] * 1e6) <= stop[span]:
+            end += 1
+        in_spans += max(end - max(begin, spans_end), 0)
+        spans_end = max(end, spans_end)
+        if end > begin and allowed[span]:
+            in_runs += max(end - max(begin, runs_end), 0)
+            runs_end = max(end, runs_end)
+            runs[n_runs, 0] = trial[span]
+            runs[n_runs, 1] = begin
+            runs[n_runs, 2] = end - begin
+            n_runs += 1
+            totals[trial[span], 0] += 1
+            totals[trial[span], 1] += end - begin
+    return runs[:n_runs], in_spans, in_runs
 
 
 @kernel
 def copy_runs(
-    train: np.ndarray, first: np.ndarray, count: np.ndarray, zero: np.ndarray, to: np.ndarray, out: np.ndarray
+    train: np.ndarray,
+    runs: np.ndarray,
+    unit: int,
+    n_units: int,
+    zero: np.ndarray,
+    free: np.ndarray,
+    pairs: np.ndarray,
+    sizes: np.ndarray,
+    times: np.ndarray,
 ) -> None:
-    """Write each run at out[to], in microseconds from its `zero`."""
-    for run in range(len(first)):
-        source = np.uint64(first[run])
-        target = np.uint64(to[run])
-        origin = np.float64(zero[run])
-        for spike in range(np.uint64(count[run])):
-            out[target + spike] = np.int32(np.rint(train[source + spike] * 1e6) - origin)
+    """Add one unit's `runs` to their trials, in microseconds from each trial's `zero`.
+
+    free[trial] holds the trial's next place in `pairs` and `sizes`, and in `times`, and is moved on.
+    """
+    for run in range(len(runs)):
+        trial = runs[run, 0]
+        source = np.uint64(runs[run, 1])
+        count = runs[run, 2]
+        pairs[free[trial, 0]] = trial * n_units + unit
+        sizes[free[trial, 0]] = count
+        target = np.uint64(free[trial, 1])
+        origin = np.float64(zero[trial])
+        for spike in range(np.uint64(count)):
+            times[target + spike] = np.int32(np.rint(train[source + spike] * 1e6) - origin)
+        free[trial, 0] += 1
+        free[trial, 1] += count
 
 
 @kernel
@@ -94,12 +116,39 @@ def in_spans(seconds: np.ndarray, trial: np.ndarray, start: np.ndarray, stop: np
 
 @kernel
 def pack(
-    pairs: np.ndarray, seconds: np.ndarray, trial: np.ndarray, zero: np.ndarray, inside: np.ndarray
-) -> None:
-    """Overwrite the first of `pairs` with pair·2³² + microseconds from the trial's `zero`, for spikes `inside`."""
-    filled = 0
+    seconds: np.ndarray,
+    trial: np.ndarray,
+    unit: np.ndarray,
+    n_units: int,
+    zero: np.ndarray,
+    inside: np.ndarray,
+    packed: np.ndarray,
+) -> bool:
+    """Fill `packed` with pair·2³² + microseconds from the trial's `zero`, for spikes `inside`. Do they ascend?"""
+    filled = falls = 0
+    previous = -(1 << 32)
     for spike in range(len(seconds)):
         if inside[spike]:
             time = np.int64(np.rint(seconds[spike] * 1e6)) - zero[trial[spike]]
-            pairs[filled] = (pairs[spike] << 32) + time
+            both = ((trial[spike] * n_units + unit[spike]) << 32) + time
+            falls += both < previous
+            packed[filled] = previous = both
             filled += 1
+    return falls == 0
+
+
+@kernel
+def unpack(packed: np.ndarray, times: np.ndarray, ends: np.ndarray) -> int:
+    """Split sorted `packed` into `times` and runs, and count the runs.
+
+    Their pairs overwrite the start of `packed`, and where each one ends goes into `ends`.
+    """
+    run = previous = -1
+    for spike in range(len(packed)):
+        time = np.int32(packed[spike])
+        pair = (packed[spike] - time) >> 32
+        times[spike] = time
+        run += pair != previous
+        packed[np.uint64(run)] = previous = pair
+        ends[np.uint64(run)] = spike + 1
+    return run + 1

@@ -3,7 +3,7 @@
 import errno
 import math
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -111,11 +111,14 @@ def vector(group: h5py.Group, name: str) -> h5py.Dataset:
     return dataset
 
 
-def read_table(group: h5py.Group) -> pd.DataFrame:
+def read_table(group: h5py.Group, categorical: Container[str] = ()) -> pd.DataFrame:
+    """The group's datasets as columns. Those named in `categorical` are read as that if they hold text."""
     listed = [as_text(name) for name in np.atleast_1d(group.attrs.get("columns", []))]
     names = {_dataset_name(name): name for name in listed}
     names |= {stored: stored for stored in group if stored not in names}
-    columns = {name: _read_column(vector(group, stored)) for stored, name in names.items()}
+    columns = {
+        name: _read_column(vector(group, stored), name in categorical) for stored, name in names.items()
+    }
     lengths = {len(values): name for name, values in columns.items()}
     if len(lengths) > 1:
         sizes = ", ".join(f"{name} has {length}" for length, name in lengths.items())
@@ -123,13 +126,14 @@ def read_table(group: h5py.Group) -> pd.DataFrame:
     return pd.DataFrame(columns, copy=False)
 
 
-def _read_column(dataset: h5py.Dataset) -> np.ndarray | pd.api.extensions.ExtensionArray:
+def _read_column(dataset: h5py.Dataset, categorical: bool) -> np.ndarray | pd.api.extensions.ExtensionArray:
     values = dataset[:]
     if h5py.check_string_dtype(dataset.dtype):
         codes, distinct = factorize_text(values)
         missing = as_text(dataset.attrs.get("missing"))
         labels = [np.nan if label.decode() == missing else label.decode() for label in distinct]
-        return pd.Series(labels, dtype=None if labels else str).array.take(codes)
+        text = pd.Series(labels, dtype=None if labels else str)
+        return (text.astype("category") if categorical else text).array.take(codes)
     if values.dtype.kind not in "biuf":
         raise ValueError(f"{dataset.name} must hold numbers or text")
     return decoded(native(values), dataset)

@@ -38,7 +38,7 @@ def read_file(path: PathLike) -> Stored:
             raise ValueError("/trials is missing")
         if ("units" in file) != ("spikes" in file):
             raise ValueError("it must have both /units and /spikes, or neither")
-        stored = hdf5.read_table(_group(file, "trials"))
+        stored = hdf5.read_table(_group(file, "trials"), categorical=["outcome"])
         trials = rules.standard_trials(stored)
         # Another program's table may be in another unit or coding, if it is long enough to tell.
         if "columns" not in file["trials"].attrs and len(trials) >= 20:
