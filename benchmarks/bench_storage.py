@@ -61,6 +61,12 @@ def plain_load(path: Path) -> tuple[pd.DataFrame, Columns]:
         return pd.DataFrame(plain_columns(file["trials"]), copy=False), plain_columns(file["spikes"])
 
 
+def bare_load(path: Path) -> list[np.ndarray]:
+    """The same datasets as arrays, with text left as bytes."""
+    with h5py.File(path) as file:
+        return [dataset[:] for group in ("trials", "spikes") for dataset in file[group].values()]
+
+
 def many_trials() -> ls.Recording:
     """500,000 trials of the dots task with two slow units."""
     rates = {
@@ -72,7 +78,7 @@ def many_trials() -> ls.Recording:
     return ls.simulate(model, 500_000, seed=1, progress=False)
 
 
-def load_row(folder: Path) -> Row:
+def load_rows(folder: Path) -> Iterator[Row]:
     many_trials().save(path := folder / "many.h5")
     rec = ls.load(path)
     trials, spikes = plain_load(path)
@@ -80,7 +86,10 @@ def load_row(folder: Path) -> Row:
     ours = best_time(lambda: ls.load(path).spikes.times)
     theirs = best_time(lambda: plain_load(path))
     checks = "the same table and spikes, which the peer does not check"
-    return Row("`load` of 500,000 trials, with every spike", ours, "h5py and pandas", theirs, 1, checks, same)
+    name = "`load` of 500,000 trials, with every spike"
+    yield Row(name, ours, "h5py and pandas", theirs, 1, checks, same)
+    checks = "the peer reads the same arrays, and neither checks them nor builds a table"
+    yield Row(name, ours, "plain h5py", best_time(lambda: bare_load(path)), 1, checks, same)
 
 
 def rows() -> Iterator[Row]:
@@ -120,4 +129,4 @@ def rows() -> Iterator[Row]:
             checks,
             exact and size <= 4.5,
         )
-        yield load_row(Path(folder))
+        yield from load_rows(Path(folder))

@@ -109,7 +109,7 @@ def cut(
 def check_padding(trials: pd.DataFrame, spikes: Spikes, pad: Sequence[float]) -> None:
     """Refuse padding beyond where the file's spikes were cut off, which would pass for silence on every trial."""
     filled = spikes.count > 0
-    if not filled.any():
+    if not any(pad) or not filled.any():
         return
     start, stop = trials[["start", "stop"]].to_numpy(float)[spikes.trial[filled]].T
     first = spikes.times[spikes.offsets[:-1][filled]] / 1e6

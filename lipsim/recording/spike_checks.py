@@ -33,18 +33,21 @@ def count_repeats(unit: np.ndarray, count: np.ndarray, times: np.ndarray, n_unit
     shortest, repeats, neighbours, off_grid, unpaired = found
     shortest[:] = 1 << 32
     ends = np.cumsum(count.astype(np.int64))
+    closest = np.empty(len(count), np.uint32)  # Each train's shortest interval, which may be zero.
     for row in range(len(count)):
         train = times[ends[row] - count[row] : ends[row]]
-        least = shortest[unit[row]]
+        least = below = np.uint32(0xFFFFFFFF)
         for i in range(len(train) - 1):
-            interval = np.int64(train[i + 1]) - train[i]
-            least = min(least, interval if interval else least)
-        shortest[unit[row]] = least
+            interval = np.uint32(train[i + 1] - train[i])
+            least = min(least, interval)
+            below = min(below, np.uint32(interval - np.uint32(1)))  # Zero wraps around, and so never wins.
+        closest[row] = least
+        shortest[unit[row]] = min(shortest[unit[row]], np.int64(below) + 1)
     for row in range(len(count)):
         train = times[ends[row] - count[row] : ends[row]]
         own = unit[row]
         paired = 0
-        for i in range(len(train) - 1):
+        for i in range(len(train) - 1 if closest[row] < 4 * shortest[own] else 0):
             interval = np.int64(train[i + 1]) - train[i]
             if interval == 0:
                 repeats[own] += 1

@@ -118,8 +118,8 @@ def _number_units(unit: ArrayLike, units: Table | None) -> tuple[np.ndarray, pd.
     if labels.dtype.kind in "OU":
         labels = rules.plain_labels(pd.Series(labels)).to_numpy()
     numbers, distinct = number_labels(rules.native(labels))
-    if numbers.min(initial=0) < 0:
-        raise ValueError(f"Found {plural(np.sum(numbers < 0), 'spike')} with no unit; label or drop them")
+    if unlabelled := int(np.count_nonzero(numbers < 0)):
+        raise ValueError(f"Found {plural(unlabelled, 'spike')} with no unit; label or drop them")
     return numbers, rules.standard_units({"unit_id": distinct})
 
 

@@ -19,7 +19,7 @@ def find_runs(
     Each trial has a span of microseconds, ends included. `train` and `start` ascend. Each run adds 1 and its
     count to totals[trial]. The numbers returned are the distinct spikes in any span, and in the runs.
     """
-    runs = np.empty((len(trial), 3), np.int64)
+    runs = np.empty((allowed.sum(), 3), np.int64)
     n_runs = in_spans = in_runs = 0
     begin = end = spans_end = runs_end = 0
     for span in range(len(trial)):

@@ -21,7 +21,7 @@ FORMAT = "lipsim"
 VERSION = 1
 LAYOUT = ("v110", "v110")  # HDF5 1.10's has checksums on the file's own structure too.
 IMPORT_REMEDY = "`lipsim import` converts tables, and MATLAB, NWB and phy files"
-_CHUNK_BYTES = 1 << 17  # Smaller chunks cost more calls, and larger ones slow the reading of one train.
+_CHUNK_BYTES = 1 << 18  # Smaller chunks cost more calls, and larger ones slow the reading of one train.
 _HEADER_BYTES = 96  # HDF5's superblock. A file that is cut inside it is not recognised as truncated.
 
 

@@ -276,3 +276,29 @@ def test_an_export_says_which_facts_are_placeholders(tmp_path, cli):
     with h5py.File(tmp_path / "a.nwb") as file:
         assert b"placeholder" not in file["session_description"][()]
         assert file["general/subject/age"][()] == b"P6Y"
+
+
+EXTENDED = """
+import datetime, pynwb
+from pynwb.spec import NWBGroupSpec, NWBNamespaceBuilder
+space = NWBNamespaceBuilder("A lab's types", "ndx-lab", version="0.1.0")
+space.include_namespace("core")
+space.add_spec("lab.yaml", NWBGroupSpec("Trials", neurodata_type_def="Lab", neurodata_type_inc="TimeIntervals"))
+space.export("space.yaml")
+pynwb.load_namespaces("space.yaml")
+file = pynwb.NWBFile("test", "test", datetime.datetime(2020, 1, 1, tzinfo=datetime.UTC))
+file.trials = pynwb.get_class("Lab", "ndx-lab")(name="trials", description="Trials")
+file.add_trial(start_time=1.0, stop_time=2.0)
+file.add_unit(spike_times=[1.5])
+with pynwb.NWBHDF5IO("lab.nwb", "w") as writer:
+    writer.write(file)
+"""
+
+
+@pytest.mark.filterwarnings("ignore:.*is a placeholder")
+def test_a_labs_own_types_are_read_and_stay_out_of_later_exports(tmp_path):
+    subprocess.run([sys.executable, "-c", EXTENDED], cwd=tmp_path, check=True)
+    rec = ls.io.read_nwb(tmp_path / "lab.nwb")
+    assert rec.train(0, 0).tolist() == [0.5]
+    ls.io.write_nwb(rec, tmp_path / "ours.nwb")
+    assert "ndx-lab" not in pynwb.NWBHDF5IO.get_namespaces(tmp_path / "ours.nwb")

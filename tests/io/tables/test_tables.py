@@ -3,6 +3,8 @@ import io
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import lipsim as ls
 
@@ -182,3 +184,27 @@ def test_labels_that_a_spreadsheet_would_run_are_guarded_and_come_back(tmp_path)
     assert cells == ["-1", "-0.5", "01", "'-", "'+45", "'=A1", "''=A1", "'@home", "'-1+A1", "'twas"]
     back = ls.io.read(tmp_path / "trials.csv").trials
     assert back["subject"].tolist() == back["-side"].tolist() == labels
+
+
+MICROSECONDS = st.builds(
+    lambda time, tick: time // tick * tick,
+    st.integers(-(10**6), 10**6) | st.integers(-2 * 10**9, 2 * 10**9),
+    st.sampled_from([1, 10, 1000, 10**5, 10**6]),
+)
+
+
+@given(st.lists(st.tuples(st.integers(0, 11), MICROSECONDS), unique=True))
+def test_exported_spike_times_are_the_shortest_decimals(tmp_path_factory, spikes):
+    trial, time = np.array(sorted(spikes), np.int32).reshape(-1, 2).T.copy()
+    count = np.bincount(trial, minlength=12).astype(np.int32)
+    trains = ls.recording.Spikes(np.arange(12, dtype=np.int32), np.zeros(12, np.int32), count, time)
+    rec = ls.Recording({"start": [-2000] * 12, "stop": [2000] * 12}, {"area": ["LIP"]}, trains)
+    lines = ls.io.write_tables(rec, tmp_path_factory.mktemp("tables") / "new")[-1].read_text().splitlines()
+    expected = [f"{row},0,{np.format_float_positional(at / 1e6, trim='0')}" for row, at in sorted(spikes)]
+    assert lines == ["trial,unit,time", *expected]
+
+
+def test_a_long_row_does_not_make_up_for_a_short_one(tmp_path):
+    (tmp_path / "t.csv").write_text("rt,choice,coherence\n0.5,1,0.1\n0.6,0\n0.7,1,0.1,0.2\n")
+    with pytest.raises(ValueError, match="line 3 has 2 fields"):
+        ls.io.read_table(tmp_path / "t.csv")

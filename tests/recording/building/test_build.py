@@ -92,3 +92,13 @@ def test_a_flag_is_not_a_time():
     with pytest.raises(ValueError, match=r"true and false.*rename it"):
         ls.Recording(trials)
     assert ls.Recording(trials.rename(columns={"go": "is_go"})).trials.is_go.tolist() == [True, False]
+
+
+@given(st.lists(st.integers(0, 6), min_size=1), st.sampled_from([0, -3, 100]), st.sampled_from(["i1", ">i8"]))
+def test_units_keep_their_numbers_as_labels(units, first, dtype):
+    labels = (np.array(units) + first).astype(dtype)
+    times = np.linspace(0, 1, len(labels))
+    rec = ls.Recording.from_spikes({"start": [0], "stop": [1]}, times, labels, recorded="all")
+    assert rec.units["unit_id"].tolist() == sorted(set(labels.tolist()))
+    for unit, label in enumerate(rec.units["unit_id"]):
+        np.testing.assert_allclose(rec.train(0, unit), times[labels == label], atol=1e-6)
