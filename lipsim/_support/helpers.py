@@ -20,7 +20,9 @@ Result = TypeVar("Result")
 
 def waste_less() -> None:
     """Settings for a process of lipsim's own, which must be made before it imports NumPy."""
-    gc.set_threshold(50_000)  # Searching modules and figures for garbage takes a tenth of a report's time.
+    gc.set_threshold(
+        50_000, 50
+    )  # Searching modules and figures for garbage takes a tenth of a report's time.
     atexit.register(gc.freeze)
     # After each product of matrices, OpenBLAS keeps every core spinning for 2²⁸ cycles, which starves our threads.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
@@ -28,7 +30,7 @@ def waste_less() -> None:
 
 @contextmanager
 def helper_processes(number: int, warm_up: str) -> Iterator[list[Connection]]:
-    """Start processes that call `warm_up`, named as "module:function", and then wait for `share` to use them.
+    """Start processes that call `warm_up`, named as "module:function", and then wait for their `brief`.
 
     Start them early, so that they import and compile while this process does too. They end with the block.
     """
@@ -59,13 +61,17 @@ def _serve(connection: Connection, warm_up: str) -> None:
             connection.send(work(connection.recv()))
 
 
+def brief(helpers: Sequence[Connection], prepare: Callable[[], Callable[[Job], Result]]) -> None:
+    """Have each helper call `prepare`, which gives it its own `work`, while this process makes ready too."""
+    for helper in helpers:
+        with suppress(OSError):  # It has ended.
+            helper.send(prepare)
+
+
 def share(
-    work: Callable[[Job], Result],
-    jobs: Sequence[Job],
-    helpers: Sequence[Connection],
-    prepare: Callable[[], Callable[[Job], Result]],
+    work: Callable[[Job], Result], jobs: Sequence[Job], helpers: Sequence[Connection]
 ) -> Iterator[tuple[Job, Result]]:
-    """Yield each job with its result, as they finish. Each helper gets its own `work` from `prepare`.
+    """Yield each job with its result, as they finish. The helpers must have had their `brief`.
 
     This process takes jobs from the front and the helpers from the back. It never waits for one that is not ready.
     """
@@ -74,7 +80,6 @@ def share(
 
     def feed(helper: Connection) -> None:
         with suppress(EOFError, OSError, IndexError):  # The helper has ended, or no job is left.
-            helper.send(prepare)
             helper.recv()
             while True:
                 outcome: list[Any] = [waiting.pop()]

@@ -10,7 +10,7 @@ from pathlib import Path
 import pandas as pd
 
 from lipsim._support.files import PathLike
-from lipsim._support.helpers import share
+from lipsim._support.helpers import brief, share
 from lipsim._support.messages import suggest
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
@@ -71,14 +71,14 @@ def analyze(
     options = Options(window, width, phi, method, detrend, probability, log_lr, shape_window, tuning_window)
     check_folder(out, overwrite)
     seed = resolve_seed(seed)
+    brief(helpers, partial(_reopened, source, trials, units, by, condition, seed, options))
     rec, inputs = read_inputs(source, trials, units)
     facts = rec.describe()
     rec, groups = _labelled(rec, by, condition)
-    prepare = partial(_reopened, source, trials, units, by, condition, seed, options)
     work = partial(_make, rec=rec, by=groups, seed=seed, options=options)
     found = {}
     with progress_bar(len(SECTIONS), "Analysing", "sections", None) as bar:
-        for title, result in share(work, list(SECTIONS), helpers, prepare):
+        for title, result in share(work, list(SECTIONS), helpers):
             found[title] = result
             bar.update()
     made = {title: found[title] for title in SECTIONS}

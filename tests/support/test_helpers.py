@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from lipsim._support.helpers import helper_processes, share
+from lipsim._support.helpers import brief, helper_processes, share
 
 WARM_UP = "os:getpid"
 
@@ -17,7 +17,8 @@ def test_a_helper_takes_some_jobs_and_ends_with_the_block():
 
     found = {}
     with helper_processes(1, WARM_UP) as helpers:
-        for job, result in share(here, range(1000), helpers, partial(partial, str)):
+        brief(helpers, partial(partial, str))
+        for job, result in share(here, range(1000), helpers):
             found[job] = result
     assert sorted(found) == list(range(1000))
     assert (found[0], found[999]) == ("main", "999")
@@ -32,4 +33,5 @@ def test_the_job_of_a_helper_that_dies_or_fails_is_done_here(fate):
         return -job
 
     with helper_processes(1, WARM_UP) as helpers:
-        assert dict(share(here, [1, 2, 3], helpers, partial(partial, fate))) == {1: -1, 2: -2, 3: -3}
+        brief(helpers, partial(partial, fate))
+        assert dict(share(here, [1, 2, 3], helpers)) == {1: -1, 2: -2, 3: -3}
