@@ -181,7 +181,7 @@ def main(scale: float) -> None:
     for time_constant in (0.04, 0.1):
         shares = noise_recovered(rng, trials, time_constant)
         print("  time constant {} s: {:.2f}; {:.2f}".format(time_constant, *shares))
-    show_verdicts(rng, max(int(100 * scale), 1))
+    show_verdicts(rng, max(int(25 * scale), 1))
     print("Mechanistic rivals beside diffusion, as presets")
     for name in ("plain-dots", "attractor", "population-code"):
         rec = ls.simulate(ls.preset(name).replace({"neurons.offset_sd": 0}), trials // 2, seed=seed(rng))
