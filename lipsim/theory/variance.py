@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import gammainc
+from scipy.special import gammainc, gammaln, xlogy
 
 from .processes import Diffusion, correlation
 
@@ -130,8 +130,14 @@ def _settled_share(node: int) -> np.ndarray:
     """How much of the constant (1 − φ²)/6 the variance has gained at each of the table's means."""
     phi = np.exp(_LOG_STEP * (node + 0.5))
     mean = _MEANS[max(10 * phi, 0.5 / phi, 4) >= _MEANS]
-    k = np.arange(1, mean[-1] + 8 * np.sqrt(phi * mean[-1]) + 8 * phi + 2)[:, None]
-    shortfall = mean * gammainc(k / phi, mean / phi) - k * gammainc(k / phi + 1, mean / phi)
+    # Each mean needs only the sums of k intervals that can fall short of it.
+    terms = np.ceil(mean + 8 * np.sqrt(phi * mean) + 8 * phi + 1)
+    column, k = np.nonzero(np.arange(terms[-1]) < terms[:, None])
+    shape = (k + 1) / phi
+    limit = mean[column] / phi
+    # E[max(m − Sₖ, 0)] = m·P(a, x) − k·P(a + 1, x), and P(a, x) − P(a + 1, x) is a Poisson probability.
+    poisson = np.exp(xlogy(shape, limit) - limit - gammaln(shape + 1))
+    shortfall = np.bincount(column, (mean[column] - k - 1) * gammainc(shape, limit) + (k + 1) * poisson)
     share = np.ones(len(_MEANS))
-    share[: len(mean)] = (mean - mean**2 + 2 * shortfall.sum(0) - phi * mean) * 6 / (1 - phi**2)
+    share[: len(mean)] = (mean - mean**2 + 2 * shortfall - phi * mean) * 6 / (1 - phi**2)
     return share

@@ -16,7 +16,9 @@ _FRAME = (
 
 def stimulus_column(trials: pd.DataFrame) -> str:
     """The column that says how strong the evidence was: `coherence`, unless another of `STIMULI` stands in."""
-    return next((name for name in STIMULI if name in trials and trials[name].notna().any()), "coherence")
+    return next(
+        (name for name in STIMULI if name in trials and not trials[name].array.isna().all()), "coherence"
+    )
 
 
 def is_number(column: pd.Series) -> bool:

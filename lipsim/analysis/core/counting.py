@@ -35,7 +35,7 @@ MOST_BINS = 100_000
 _KEPT = 1 << 25  # Up to this many counts are made at once and kept; more are streamed when needed.
 _MOST_VALUES = 1 << 31  # 8 GB of counts.
 _MOST_THREADS = 4
-_BLOCKS_A_THREAD = 16  # Fewer do not repay a thread.
+_BLOCKS_A_THREAD = 32  # Fewer do not repay a thread.
 _MOST_PARTIAL_SUMS = 10_000_000  # Each thread's own sums, together.
 
 
@@ -185,17 +185,20 @@ class Counts(Result):
         return ordered_map(work, self._slices, min(thread_count(None), self._shares))
 
     def _block_reader(self) -> Callable[[slice], CountBlock]:
-        whole = "values" in vars(self) or (not self.once and len(self.trial) * self.bins <= _KEPT)
-        held = self.values if whole else None
-        kept = None if whole else self.keep()
+        if "values" in vars(self) or (not self.once and len(self.trial) * self.bins <= _KEPT):
+            held = self._held_blocks
+            return lambda rows: held[rows.start]
+        kept = self.keep()
+        return lambda rows: self._block(rows, self._fill(rows, kept))
+
+    @cached_property
+    def _held_blocks(self) -> dict[int, CountBlock]:
+        return {rows.start: self._block(rows, self.values[rows]) for rows in self._slices}
+
+    def _block(self, rows: slice, values: np.ndarray) -> CountBlock:
+        trial = self.trial[rows].astype(np.int64)
         first, last = self.valid_range
-
-        def block(rows: slice) -> CountBlock:
-            trial = self.trial[rows]
-            values = self._fill(rows, kept, self._empty(len(trial))) if held is None else held[rows]
-            return CountBlock(rows, values, first.take(trial), last.take(trial))
-
-        return block
+        return CountBlock(rows, values, first.take(trial), last.take(trial))
 
     def keep(self) -> Binned | None:
         """These counts, or finer ones, from memory. Any that are missing are made and put there, if they fit."""
@@ -209,9 +212,7 @@ class Counts(Result):
         kept = Binned(self.zero, self._edges, np.where(counted, skipped, -1), np.empty(shape, np.uint8))
 
         def fits(rows: slice) -> bool:
-            return kept.store(
-                rows, self.trial[rows], self._fill(rows, None, self._empty(rows.stop - rows.start))
-            )
+            return kept.store(rows, self.trial[rows], self._fill(rows, None))
 
         if not all(self._threaded(fits)):
             vars(self)["_too_many"] = True  # A count needs more than a byte.
@@ -227,7 +228,8 @@ class Counts(Result):
         parts = split_rows(read + cuts * self.bins, BLOCK)
         return [slice(int(cuts[part.start]), int(cuts[part.stop])) for part in parts]
 
-    def _fill(self, rows: slice, kept: Binned | None, out: np.ndarray) -> np.ndarray:
+    def _fill(self, rows: slice, kept: Binned | None, out: np.ndarray | None = None) -> np.ndarray:
+        out = self._empty(rows.stop - rows.start) if out is None else out
         if kept:
             kept.fill(rows, self.trial[rows], self._edges, out)
             return out

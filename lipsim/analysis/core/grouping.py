@@ -34,7 +34,9 @@ TARGET_FOLD = "target_fold"  # On a trial of fold k, a unit's inferred target is
 _SIGNED = "signed stimulus"
 _MOST_STRENGTHS = 6  # A stimulus with more is put into this many bins, which a plot can still tell apart.
 _MOST_CELLS = 50_000_000  # 400 MB of sums.
-_CHUNK = 1 << 20
+_OBJECTS = pd.array([], object).dtype
+_CHUNK = 1 << 16
+_USUAL_LABELS = 64  # A hash table for every row would not fit in the cache.
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ class Groups:
     def pooled(self, columns: Sequence[str]) -> "Groups":
         """The same members in coarser groups."""
         coarser = self.merged(columns)
-        return Groups(coarser.index[self.index], coarser.table)
+        index = self.index.astype(np.int32)
+        _translate(index, coarser.index)
+        return Groups(index, coarser.table)
 
     def total(self, values: np.ndarray) -> np.ndarray:
         """Sum [member, …] to [group, …]."""
@@ -111,13 +115,48 @@ def half_remain(n: np.ndarray) -> np.ndarray:
 def group_rows(table: pd.DataFrame, columns: Iterable[str]) -> Groups:
     """Group a table's rows. A missing value is a label like any other."""
     index = np.zeros(len(table), np.int64)
+    groups = min(len(table), 1)
     columns = list(dict.fromkeys(columns))
     for name in columns:
-        codes, labels = pd.factorize(table[name], sort=True, use_na_sentinel=False)
-        index = pd.factorize(index * len(labels) + codes, sort=True)[0] if index.any() else codes
-    member = np.empty(index.max(initial=-1) + 1, np.int64)
+        codes, labels = pd.factorize(
+            table[name].values, sort=True, use_na_sentinel=False, size_hint=_USUAL_LABELS
+        )
+        index = index * len(labels) + codes
+        groups = len(_renumber(index, groups * len(labels))) if groups > 1 else len(labels)
+    member = np.empty(groups, np.int64)
     member[index] = np.arange(len(index))
-    return Groups(index.astype(np.int32), table[columns].iloc[member].reset_index(drop=True))
+    return Groups(index.astype(np.int32), _table(_taken(table, columns, member), groups))
+
+
+def _taken(table: pd.DataFrame, columns: Iterable[str], rows: np.ndarray) -> dict[str, Any]:
+    """Some rows of these columns. Indexing the table takes several times as long."""
+    arrays = {name: table[name].array.take(rows) for name in columns}
+    return {
+        name: pd.Series(each, dtype=object) if each.dtype == _OBJECTS else each
+        for name, each in arrays.items()
+    }
+
+
+def _table(columns: dict[str, Any], rows: int) -> pd.DataFrame:
+    return pd.DataFrame(columns, pd.RangeIndex(rows), copy=False)
+
+
+def _renumber(keys: np.ndarray, limit: int) -> np.ndarray:
+    """Return the different keys in order, and replace each key by its place among them. All are under `limit`."""
+    if limit > 4 * len(keys):
+        keys[:], different = pd.factorize(keys, sort=True)
+        return different
+    present = np.zeros(limit, bool)
+    for rows in chunks(len(keys)):
+        present[keys[rows].astype(np.int64, copy=False)] = True
+    if not present.all():
+        _translate(keys, present.cumsum(dtype=keys.dtype) - 1)
+    return np.flatnonzero(present)
+
+
+def _translate(keys: np.ndarray, table: np.ndarray) -> None:
+    for rows in chunks(len(keys)):
+        keys[rows] = table.take(keys[rows])
 
 
 def each_group(table: pd.DataFrame, columns: Iterable[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
@@ -128,6 +167,8 @@ def each_group(table: pd.DataFrame, columns: Iterable[str]) -> list[tuple[dict[s
 
 def known_columns(rec: Recording, columns: Columns) -> list[str]:
     """A user's `by` or `within` as labels. Their own column comes before a derived one of the same name."""
+    if columns is None:
+        return []
     trials, units = _aliased(rec)
     stand_ins = _stand_ins(trials)
     known = [*rec.trials, *label_names(trials), *rec.units, *units, "unit", *_DERIVED, *stand_ins.values()]
@@ -210,25 +251,26 @@ def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
         sources = _DERIVED.get(name, [TARGET_FOLD if name == "target" else _SIGNED])
         require(trials, sources[0])
         of_trials += [source for source in (*sources, TARGET_FOLD) if source in trials]
-    by_trial, by_unit = group_rows(trials, of_trials), group_rows(units, of_units)
-    by_target = group_rows(units, [*of_units, "target", *folds]) if derived else by_unit
+    by_trial = group_rows(trials, of_trials)
+    by_target = group_rows(units, [*of_units, "target", *folds] if derived else of_units)
     # Only the pairs of a kind of trial and a kind of unit need labels, and they are few.
-    pair = np.empty(len(rec.spikes), np.int32)
-    found: list[np.ndarray] = []
+    spikes = rec.spikes
+    pairs = len(by_trial) * len(by_target)
+    pair = np.empty(len(spikes), np.int32 if pairs < 1 << 31 else np.int64)
+    first = by_trial.index.astype(pair.dtype) * len(by_target)
     for rows in chunks(len(pair)):
-        kinds = by_trial.index.take(rec.spikes.trial[rows]).astype(np.int64) * len(by_target)
-        codes, keys = pd.factorize(kinds + by_target.index.take(rec.spikes.unit[rows]), size_hint=1024)
-        pair[rows] = codes + sum(map(len, found))
-        found.append(keys)
-    present = np.concatenate(found)
-    trial_rows = by_trial.table.iloc[present // len(by_target)].reset_index(drop=True)
-    unit_rows = by_target.table.iloc[present % len(by_target)].reset_index(drop=True)
-    labels = {name: _derive(name, trial_rows, _targets(trial_rows, unit_rows, folds)) for name in derived}
-    labels |= {name: trial_rows[name] for name in of_trials} | {name: unit_rows[name] for name in of_units}
-    groups = group_rows(pd.DataFrame(labels), columns)
-    for rows in chunks(len(pair)):
-        pair[rows] = groups.index.take(pair[rows])
-    return Groups(pair, groups.table)
+        np.add(first.take(spikes.trial[rows]), by_target.index.take(spikes.unit[rows]), out=pair[rows])
+    of_trial, of_unit = np.divmod(_renumber(pair, pairs), len(by_target))
+    trial_rows = _taken(by_trial.table, by_trial.table, of_trial)
+    unit_rows = _taken(by_target.table, by_target.table, of_unit)
+    labels = {name: trial_rows[name] for name in of_trials} | {name: unit_rows[name] for name in of_units}
+    if derived:
+        shown = _table(trial_rows, len(of_trial))
+        target = _targets(shown, _table(unit_rows, len(of_unit)), folds)
+        labels |= {name: _derive(name, shown, target) for name in derived}
+    groups = group_rows(_table(labels, len(of_trial)), columns)
+    _translate(pair, groups.index)
+    return Groups(pair.astype(np.int32, copy=False), groups.table)
 
 
 def _with_stand_ins(trials: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:

@@ -38,13 +38,19 @@ class Binned(NamedTuple):
         counted = np.flatnonzero(skipped >= 0)
         if len(counted):
             begin = rows.start + counted[0] - skipped[counted[0]]
-            self.values[begin : begin + len(counted)] = values.astype(np.uint8).take(counted, axis=0)
+            own = values if len(counted) == len(values) else values.take(counted, axis=0)
+            self.values[begin : begin + len(own)] = own
         return bool(values.max() < 256)
 
     def fill(self, rows: slice, trial: np.ndarray, edges: np.ndarray, out: np.ndarray) -> None:
         """Set `out` to the counts between these edges, for the trains `rows`, which are on these trials."""
         first, second = np.searchsorted(self.edges, edges[:2])
-        _sum_bins(self.values, rows.start, trial, self.skipped, first, second - first, out)
+        skipped = self.skipped[trial[0] : trial[-1] + 1]
+        if len(edges) == len(self.edges) and skipped.min() == skipped.max() >= 0:  # One plain copy.
+            out[:] = self.values[rows.start - skipped[0] : rows.stop - skipped[0]]
+        else:
+            out[:] = 0
+            _sum_bins(self.values, rows.start, trial, self.skipped, first, second - first, out)
 
 
 @dataclass
@@ -108,10 +114,15 @@ def _sum_bins(
 ) -> None:
     """Sum each `parts` bins from the `first`, for the trains from number `begin` on."""
     for row in range(len(out)):
-        for i in range(out.shape[1]):
-            out[row, i] = 0
-        if skipped[trial[row]] >= 0:
-            kept = np.uint64(begin + row - skipped[trial[row]])
-            for part in range(parts):
-                for i in range(out.shape[1]):
-                    out[row, i] += values[kept, np.uint64(first + part + i * parts)]
+        before = skipped[np.uint64(trial[row])]
+        if before >= 0:
+            kept = np.uint64(begin + row - before)
+            column = np.uint64(first)
+            for i in range(out.shape[1]):
+                total = values[kept, column] + np.uint64(0)
+                end = column + np.uint64(parts)
+                column += np.uint64(1)
+                while column < end:
+                    total += values[kept, column]
+                    column += np.uint64(1)
+                out[row, i] = total

@@ -26,7 +26,7 @@ def require_recording(rec: object) -> None:
 def require(trials: pd.DataFrame, *columns: str) -> None:
     """Refuse a table in which any of these columns is absent or empty."""
     for name in columns:
-        if name not in trials or trials[name].isna().all():
+        if name not in trials or trials[name].array.isna().all():
             raise NotApplicable(f"This analysis needs the trial column {name!r}, which is absent or empty")
 
 

@@ -34,6 +34,14 @@ class Bootstrap:
         """From [bundle, …] to each resample's total, [resample, …]."""
         return np.tensordot(self._weights, sums, 1)
 
+    def symmetric_totals(self, upper: np.ndarray) -> np.ndarray:
+        """The data's total and then each resample's, from the upper triangles of [bundle, …, bin, bin]."""
+        i, j = np.triu_indices(upper.shape[-1])
+        place = np.empty(upper.shape[-2:], np.int64)
+        place[i, j] = place[j, i] = np.arange(len(i))
+        sums = upper.reshape(*upper.shape[:-2], -1).take(i * len(place) + j, axis=-1)
+        return np.concatenate([sums.sum(0)[None], self.totals(sums)]).take(place, axis=-1)
+
     def changes(self, sums: np.ndarray) -> np.ndarray:
         """How far each resample's total lies from the data's."""
         return self.totals(sums) - sums.sum(0)
@@ -76,16 +84,22 @@ def shuffled_products(
     stratum = pd.factorize(signature)[0]
     order = np.argsort(stratum, kind="stable")
     members = [order[valid[order]] for valid in counts.valid_on(trials).T]
-    columns = np.ascontiguousarray(residuals.T, np.float32)
-    shuffled = columns.copy()
-    position = np.arange(len(rows))
-    products = np.empty((shuffles, counts.bins, counts.bins))
+    # Trials trade places only with others of their size, so each size is a table [bin, trial, train].
+    tables = []
+    place = np.empty(len(trials), np.int64)
+    for each in np.unique(size):
+        alike = np.flatnonzero(size == each)
+        place[alike] = np.arange(len(alike))
+        table = residuals.T[:, begin[alike, None] + np.arange(each)]
+        tables.append((alike, np.ascontiguousarray(table, np.float32).reshape(-1, each)))
+    strata = [stratum[member] for member in members]
+    source = np.tile(place, (counts.bins, 1))
+    products = np.zeros((shuffles, counts.bins, counts.bins))
     for product in products:
         for i, member in enumerate(members):
-            move = np.zeros(len(trials), np.int64)
-            move[member] = (
-                begin[member[np.argsort(stratum[member] + rng.random(len(member)))]] - begin[member]
-            )
-            columns[i].take(np.repeat(move, size) + position, out=shuffled[i], mode="clip")
-        product[:] = shuffled @ shuffled.T
+            source[i, member] = place[member[np.argsort(strata[i] + rng.random(len(member)))]]
+        for alike, table in tables:
+            moved = source[:, alike] + len(alike) * np.arange(counts.bins)[:, None]
+            shuffled = table.take(moved, axis=0).reshape(counts.bins, -1)
+            product += shuffled @ shuffled.T
     return products

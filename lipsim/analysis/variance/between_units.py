@@ -56,14 +56,13 @@ def between_unit_covce(
         _add_shared(block.trains(cells.index), rows, cluster, terms, gain, paired, slot, running, sums)
 
     sums = counts.summed((2, boot.bundles * len(groups), counts.bins, counts.bins), add)
-    sums += np.triu(sums, 1).swapaxes(2, 3)
-    products, trains = sums.reshape(2, boot.bundles, *pairs.n.shape)
-    covce = ratio(products.sum(0), trains.sum(0))
-    changes = ratio(boot.totals(products), boot.totals(trains)) - covce
+    products, trains = map(boot.symmetric_totals, sums.reshape(2, boot.bundles, *pairs.n.shape))
+    covce = ratio(products[0], trains[0])
+    changes = ratio(products[1:], trains[1:]) - covce
     if pairs.drift:
         covce -= pairs.from_gain(pairs.drift.shared)
     samples = covce + changes * np.sqrt(ratio(pairs.n, pairs.freedom))
-    return np.concatenate([covce[None], samples]), trains.sum(0)
+    return np.concatenate([covce[None], samples]), trains[0]
 
 
 @kernel

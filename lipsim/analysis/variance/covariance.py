@@ -149,9 +149,8 @@ class CountCovariance:
             _add_errors(block.trains(self.cells.index), terms, gain, slot, sums)
 
         sums = counts.summed((2, boot.bundles * len(groups), counts.bins, counts.bins), add)
-        sums += np.triu(sums, 1).swapaxes(2, 3)
-        excess, freedom = sums.reshape(2, boot.bundles, *self.n.shape)
-        changes = ratio(boot.totals(excess), boot.totals(freedom)) - ratio(excess.sum(0), freedom.sum(0))
+        samples = ratio(*map(boot.symmetric_totals, sums.reshape(2, boot.bundles, *self.n.shape)))
+        changes = samples[1:] - samples[0]
         # Resampling treats n residuals as independent, though they have only n − cells degrees of freedom.
         return changes * np.sqrt(ratio(self.n, self.freedom))
 

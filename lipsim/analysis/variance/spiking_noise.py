@@ -20,6 +20,8 @@ _WIDEST = 5
 _FEWEST_SPIKES = 0.7
 _LEAST_SPARSE_PHI = 0.5
 _CV_PRIOR = 100  # A unit's squared CV is shrunk toward its area's, from which it may differ by about 0.1.
+_NEWTON_STEPS = 8
+_SETTLED = 1e-7  # After a step this small, φ is good to about nine places.
 _LAG_WEIGHTS = np.array([5 / 3, -2 / 3])  # This mix of lags 1 and 2 cancels a diffusing rate.
 
 
@@ -118,18 +120,22 @@ def _solve_for_phi(
     observed = mixed(scatter)
     phi = np.ones(units)
     trust = np.zeros(units)
-    for step in range(16):  # Newton's method: first with one φ an area, and then with one a unit.
-        predicted = expected(phi)
-        information = np.maximum(slope(expected, phi), 0)
-        if step == 8 and not pooled:
-            # The sampling variance of `observed`, from the fourth moments of nearly independent counts.
-            noise = 5.2 * ratio(predicted**2, unit_freedom[:, 1], 0) + 2 * predicted * phi**2
-            precision = ratio(information**2, noise, 0)
-            misfit = ratio((observed - predicted) ** 2, noise, 0)
-            spread = np.maximum(shared(misfit - (precision > 0), precision), 0)
-            trust = spread * precision / (1 + spread * precision)
-        solution = shrunk(phi * information + observed - predicted, information, trust)
-        phi = np.clip(np.clip(solution, phi / 2, phi * 2), least, PHI_RANGE[1])
+    for alone in (False, True):  # Newton's method: first with one φ an area, and then with one a unit.
+        for step in range(_NEWTON_STEPS):
+            predicted = expected(phi)
+            information = np.maximum(slope(expected, phi), 0)
+            if alone and not step and not pooled:
+                # The sampling variance of `observed`, from the fourth moments of nearly independent counts.
+                noise = 5.2 * ratio(predicted**2, unit_freedom[:, 1], 0) + 2 * predicted * phi**2
+                precision = ratio(information**2, noise, 0)
+                misfit = ratio((observed - predicted) ** 2, noise, 0)
+                spread = np.maximum(shared(misfit - (precision > 0), precision), 0)
+                trust = spread * precision / (1 + spread * precision)
+            solution = shrunk(phi * information + observed - predicted, information, trust)
+            before = phi
+            phi = np.clip(np.clip(solution, phi / 2, phi * 2), least, PHI_RANGE[1])
+            if np.abs(phi - before).max() < _SETTLED:
+                break
     errors = np.zeros((boot.bundles, units))
     if boot.resamples:
         share = ratio(freedom, n, 0)
