@@ -152,35 +152,38 @@ class Propagation:
         means = origins * np.exp(-decision.leak * duration)[:, None]
         means += course.common * course.gain(duration)[:, None]
         variances = course.drive.diffusion * course.gain(duration, 2)
-        # Under a flat bound, every step after the first two is the same.
-        own = (slice(None if decision.moving_bound else 3), None, None)
-        origin = origins[own[0], None]
-        mean = means[own[0], None]
-        end = ends[own[0], :, None]
-        height = heights[own]
-        earlier = course.heights(steps - 1)[own]
-        gap = 2 * height / self.states
-        narrow = course.drive.discrete | (duration[own] == 0)
-        wide = np.maximum(variances[own], narrow * gap**2)
-        z = (end - mean) / np.sqrt(wide)
-        matrices = np.exp(-z * z / 2) * (gap / np.sqrt(2 * np.pi * wide))
-        if narrow.any():
-            matrices *= bell.py_func(z, 1 - variances[own] / wide)
-        matrices *= misses(
-            origin, end, earlier, height, np.maximum(course.drive.diffusion * duration[own], 1e-30)
-        )
-        crossings = np.concatenate(crosses(origin, mean, earlier, height, wide), axis=1)
-        if steps[0] == 0 and not self._jumps:
-            matrices[0] = np.eye(self.states)
-            crossings[0] = 0
         widened = 2 * heights / self.states * (course.drive.discrete | (steps == 0))
         widths = np.maximum(REACH * np.sqrt(variances), WIDENED_REACH * widened)
-        # A path that crosses does so mid-step, and the leak would have carried it on from there.
-        exits = course.heights(steps - 0.5) * np.exp(-decision.leak * duration / 2) - heights
         # A stronger tilt would overflow.
         strongest = np.minimum(500 * variances / heights.max(), 20 * np.sqrt(variances)) * (
             not course.drive.discrete
         )
+        # Under a flat bound, every step after the first two is the same.
+        own = slice(None if decision.moving_bound else 3)
+        earlier = course.heights(steps - 1)
+        gap = 2 * heights / self.states
+        narrow = course.drive.discrete | (duration == 0)
+        wide = np.maximum(variances, narrow * gap**2)
+        # On a fine grid most moves are too long to be taken.
+        moves = ends[own, :, None] - means[own, None]
+        taken = np.abs(moves) < 1.01 * (widths + strongest)[own, None, None]
+        taken[steps[own] < 2] = True  # Paths may not be on the grid yet.
+        step, to, source = np.nonzero(taken)
+        z = moves[taken] / np.sqrt(wide)[step]
+        chances = np.exp(-z * z / 2) * (gap / np.sqrt(2 * np.pi * wide))[step]
+        if narrow.any():
+            chances *= bell.py_func(z, (1 - variances / wide)[step])
+        bridge = np.maximum(course.drive.diffusion * duration, 1e-30)
+        chances *= misses(origins[step, source], ends[step, to], earlier[step], heights[step], bridge[step])
+        matrices = np.zeros(moves.shape)
+        matrices[taken] = chances
+        sides = crosses(origins[own], means[own], earlier[own, None], heights[own, None], wide[own, None])
+        crossings = np.stack(sides, axis=1)
+        if steps[0] == 0 and not self._jumps:
+            matrices[0] = np.eye(self.states)
+            crossings[0] = 0
+        # A path that crosses does so mid-step, and the leak would have carried it on from there.
+        exits = course.heights(steps - 0.5) * np.exp(-decision.leak * duration / 2) - heights
         origin_grid, end_grid = (
             np.column_stack([x[:, 0], (x[:, -1] - x[:, 0]) / (self.states - 1)]) for x in (means, ends)
         )
