@@ -52,7 +52,7 @@ def maximise(
     The trials' own gradients give the curvature from the first step (Berndt, Hall, Hall & Hausman 1974),
     so this takes several times fewer evaluations than a general optimiser. BFGS refines it near the top.
 
-    known: optima found before. The search ends on nearing one, and returns it.
+    known: optima found before. The search returns one as soon as it is, or would step, within a standard error.
     needed: it gives up once this log likelihood is clearly out of reach.
     """
     logs = scores(space.values(point))
@@ -81,7 +81,8 @@ def maximise(
             return Optimum(point, total, promised < tolerance, blocked, information)
         for other in known:
             apart = point - other.point
-            if total < other.log_likelihood and apart @ information @ apart < 1:
+            nearest = min(apart @ information @ apart, (apart + step) @ information @ (apart + step))
+            if total < other.log_likelihood and nearest < 1:
                 return other
 
         moved, tried, met_invalid = _line_search(scores, space, point, step, total, promised)

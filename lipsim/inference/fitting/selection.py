@@ -165,7 +165,7 @@ def confirm(problem: Problem, suspects: Mapping[str, tuple[Cut, ...]]) -> dict[A
     flexible = Problem(problem.model, free, {}, trials, outliers, (*problem.cuts, *doubted))
     tested = [conditioning(name, cuts) for name, cuts in suspects.items()]
     collapses = [each for key in _COLLAPSES for each in collapse(flexible, key)]
-    _, gains = select(flexible, [*tested, *spreads_and_biases(flexible), *collapses])
+    _, gains = select(flexible, [*tested, *spreads_and_biases(flexible), *collapses], tested)
     return {each: gains[each] for each in tested if each in gains}
 
 
@@ -199,10 +199,14 @@ def carried(peak: Peak) -> dict[str, float]:
     return estimates
 
 
-def select(base: Problem, additions: Sequence[Addition]) -> tuple[Peak, dict[Addition, float]]:
+def select(
+    base: Problem, additions: Sequence[Addition], tested: Sequence[Addition] = ()
+) -> tuple[Peak, dict[Addition, float]]:
     """The peak with the additions that pay their cost, and the log likelihood that each of those gains.
 
     It adds, drops or swaps one at a time, until no such step helps.
+
+    tested: the only additions that the caller asks about. Without any of them, the peak need not be the highest.
     """
     peak = base.search()
     current = _Kept()
@@ -233,7 +237,7 @@ def select(base: Problem, additions: Sequence[Addition]) -> tuple[Peak, dict[Add
                     peak = peaks[step] or peak
         if current != before:
             continue
-        if current in searched:
+        if current in searched or (tested and current.isdisjoint(tested)):
             break
         searched.add(current)  # Only the final model is worth a search for other peaks.
         higher = peaks[current] = peak.problem.search(peak.optimum)
