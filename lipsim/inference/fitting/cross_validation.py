@@ -1,7 +1,8 @@
 """`cross_validate`: which of several models best predicts trials that it was not fitted to."""
 
 import dataclasses
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -15,15 +16,16 @@ from lipsim._support.messages import plural, suggest
 from lipsim._support.seeds import resolve_seed
 from lipsim._support.tables import Result
 from lipsim.model import Model
-from lipsim.recording import Recording
 from lipsim.recording.recording import with_row_labels
 
 from ..likelihoods.likelihood import IMPOSSIBLE
+from ..likelihoods.observations import observe
 from ..likelihoods.ratings import with_scale
 from .maximum_likelihood import Trials, fit
-from .parameters import DEFAULT, Free
+from .parameters import DEFAULT, Free, levelled
 from .results import Fit
 from .several import Fits
+from .starting import default_model
 
 Models = Mapping[str, Model | Fit | None] | Sequence[Model | Fit]
 _CLEAR = 2  # Standard errors by which the best model must lead.
@@ -123,29 +125,30 @@ def cross_validate(
     seed = resolve_seed(seed)
     rec, index = with_row_labels(rec)
 
-    def fit_all(trials: Recording) -> dict[str, Fit | Fits]:
-        fits: dict[str, Fit | Fits] = {}
-        for name, model in named.items():
-            names = (free.get(name) if isinstance(free, Mapping) else free) or _own_terms(model)
-            try:
-                fits[name] = fit(model.model if isinstance(model, Fit) else model, trials, names, **options)
-            except ValueError as error:
-                raise ValueError(f"The model {name!r}: {error}") from None
-        return fits
-
-    given = [model.model if isinstance(model, Fit) else model for model in named.values()]
-    rated = (with_scale(model, rec.trials).decision.ratings if model else None for model in given)
+    given = {name: model.model if isinstance(model, Fit) else model for name, model in named.items()}
+    frees = {
+        name: (free.get(name) if isinstance(free, Mapping) else free) or _own_terms(model)
+        for name, model in named.items()
+    }
+    rated = (with_scale(model, rec.trials).decision.ratings if model else None for model in given.values())
     if len({ratings and ratings.scale for ratings in rated}) > 1:
         raise ValueError(
             "The models differ in the ratings that they score, so their likelihoods cannot be compared; give all "
             "of them ratings on one scale, or none"
         )
-    fits = fit_all(rec)
-    used = [np.concatenate([each.trials for each in _each(result).values()]) for result in fits.values()]
+    used = []
+    for name, model in given.items():
+        with _blaming(name):
+            complete = levelled(model, frees[name], rec.trials)[0] if model else default_model(rec)
+            used.append(observe(complete, rec.trials, selected=True, events=rec.events).row)
     common = np.bincount(np.concatenate(used), minlength=len(index)) == len(used)
     if any(len(rows) > common.sum() for rows in used):  # As where a regressor is missing.
-        fits = fit_all(rec.select(trials=common))
+        rec = rec.select(trials=common)
         index = index[common]
+    fits: dict[str, Fit | Fits] = {}
+    for name, model in given.items():
+        with _blaming(name):
+            fits[name] = fit(model, rec, frees[name], **options)
     groups = list(_each(next(iter(fits.values()))))
     if any(list(_each(result)) != groups for result in fits.values()):
         raise ValueError(
@@ -173,6 +176,14 @@ def cross_validate(
         apart = {group: own[name] for group, own in rivals.items()}
         fits[name] = replace(result, fits=apart) if isinstance(result, Fits) else apart["all"]
     return CrossValidation(scores.set_axis(index).dropna(), pd.DataFrame(rows), fits, folds, seed)
+
+
+@contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"The model {name!r}: {error}") from None
 
 
 def _named(models: Models) -> dict[str, Model | Fit | None]:
@@ -212,7 +223,7 @@ def _on_equal_terms(fits: dict[str, Fit]) -> dict[str, Fit]:
     for name, each in fits.items():
         problem = each.peak.problem
         trials = problem.trials
-        if not np.array_equal(trials.kind, best.trials.kind):
+        if not np.array_equal([trials.row, trials.kind], [best.trials.row, best.trials.kind]):
             raise ValueError(
                 f"The model {name!r} scores other observations than its rivals, such as choices without their RTs "
                 "or ratings, so their likelihoods cannot be compared; give all models the same task"
