@@ -91,17 +91,23 @@ class Scatter:
     def integral(self, edge: Edge, aims: np.ndarray) -> np.ndarray:
         """The edge's share of the probability, for each aim."""
         origin = edge.points[0]  # Keeps the expanded squares small, wherever the user's zero is.
-        points, steps, at = (self._white(z) for z in (edge.points - origin, edge.steps, aims - origin))
+        points, steps = self._white(edge.points - origin), self._white(edge.steps)
         # |z|²/2 and z × dz are both linear in a few terms of the aim, so each is one matrix product.
-        near = np.vstack([points, -(points**2).sum(0) / 2, np.full(points.shape[1], -0.5)])
-        terms = np.column_stack([*at, np.ones(at.shape[1]), (at**2).sum(0)])
-        cross = np.column_stack([-steps[1], steps[0], points[0] * steps[1] - points[1] * steps[0]])
-        total = np.empty(len(terms))
-        rows = max(_CELLS_AT_ONCE // len(cross), 1)
-        for first in range(0, len(terms), rows):
-            block = terms[first : first + rows]
-            exponent = np.minimum(block @ near, -1e-300)
-            total[first : first + rows] = ((np.expm1(exponent) / exponent) @ cross * block[:, :3]).sum(1)
+        near = np.column_stack([*points, -(points**2).sum(0) / 2, np.full(points.shape[1], -0.5)])
+        cross = np.array([-steps[1], steps[0], points[0] * steps[1] - points[1] * steps[0]])
+        places = np.ravel(aims)
+        total = np.empty(len(places))
+        count = max(_CELLS_AT_ONCE // len(near), 1)
+        for first in range(0, len(places), count):
+            x, y = self._white(places[first : first + count] - origin)
+            terms = np.array([x, y, np.ones(len(x)), x * x + y * y])
+            exponent = near @ terms
+            # exp is quicker than expm1. What it loses near z = 0 is multiplied by z.
+            np.minimum(exponent, -1e-14, out=exponent)
+            weights = np.exp(exponent)
+            weights -= 1
+            weights /= exponent
+            total[first : first + count] = (cross @ weights * terms[:3]).sum(axis=0)
         return total.reshape(np.shape(aims))[()] / (4 * np.pi)
 
     def best(self, gain: Callable[[np.ndarray], np.ndarray], discs: list[tuple[complex, float]]) -> Aim:

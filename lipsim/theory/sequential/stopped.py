@@ -49,12 +49,19 @@ def stopped_martingale(rec: Recording, drift: float, until: float = 1.5) -> Stop
     x = rec.truth["x"]
     if not 0 < until <= LONGEST_DECISION:
         raise ValueError(f"until is a time from 0 to {LONGEST_DECISION:g} s, not {until!r}")
-    check_memory(24 * len(x) * until / x.dt, "These paths", "select fewer trials, or lower until")
+    check_memory(8 * len(x) * until / x.dt, "These paths", "select fewer trials, or lower until")
     steps = np.arange(round(until / x.dt) + 1)
-    sums = np.array([x[trial].take(steps, mode="clip") for trial in range(len(rec.trials))])
-    paths = martingale(sums, 0, GaussianIncrements(drift))  # M(θ₁) = 1, so the number of steps drops out.
-    se = paths.std(0, ddof=1) / np.sqrt(len(paths))
-    return StoppedMartingale(rec.trials["coherence"].iloc[0], steps * x.dt, paths, paths.mean(0), se)
+    increments = GaussianIncrements(drift)
+    paths = np.empty((len(x), len(steps)))
+    for trial, path in enumerate(paths):
+        held = martingale(x[trial][: len(steps)], 0, increments)  # M(θ₁) = 1, so the steps' number drops out.
+        path[: len(held)] = held
+        path[len(held) :] = held[-1]
+    mean = paths.mean(axis=0)
+    # A block at a time, so that no second copy of the paths is made.
+    squares = sum(((block - mean) ** 2).sum(axis=0) for block in np.array_split(paths, 1 + len(paths) // 50))
+    se = np.sqrt(squares / (len(paths) - 1) / len(paths))
+    return StoppedMartingale(rec.trials["coherence"].iloc[0], steps * x.dt, paths, mean, se)
 
 
 def wager_end_points(model: Model) -> pd.Series:
