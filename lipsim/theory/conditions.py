@@ -139,8 +139,8 @@ def _directions(table: pd.DataFrame, signed: bool, draws: Draws) -> np.ndarray:
         raise ValueError("A negative coherence means direction 0 of two targets; fix it or the direction")
     toward = toward.astype(np.int8)
     if "coherence" in table:
-        coherence = np.abs(coherence, dtype=float)
-        coherence *= 1 - np.int8(2) * ((toward == 0) & (targets == 2))
+        signs = toward + (targets - 2.5)  # It is negative only for direction 0 of two targets.
+        coherence = np.copysign(coherence, signs, out=signs)
         coherence += 0.0  # Never −0.
         _put(table, "coherence", coherence)
     return toward

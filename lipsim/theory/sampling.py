@@ -52,7 +52,7 @@ def _draw(
     decision = prediction.model.decision
     count = len(given)
     columns = {name: given[name] for name in given}
-    group, coherences = pd.factorize(task.strengths(given), size_hint=64)
+    coherences, group = _distinct(task.strengths(given))
     lapse = decision.lapse
     reports = prediction.model.reports_confidence
     if "duration" not in columns:
@@ -103,6 +103,18 @@ def _draw(
     return pd.DataFrame(columns, index=given.index, copy=False)
 
 
+def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct values in order, and each value's place among them."""
+    distinct = np.unique(values)
+    if len(distinct) > 32:
+        return distinct, np.searchsorted(distinct, values).astype(np.int32)
+    # Among a task's few coherences, counting those below is several times quicker than any search.
+    place = np.zeros(len(values), np.uint8)
+    for each in distinct[:-1]:
+        place += values > each
+    return distinct, place.astype(np.int32)
+
+
 def _distances(
     prediction: Distributions,
     coherences: np.ndarray,
@@ -126,7 +138,7 @@ def _judge(
     """Each trial's side, and its log odds of being correct, when the experimenter ends the stimulus."""
     observer = prediction.observer
     duration = np.exp(snapped(np.log(duration), 0.06, random))
-    coherences, group = np.unique(snapped(coherence, 0.004, random), return_inverse=True)
+    coherences, group = _distinct(snapped(coherence, 0.004, random))
     solved = prediction.passages(coherences, duration.max())
     side, time = _crossings(prediction, coherences, group, random, must_end=False)
     inside = np.flatnonzero(time > duration)
@@ -175,10 +187,10 @@ def _crossings(
             )
         times.append(np.tile(fine, 2))
         masses.append(mass / mass[-1] if must_end else mass)
-    offsets = np.cumsum([0, *map(len, masses)])
+    offsets = np.cumsum([0, *map(len, masses)], dtype=np.uint64)
     # The guide finds most draws' rows outright, which spares the kernel an unpredictable search.
     shares = np.linspace(0, 1, int(np.clip(len(group) // (8 * len(masses)), 256, 32_768)), endpoint=False)
-    guide = np.array([np.searchsorted(mass, shares, "right") for mass in masses], np.int32)
+    guide = np.array([np.searchsorted(mass, shares, "right") for mass in masses], np.uint32)
     side = np.empty(len(group), np.int64)
     time = random.random(len(group))
     _invert(np.concatenate(times), np.concatenate(masses), offsets, guide, group, side, time)
@@ -196,15 +208,18 @@ def _invert(
     draws: np.ndarray,
 ) -> None:
     """Turn uniform `draws` into decision times, in place. A group's table runs through side 0, then 1."""
+    one = np.uint64(1)  # Unsigned indices need no test for counting from the end.
     for i in range(len(draws)):
-        first = offsets[group[i]]
-        end = offsets[group[i] + 1]
-        row = first + guide[group[i], int(draws[i] * guide.shape[1])]
-        while row < end and masses[row] <= draws[i]:
-            row += 1
-        side[i] = 2 * (row - first) >= end - first
+        own = np.uint64(group[i])
+        draw = draws[i]
+        first = offsets[own]
+        end = offsets[own + one]
+        row = first + guide[own, np.uint32(draw * guide.shape[1])]
+        while row < end and masses[row] <= draw:
+            row += one
+        side[i] = row - first >= end - row
         if row == end:
             draws[i] = np.inf
         else:
-            share = (draws[i] - masses[row - 1]) / (masses[row] - masses[row - 1])
-            draws[i] = times[row - 1] + share * (times[row] - times[row - 1])
+            share = (draw - masses[row - one]) / (masses[row] - masses[row - one])
+            draws[i] = times[row - one] + share * (times[row] - times[row - one])
