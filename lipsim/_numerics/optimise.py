@@ -72,9 +72,10 @@ def maximise(
             curvature = _bfgs(curvature, point - earlier[0], earlier[1] - gradient)
         blocked = np.where(gradient > 0, point >= space.high, point <= space.low)
         if met_invalid:  # Parameters also limit each other, as a bound does the starting point.
-            probes = np.clip(point + np.diag(1e-3 * scale * np.sign(gradient)), space.low, space.high)
+            probes = space.within(point + np.diag(1e-3 * scale * np.sign(gradient)))
             blocked |= [attempt(scores, space.values(probe)) is None for probe in probes]
-        step = _newton_step(space, point, gradient, curvature, blocked)
+        damping = np.diag(1e-2 / scale**2)  # Directions without information stay put.
+        step = _newton_step(space, point, gradient, curvature + damping, blocked)
         promised = gradient @ step  # Twice what a quadratic would gain.
         hopeless = promised < 2 and total + 3 * promised + 0.5 < needed
         if promised < tolerance or hopeless:
@@ -109,7 +110,7 @@ def _line_search(
     best_gain = 0.0
     met_invalid = False
     for _ in range(20):
-        moved = np.clip(point + size * step, space.low, space.high)
+        moved = space.within(point + size * step)
         tried = attempt(scores, space.values(moved))
         met_invalid |= tried is None
         gain = -np.inf if tried is None else tried.sum() - total
@@ -153,16 +154,17 @@ def _bfgs(curvature: np.ndarray, moved: np.ndarray, fall: np.ndarray) -> np.ndar
         return curvature
     if found < 0.2 * assumed:
         fall = expected + 0.8 * assumed / (assumed - found) * (fall - expected)
-    return curvature - np.outer(expected, expected) / assumed + np.outer(fall, fall) / (moved @ fall)
+    return curvature - expected[:, None] * expected / assumed + fall[:, None] * fall / (moved @ fall)
 
 
 def _newton_step(
     space: Space, point: np.ndarray, gradient: np.ndarray, curvature: np.ndarray, held: np.ndarray
 ) -> np.ndarray:
     """The step of the parameters that are not held, nor pushed past a limit that they sit on."""
-    damped = curvature + np.diag(1e-2 / space.scale(point) ** 2)  # Directions without information stay put.
     while True:
-        step = np.linalg.solve(np.where(held | held[:, None], np.eye(len(point)), damped), gradient * ~held)
+        step = np.linalg.solve(
+            np.where(held | held[:, None], np.eye(len(point)), curvature), gradient * ~held
+        )
         outward = ((step < 0) & (point <= space.low)) | ((step > 0) & (point >= space.high))
         if not outward.any():
             return step

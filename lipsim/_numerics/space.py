@@ -37,6 +37,8 @@ class Space:
         self.unit = np.array([each.unit for each in parameters], float)
         self.logged = np.array([each.scale == "log" for each in parameters])
         self._power = np.array([{"square": 2, "root": 0.5}.get(each.scale, 1) for each in parameters], float)
+        self._root = 1 / self._power
+        self._least_move = self.unit**self._power
         least = np.where(self._power == 2, _LEAST_SQUARED, -math.inf)
         self.low = self._coordinates(np.clip(self.lowest, least, self.highest))
         self.high = self._coordinates(self.highest)
@@ -46,10 +48,14 @@ class Space:
 
     def point(self, values: np.ndarray) -> np.ndarray:
         """The nearest searched point to these parameter values."""
-        return np.clip(self._coordinates(np.clip(values, self.lowest, self.highest)), self.low, self.high)
+        return self.within(self._coordinates(np.minimum(np.maximum(values, self.lowest), self.highest)))
+
+    def within(self, points: np.ndarray) -> np.ndarray:
+        """The nearest points inside the limits."""
+        return np.minimum(np.maximum(points, self.low), self.high)
 
     def values(self, point: np.ndarray) -> np.ndarray:
-        return np.exp(point, out=point ** (1 / self._power), where=self.logged)
+        return np.exp(point, out=point**self._root, where=self.logged)
 
     def slopes(self, values: np.ndarray) -> np.ndarray:
         """How fast each value changes with its coordinate."""
@@ -58,4 +64,4 @@ class Space:
 
     def scale(self, point: np.ndarray) -> np.ndarray:
         """The size of a substantial move from `point`."""
-        return np.where(self.logged, 1, np.maximum(np.abs(point), self.unit**self._power))
+        return np.where(self.logged, 1, np.maximum(np.abs(point), self._least_move))

@@ -31,7 +31,7 @@ PartT = TypeVar("PartT")
 def is_part(value: object) -> bool:
     """Whether it is an instance of a frozen dataclass, other than `By` and `Linear`."""
     frozen = getattr(getattr(value, "__dataclass_params__", None), "frozen", False)
-    return frozen and not isinstance(value, By | Linear | type)
+    return frozen and not isinstance(value, (By, Linear, type))
 
 
 def one_of(*kinds: type | None) -> pydantic.PlainValidator:
@@ -210,9 +210,9 @@ def _leaves(part: object, prefix: str = "") -> Iterator[tuple[str, float, Range]
     numeric = ranges(_kind(part))
     for name in field_names(_kind(part)):
         value = getattr(part, name)
-        if name in numeric and isinstance(value, float | int | By | Linear | np.number):
+        if name in numeric and isinstance(value, (float, int, By, Linear, np.number)):
             yield prefix + name, cast(float, value), numeric[name]
-        elif is_part(value):
+        elif value is not None and is_part(value):
             yield from _leaves(value, f"{prefix}{name}.")
 
 
@@ -220,7 +220,7 @@ def _numbers(part: object) -> Iterator[tuple[str, float, Range]]:
     for name, value, allowed in _leaves(part):
         if allowed.whole:
             continue
-        if not isinstance(value, By | Linear):
+        if not isinstance(value, (By, Linear)):
             yield name, value, allowed
             continue
         for label, number in value.terms().items():

@@ -59,6 +59,8 @@ class Task(Part):
     @property
     def n_targets(self) -> int:
         """The most targets that a trial has."""
+        if isinstance(self.targets, int):  # A search asks at every step, and NumPy is slow to say.
+            return self.targets
         return int(np.max(self.targets.values if isinstance(self.targets, By) else self.targets))
 
     @property

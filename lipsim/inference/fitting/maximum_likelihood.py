@@ -213,9 +213,9 @@ class _Request:
         if not self.model and left_to_fit(self.free):
             given = with_a_drift_for_each_label(given, rec)
         open_ended = left_to_fit(self.free) and isinstance(given, SuggestedModel)
-        model, names = levelled(
-            Model(given.task, given.evidence, given.decision, given.neurons), self.free, rec.trials
-        )
+        if type(given) is not Model:
+            given = Model(given.task, given.evidence, given.decision, given.neurons)
+        model, names = levelled(given, self.free, rec.trials)
         if not self.model:
             check_limits(model, names, self.limits)
         trials = observe(model, rec.trials, events=rec.events)
@@ -227,7 +227,11 @@ class _Request:
         problem = Problem(model, tuple(names), self.limits, trials, outliers)
         problem = replace(problem, cuts=self._stated_cuts(problem))
         strays = further_outliers(problem) if self.share is None and self.span is None else []
-        terms = [*spreads_and_biases(problem), *event_terms(problem, open_ended)] * left_to_fit(self.free)
+        terms = (
+            [*spreads_and_biases(problem), *event_terms(problem, open_ended)]
+            if left_to_fit(self.free)
+            else []
+        )
         terms += collapse(problem) if open_ended else []
         suspects = {} if self.rt_range else suspected_cuts(trials)
         if self.timeouts_removed:

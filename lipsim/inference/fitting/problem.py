@@ -147,7 +147,7 @@ class Problem:
             early = np.searchsorted(np.sort(self.trials.time), 1.03 * tried) / len(self.trials)
             shares = np.where(tried > own, early * usual.high / tried.clip(0.01), 0)
             points[:, len(self.free)] = np.maximum(points[:, len(self.free)], np.sqrt(shares / 2))
-        points = points.clip(self.space.low, self.space.high)
+        points = self.space.within(points)
         totals = np.array([self._total(point) for point in points])
         padded = np.concatenate([[-math.inf], totals, [-math.inf]])
         rising = np.where(tried > own, totals > padded[:-2], totals > padded[2:])

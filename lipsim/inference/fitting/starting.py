@@ -136,8 +136,9 @@ class Guesses:
         self._decision = model.decision.variants()[0]
         self._wagers = trials.of(Wager).any()
         self._rts = np.sort(trials.time[trials.of(Response)])
-        self._slots = [slots(model, free, levels) for levels, _ in trials.split()]
-        self._flat = [_Flat(trials.take(rows), robust) for _, rows in trials.split()]
+        conditions = trials.split()
+        self._slots = [slots(model, free, levels) for levels, _ in conditions]
+        self._flat = [_Flat(trials.take(rows), robust) for _, rows in conditions]
         self._coherences = model.task.coherences
         found = (re.fullmatch(r"criterion_(\d+)", field) for field in plain_fields(model, free))
         self._criteria = {index: int(match[1]) for index, match in enumerate(found) if match}
@@ -225,7 +226,8 @@ class _Flat:
         delay = self._delay if delay is None else delay
         product = accuracy * self._product
         if self._timed:
-            speedup = np.mean(np.tanh(product * self._strength) / (product * self._strength))
+            scaled = product * self._strength
+            speedup = (np.tanh(scaled) / scaled).sum() / len(scaled)
             bound = (max(self._typical - delay, 0.01) / speedup) ** 0.5
         else:
             bound = accuracy * self._typical**0.5

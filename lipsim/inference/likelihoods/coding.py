@@ -132,7 +132,7 @@ def _ignores_strength(coherence: np.ndarray, choice: np.ndarray, rt: np.ndarray)
     Choice 1 may also stand for a correct choice, and then it becomes more common.
     """
     strong = coherence > np.median(coherence) if len(choice) >= 40 else np.zeros(len(choice), bool)
-    if strong.sum() < 10:
+    if strong.sum() < 10 or choice[strong].mean() >= 0.7:
         return False
 
     def rise(values: np.ndarray) -> float:
@@ -141,4 +141,4 @@ def _ignores_strength(coherence: np.ndarray, choice: np.ndarray, rt: np.ndarray)
         return (values[strong].mean() - values[~strong].mean()) / (error + 1e-12)
 
     seen = np.isnan(rt).any() or rise(np.log(rt + 0.01)) < -4
-    return bool(seen and rise(choice) < 3 and choice[strong].mean() < 0.7)
+    return bool(seen and rise(choice) < 3)

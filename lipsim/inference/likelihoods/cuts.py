@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from statistics import fmean
 
 import numpy as np
 
@@ -73,7 +74,8 @@ def suspected_cuts(trials: Observations) -> dict[str, tuple[Cut, ...]]:
     for levels, rows in trials.split():
         own = trials.take(rows)
         responses = own.take(own.of(Response))
-        rts = np.sort(responses.time)
+        order = np.argsort(responses.time)
+        rts = responses.time[order]
         if len(rts) < _FEWEST:
             continue
         time, span = _edge(rts)
@@ -84,7 +86,7 @@ def suspected_cuts(trials: Observations) -> dict[str, tuple[Cut, ...]]:
         time, span = _edge(-rts[::-1])
         if span < _ABRUPT:
             found["above"].append(Cut(-time, True, levels))
-        strength = np.abs(responses.coherence[np.argsort(responses.time)])
+        strength = np.abs(responses.coherence[order])
         distinct, sizes = np.unique(strength, return_counts=True)
         if 1 < len(distinct) <= _MOST_STRENGTHS and sizes.min() >= _FEWEST:
             edges = {value: _edge(-rts[strength == value][::-1]) for value in distinct.tolist()}
@@ -96,9 +98,9 @@ def suspected_cuts(trials: Observations) -> dict[str, tuple[Cut, ...]]:
 
 def _edge(ascending: np.ndarray) -> tuple[float, float]:
     """Where these times begin, and the share of the way to the 60th that the first few span."""
-    gaps = np.diff(ascending[:14])
+    gaps = np.diff(ascending[:14]).tolist()
     # Up to two strays may lie outside a cut, each behind a gap far wider than the next dozen.
-    strays = max((count for count in (1, 2) if gaps[count - 1] > 25 * gaps[count:].mean() > 0), default=0)
+    strays = max((count for count in (1, 2) if gaps[count - 1] > 25 * fmean(gaps[count:]) > 0), default=0)
     near = ascending[strays:][: min(60, len(ascending) // 2)]
     if near[0] in (near[-1], near[_NEAREST]):  # Rounded to a clock's ticks, and piled on the first.
         following = ascending[np.searchsorted(ascending, near[0], "right") :]

@@ -65,7 +65,7 @@ class Likelihood:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         genuine, stray, kept = self.parts(values)
-        total = genuine + stray
+        total = np.add(genuine, stray, out=genuine)
         logs = np.log(total if self._design is None else total / kept)
         if self._which_wrong is not None:
             logs -= self._which_wrong

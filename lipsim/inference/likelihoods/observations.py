@@ -72,10 +72,13 @@ class Observations:
         return {name: values for name, values in vars(self).items() if isinstance(values, np.ndarray)}
 
     def take(self, index: np.ndarray) -> Self:
-        return replace(self, **{name: values[index] for name, values in self._columns().items()})
+        rows = np.flatnonzero(index) if index.dtype == bool else index
+        return replace(self, **{name: values.take(rows) for name, values in self._columns().items()})
 
     def split(self, columns: Sequence[str] | None = None) -> list[tuple[Levels, np.ndarray]]:
         """Each condition that has trials, with their positions. Those alike in `columns` count as one."""
+        if len(self.conditions) == 1 and len(self):
+            return [(self.conditions[0], np.arange(len(self)))]
         alike: dict[tuple[Hashable, ...], list[int]] = {}
         for index in np.flatnonzero(np.bincount(self.condition)).tolist():
             key = (index,) if columns is None else tuple(self.conditions[index][name] for name in columns)
@@ -137,9 +140,10 @@ def observe(
     targets = targets_of(model, trials)
     coherence = np.where(targets > 2, np.abs(coherence), coherence)
     rt, prior, duration = (_column(trials, name) for name in ("rt", "prior", "duration"))
-    regressors = np.empty(len(trials), [(name, float) for name in model.regressors()])
+    names = model.regressors()
+    regressors = np.empty(len(trials), [(name, float) for name in names])
     known = ~np.isnan(coherence)
-    for name in model.regressors():
+    for name in names:
         regressors[name] = regressor_values(trials, [name])[:, 0]
         known &= ~np.isnan(regressors[name])
     outcome = trials["outcome"].astype(OUTCOMES).array.codes
@@ -171,7 +175,7 @@ def observe(
     conditions: list[Levels] = []
     candidates = np.flatnonzero(chose | late | sure)
     columns = list(dict.fromkeys([*model.levels(), *apart]))
-    for levels, among in group_rows(trials.iloc[candidates] if columns else trials[:0], columns):
+    for levels, among in group_rows(trials.iloc[candidates] if columns else trials, columns):
         rows = candidates[among] if columns else candidates
         task = at_levels(model, levels).task
         condition[rows] = len(conditions)

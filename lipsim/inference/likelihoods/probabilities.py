@@ -114,9 +114,10 @@ class _Alike:
             observer = Observer(model, node["prior"])
             key = self._key, node["prior"], nodes.drifts.tobytes(), *(own[place] for place in self._shaping)
             known = _recalled(*key) if self._reuses else []
-            passage = known[0] if known else placement.solution(nodes, batches, observer)
-            passage = passage.reported_by(observer.decision) if known else passage
-            known[:] = [passage]
+            if known:
+                passage = known.pop().reported_by(observer.decision)
+            else:
+                passage = placement.solution(nodes, batches, observer)
             for term, places, asked, rating in batches:
                 if rating is None:
                     part = term.probability(Solved(observer, passage), asked)
@@ -128,5 +129,7 @@ class _Alike:
                     answers = part
                 else:
                     answers[places] = part
+            if passage.gridded:
+                known.append(passage)
             self.exact &= nodes.exact and not passage.gridded
         return nodes.combine(answers)

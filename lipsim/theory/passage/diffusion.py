@@ -147,7 +147,8 @@ class Passage(Solution):
         decision = self.decision
         times = rt - decision.non_decision
         out = np.empty(len(rt))
-        flat_series(times, side, self.drifts[which], decision.bound, decision.start, decision.drift_sd, out)
+        drifts = self.drifts.take(which)
+        flat_series(times, side, drifts, decision.bound, decision.start, decision.drift_sd, out)
         return out
 
     def chosen(self, which: np.ndarray, duration: np.ndarray) -> np.ndarray:

@@ -154,7 +154,8 @@ class Solution:
 
     def rt_density(self, which: np.ndarray, choice: np.ndarray, rt: np.ndarray) -> np.ndarray:
         """The joint density of reported choice and RT."""
-        rt = rt - self.decision.choice_delay(choice)
+        if self.decision.non_decision_difference:
+            rt = rt - self.decision.choice_delay(choice)
         density = self._delayed_density(which, choice, rt)
         if lapse := self.decision.lapse:
             either = density + self._delayed_density(which, 1 - choice, rt)
