@@ -203,19 +203,10 @@ def behaviour(shape: Shape, preset: str = "dots") -> ls.Recording:
 
 def recording(shape: Shape, preset: str = "dots") -> ls.Recording:
     def make() -> ls.Recording:
-        rec = ls.simulate(model(preset, shape), min(shape.n, 20_000), seed=1)
-        rec = _repeated(rec, shape.n // 20_000) if shape.n > 20_000 else rec
+        rec = ls.simulate(model(preset, shape), shape.n, seed=1)
         return _one_at_a_time(rec, shape.units) if shape.singly else rec
 
     return stored(f"{preset}{shape._replace(width=0)}", make)
-
-
-def _repeated(rec: ls.Recording, times: int) -> ls.Recording:
-    """The same trials over again, which is quicker than simulating more."""
-    joined = ls.concat([rec] * times)
-    spikes = joined.spikes
-    spikes = ls.recording.Spikes(spikes.trial, spikes.unit % len(rec.units), spikes.count, spikes.times)
-    return ls.Recording.assemble(joined.trials[rec.trials.columns], rec.units, spikes, joined.events)
 
 
 def _one_at_a_time(rec: ls.Recording, units: int) -> ls.Recording:

@@ -71,7 +71,7 @@ def detrended(
     if detrend:
         cells = _split(counts, cells, _USUAL_STRETCHES if detrend is True else detrend)
     sums = bin_sums(counts, cells)
-    drifting, stretches = _find_drift(counts, _residuals(counts, cells, sums))
+    drifting, stretches = _find_drift(counts, cells, sums)
     if stretches == 1:
         return cells, Drift(drifting, [], sums=sums)
     where = f"in {plural(drifting.sum(), 'unit')} of {len(drifting):,}" if drifting.any() else "a little"
@@ -91,7 +91,7 @@ def detrended(
 
 def steady_stretches(counts: Counts, cells: Groups) -> tuple[np.ndarray, int]:
     """The units that drift, and the number of stretches of a session within which the rates are steady."""
-    return _find_drift(counts, _residuals(counts, cells, bin_sums(counts, cells)))
+    return _find_drift(counts, cells, bin_sums(counts, cells))
 
 
 def session_order(trials: pd.DataFrame) -> np.ndarray:
@@ -122,11 +122,14 @@ def _split(counts: Counts, cells: Groups, most: int) -> Groups:
     return Groups(index.astype(np.int32), table.reset_index(drop=True))
 
 
-def _residuals(counts: Counts, cells: Groups, sums: np.ndarray) -> np.ndarray:
-    """The excess of spikes in each train's valid bins over its cell's mean, or NaN with no valid bin."""
+def _residuals(counts: Counts, cells: Groups, sums: np.ndarray, dtype: type = np.float32) -> np.ndarray:
+    """The excess of spikes in each train's valid bins over its cell's mean, or NaN with no valid bin.
+
+    Single precision is enough to test for drift, and halves the largest array of an analysis.
+    """
     mean = ratio(sums[1], sums[0], 0)
     ones = np.ones(mean.shape)
-    residual = np.empty(len(counts.trial))
+    residual = np.empty(len(counts.trial), dtype)
 
     def fill(block: CountBlock) -> None:
         found = summed_residuals(block, cells.index, mean, ones)
@@ -141,7 +144,7 @@ def _totals(counts: Counts, cells: Groups, sums: np.ndarray) -> tuple[np.ndarray
     so_far = np.pad(ratio(sums[1], sums[0], 0).cumsum(1), [(0, 0), (1, 0)])
     first, last = counts.valid_range
     expected = so_far[cells.index, last[counts.trial]] - so_far[cells.index, first[counts.trial]]
-    return _residuals(counts, cells, sums), expected
+    return _residuals(counts, cells, sums, float), expected
 
 
 def _nearby(counts: Counts, cells: Groups, of_cells: np.ndarray) -> np.ndarray:
@@ -173,7 +176,7 @@ def _remainder(counts: Counts, parts: Groups, nearby: np.ndarray) -> Remainder:
     return Remainder(gain, scale * own, scale * shared)
 
 
-def _find_drift(counts: Counts, residual: np.ndarray) -> tuple[np.ndarray, int]:
+def _find_drift(counts: Counts, cells: Groups, sums: np.ndarray) -> tuple[np.ndarray, int]:
     """The units that drift, and the number of stretches that follows the fastest drift found.
 
     Each unit is tested alone, and each area as a whole, as drift too weak to see in one unit adds up.
@@ -181,9 +184,9 @@ def _find_drift(counts: Counts, residual: np.ndarray) -> tuple[np.ndarray, int]:
     areas = group_rows(counts.units, ["area"])
     of_units = np.zeros((len(areas.index), 4, _SCALES))
     of_areas = np.zeros((len(areas), 3, _SCALES))
-    progress = np.zeros((len(areas.index), 3), np.int64)
-    order = session_order(counts.trials)
-    _add_contrasts(residual, counts.unit, counts.begin, order, areas.index, progress, of_units, of_areas)
+    state = (np.zeros((len(areas.index), 4), np.int64), np.zeros((len(cells), _SCALES + 2)))
+    trains = (_residuals(counts, cells, sums), counts.unit, cells.index)
+    _add_contrasts(trains, counts.begin, session_order(counts.trials), areas.index, state, of_units, of_areas)
     in_units = _significant(of_units)
     scales = np.flatnonzero(in_units.any(0) | _significant(of_areas).any(0))
     # Scale s compares 2^(s + 1) parts. Twice as many also catch what was just too weak to detect.
@@ -198,12 +201,11 @@ def _significant(sums: np.ndarray) -> np.ndarray:
 
 @kernel
 def _add_contrasts(
-    residual: np.ndarray,
-    unit: np.ndarray,
+    trains: tuple[np.ndarray, np.ndarray, np.ndarray],
     begin: np.ndarray,
     order: np.ndarray,
     area: np.ndarray,
-    progress: np.ndarray,
+    state: tuple[np.ndarray, np.ndarray],
     of_units: np.ndarray,
     of_areas: np.ndarray,
 ) -> None:
@@ -213,34 +215,48 @@ def _add_contrasts(
     each. The evidence is a residual times the sum of those before it in its part. Without drift that has a
     mean of zero and is uncorrelated between trials, whatever the units share within a trial.
 
-    Those two sums are the first rows of `of_units` and `of_areas`. A unit's other rows hold its running sum and
-    its sign, and an area's its evidence on this trial. `progress` holds each unit's trains in all, those seen,
-    and the number seen at which its next part begins. All start as zeros.
+    A cell's n residuals add up to zero, so one of size r makes each other one −r/(n − 1) on average. That is
+    taken out of the sum. It would pass for drift where conditions come in balanced blocks.
+
+    The two sums are the first rows of `of_units` and `of_areas`. A unit's other rows hold its running sum and
+    its sign, and an area's its evidence on this trial. All arrays that are written to start as zeros.
     """
+    residual, unit, cell = trains
+    # progress: a unit's trains in all, those seen, those seen when its place may next change, and that place.
+    # of_cells: a cell's sum of signs at each scale, the place of its last train, and its trains in all.
+    progress, of_cells = state
     for row in range(len(residual)):
-        progress[np.uint64(unit[row]), 0] += residual[row] == residual[row]
+        valid = residual[row] == residual[row]
+        progress[np.uint64(unit[row]), 0] += valid
+        of_cells[np.uint64(cell[row]), _SCALES + 1] += valid
     for trial in order:
         for row in range(np.uint64(begin[trial]), np.uint64(begin[trial + 1])):
-            value = residual[row]
+            value = np.float64(residual[row])
             if value != value:
                 continue
             u = np.uint64(unit[row])
+            c = np.uint64(cell[row])
             a = np.uint64(area[u])
-            seen = progress[u, 1]
-            if seen >= progress[u, 2]:
-                trains = progress[u, 0]
-                place = (seen << _SCALES) // trains  # Its binary digits say which half, at each scale.
-                previous = ((seen - 1) << _SCALES) // trains
+            place = progress[u, 3]  # Its binary digits say which half, at each scale.
+            if progress[u, 1] >= progress[u, 2]:
+                place = (progress[u, 1] << _SCALES) // progress[u, 0]
                 for scale in range(_SCALES):
-                    digit = _SCALES - scale
-                    of_units[u, 2, scale] *= place >> digit == previous >> digit
-                    of_units[u, 3, scale] = 1 - 2 * (place >> (digit - 1) & 1)
-                progress[u, 2] = (place + 1) * trains >> _SCALES
-            progress[u, 1] = seen + 1
+                    of_units[u, 2, scale] *= (place ^ progress[u, 3]) >> (_SCALES - scale) == 0
+                    of_units[u, 3, scale] = 1 - 2 * (place >> (_SCALES - scale - 1) & 1)
+                progress[u, 2] = (place + 1) * progress[u, 0] >> _SCALES
+                progress[u, 3] = place
+            progress[u, 1] += 1
+            changed = place ^ np.int64(of_cells[c, _SCALES])
+            if changed:
+                for scale in range(_SCALES):
+                    of_cells[c, scale] *= changed >> (_SCALES - scale) == 0
+                of_cells[c, _SCALES] = place
+            echo = value / max(of_cells[c, _SCALES + 1] - 1, 1.0)
             for scale in range(_SCALES):
-                signed = value * of_units[u, 3, scale]
-                evidence = signed * of_units[u, 2, scale]
-                of_units[u, 2, scale] += signed
+                sign = of_units[u, 3, scale]
+                evidence = sign * value * (of_units[u, 2, scale] + echo * of_cells[c, scale])
+                of_cells[c, scale] += sign
+                of_units[u, 2, scale] += sign * value
                 of_units[u, 0, scale] += evidence
                 of_units[u, 1, scale] += evidence * evidence
                 of_areas[a, 2, scale] += evidence

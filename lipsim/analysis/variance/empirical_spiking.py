@@ -109,7 +109,8 @@ def _separate(pool: Autocovariance, width: float) -> _Spiking | None:
     matters for slow units, whose memory is cut short by the trial.
     """
     shortest = round(_MEMORY / width)
-    reached = int(np.sum(pool.freedom > 0.1 * pool.freedom[0]))
+    # The last lag of ten bins has just a tenth of the pairs, and rounding must not decide whether it counts.
+    reached = int(np.sum(pool.freedom > 0.100001 * pool.freedom[0]))
     lags = min(max(reached, 3 * shortest), int(np.sum(pool.freedom > 0)))
     memory = max(shortest, round((lags - 1) * _MEMORY / _REACH))
     mean = pool.mean[0]

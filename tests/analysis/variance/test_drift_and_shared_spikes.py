@@ -107,6 +107,21 @@ def test_steady_units_that_share_a_rate_are_left_as_they_are(rng):
     assert np.mean([bool(run.notes) for run in runs]) < 0.02 + 4 * np.sqrt(0.02 * 0.98 / 40)
 
 
+def test_conditions_in_balanced_blocks_are_not_taken_for_drift(rng):
+    """Many units with few trials each, in which the slightest bias of the test adds up."""
+    units, trials, conditions = 1500, 48, 6
+    blocks = rng.permuted(np.tile(np.arange(conditions), (units * trials // conditions, 1)), axis=1)
+    table = {"start": 0.0, "stop": 1.0, "stim_on": 0.0, "coherence": blocks.ravel() / 10}
+
+    def notes():
+        trial = np.repeat(np.arange(blocks.size), rng.poisson(10, blocks.size))
+        times = rng.random(len(trial))
+        rec = ls.Recording.from_spikes(table, times, trial // trials, trial, recorded="spiking")
+        return analysis.fano(rec).notes
+
+    assert sum(bool(notes()) for _ in range(6)) <= 2  # Three false alarms have a chance of 0.0002.
+
+
 def test_shared_spikes_are_not_shared_variance(rng):
     rec = truth.with_shared_spikes(rng, steady(rng, 2000, 6, bins=10), 0.6)
     level, se = truth.level(analysis.shared_varce(binned(rec), bootstrap=200, seed=1))
