@@ -34,6 +34,7 @@ _BEFORE_RESPONSE = (-0.6, 0.0)
 MOST_BINS = 100_000
 _KEPT = 1 << 25  # Up to this many counts are made at once and kept; more are streamed when needed.
 _MOST_VALUES = 1 << 31  # 8 GB of counts.
+_RUN = 1 << 12  # Spikes whose bins are found together.
 _MOST_THREADS = 4
 _BLOCKS_A_THREAD = 32  # Fewer do not repay a thread.
 _MOST_PARTIAL_SUMS = 10_000_000  # Each thread's own sums, together.
@@ -101,6 +102,10 @@ class Counts(Result):
         sizes = np.zeros(len(self.zero) + 1, np.int64)
         sizes[self.trial[firsts] + 1] = np.diff(firsts, append=len(self.trial))
         return sizes.cumsum()
+
+    def each_train(self, of_trials: np.ndarray) -> np.ndarray:
+        """Every train's value, from that of its trial."""
+        return np.repeat(of_trials, np.diff(self.begin))
 
     @property
     def continuous(self) -> bool:
@@ -178,6 +183,11 @@ class Counts(Result):
         return reduce(np.add, ordered_map(total, range(shares), min(thread_count(None), shares)))
 
     @property
+    def small(self) -> bool:
+        """Whether the blocks, with each train's valid range, are few enough to hold."""
+        return len(self.trial) * (self.bins + 2) <= _KEPT
+
+    @property
     def _shares(self) -> int:
         return min(1 + len(self._slices) // _BLOCKS_A_THREAD, _MOST_THREADS)
 
@@ -185,7 +195,7 @@ class Counts(Result):
         return ordered_map(work, self._slices, min(thread_count(None), self._shares))
 
     def _block_reader(self) -> Callable[[slice], CountBlock]:
-        if "values" in vars(self) or (not self.once and len(self.trial) * self.bins <= _KEPT):
+        if "values" in vars(self) or (self.small and not self.once):
             held = self._held_blocks
             return lambda rows: held[rows.start]
         kept = self.keep()
@@ -236,7 +246,10 @@ class Counts(Result):
         spikes = self._spikes
         origin = self.zero.take(self.trial[rows]) + self._edges[0]
         if spikes.signal is None:
-            _bin_spikes(spikes.read(rows), spikes.count[rows], origin, self.width * 1e6, out)
+            sizes = spikes.count[rows]
+            slots = np.empty(_RUN + int(sizes.max()), np.uint32)
+            tally = np.empty(self.bins + 8, np.uint32)
+            _bin_spikes(spikes.read(rows), sizes, origin, self.width * 1e6, (slots, tally), out)
             return out
         start, step = (
             event_times(self.trials, name, check=False)[self.trial[rows]] for name in ("start", BINNED)
@@ -298,7 +311,7 @@ def count(
     True
     """
     counts = planned(rec, align, window, width, since, until)
-    if len(counts.trial) * counts.bins <= _KEPT:
+    if counts.small:
         _ = counts.values
     return counts
 
@@ -432,13 +445,19 @@ def check_window(window: Window) -> Window:
 
 @kernel
 def _bin_spikes(
-    times: np.ndarray, sizes: np.ndarray, origin: np.ndarray, width: float, out: np.ndarray
+    times: np.ndarray,
+    sizes: np.ndarray,
+    origin: np.ndarray,
+    width: float,
+    work: tuple[np.ndarray, np.ndarray],
+    out: np.ndarray,
 ) -> None:
-    """Count sorted trains into out[train, bin], where bins start at origin[train]."""
+    """Count trains into out[train, bin], where bins start at origin[train].
+
+    Spikes outside the window go to eight spare slots of the tally in turn, so that no addition waits for another.
+    """
+    slots, tally = work
     bins = out.shape[1]
-    slots = np.empty(len(times), np.uint32)
-    # Spikes outside the window go to eight spare slots in turn, so that no addition waits for the one before.
-    tally = np.empty(bins + 8, np.uint32)
     scale = 1 / width
     begin = 0
     train = 0
@@ -446,7 +465,7 @@ def _bin_spikes(
         # The trains that share an origin find their slots in one long loop, which vectorises well.
         stop = train
         size = 0
-        while stop < len(sizes) and origin[stop] == origin[train] and size < 1 << 12:
+        while stop < len(sizes) and origin[stop] == origin[train] and size < _RUN:
             size += sizes[stop]
             stop += 1
         shift = 0.5 - origin[train]  # Half a microsecond keeps every whole time clear of an edge.

@@ -2,6 +2,7 @@
 
 from copy import copy
 from dataclasses import dataclass, field
+from operator import itemgetter
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -10,7 +11,8 @@ import numpy as np
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording, Spikes
 
-_MOST_BYTES = 500_000_000
+_MOST_BYTES = 200_000_000  # For one analysis,
+_MOST_SHARED_BYTES = 500_000_000  # and for all those of a recording.
 
 
 class Binned(NamedTuple):
@@ -55,26 +57,27 @@ class Binned(NamedTuple):
 
 @dataclass
 class Memory:
-    """The counts that were last used, with the oldest first, and what the search for shared spikes counted."""
+    """Counts that take at most `budget` bytes, and what the search for shared spikes counted."""
 
+    budget: int
     binned: list[Binned] = field(default_factory=list)
     coincidences: Any = None
 
     def recall(self, zero: np.ndarray, edges: np.ndarray) -> Binned | None:
         """The widest bins whose sums are these."""
-        found = [(parts, at) for at, kept in enumerate(self.binned) if (parts := kept.parts(zero, edges))]
+        found = [(parts, kept) for kept in self.binned if (parts := kept.parts(zero, edges))]
         if not found:
             return None
-        self.binned.append(self.binned.pop(min(found)[1]))
-        kept = self.binned[-1]
+        kept = min(found, key=itemgetter(0))[1]
         return kept._replace(skipped=np.where(np.isinf(zero), -1, kept.skipped))
 
     def make_room(self, size: int) -> bool:
-        """Forget old counts until this many more fit, unless they never would."""
-        if size > _MOST_BYTES:
+        """Forget the largest counts until this many more fit, unless they never would."""
+        if size > self.budget:
             return False
-        while size + sum(kept.values.size for kept in self.binned) > _MOST_BYTES:
-            del self.binned[0]
+        self.binned.sort(key=lambda kept: kept.values.size)
+        while size + sum(kept.values.size for kept in self.binned) > self.budget:
+            self.binned.pop()
         return True
 
 
@@ -89,7 +92,7 @@ def remembering(rec: Recording) -> Recording:
     if rec.spikes in _MEMORIES:
         return rec
     spikes = copy(rec.spikes)
-    _MEMORIES[spikes] = Memory()
+    _MEMORIES[spikes] = Memory(_MOST_SHARED_BYTES)
     return Recording.assemble(rec.trials, rec.units, spikes, rec.events, rec.truth, rec.attrs, rec.path)
 
 
@@ -99,7 +102,7 @@ def remembers(rec: Recording) -> bool:
 
 def memory_of(rec: Recording) -> Memory:
     """The recording's memory, or else an empty one."""
-    return _MEMORIES.get(rec.spikes) or Memory()
+    return _MEMORIES.get(rec.spikes) or Memory(_MOST_BYTES)
 
 
 @kernel

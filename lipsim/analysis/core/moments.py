@@ -35,7 +35,8 @@ def choice_sums(counts: Counts, fold: np.ndarray, member: np.ndarray, shape: tup
     place = counts.trials["choice"].to_numpy() + 1  # No choice takes the first place, which is dropped.
     sizes = (shape[0], max(int(place.max()), 2) + 1, shape[1])
     kind = (fold * sizes[1] + place).astype(np.int32)
-    cells = Groups.numbered(kind[counts.trial] * sizes[2] + member, math.prod(sizes))
+    cells = Groups.numbered(counts.each_train(kind * sizes[2]), math.prod(sizes))
+    cells.index[:] += member
     return bin_sums(counts, cells)[:2].reshape(2, *sizes, counts.bins)[:, :, 1:]
 
 

@@ -92,9 +92,8 @@ def find_design(late: Counts, sessions: Sessions, within: Columns) -> Design:
 
 def _stretches(late: Counts, sessions: Sessions, condition: np.ndarray) -> np.ndarray | None:
     conditions = int(condition.max()) + 1
-    cells = Groups.numbered(
-        sessions.channel * conditions + condition[late.trial], len(sessions.unit) * conditions
-    )
+    cells = Groups.numbered(sessions.channel * conditions, len(sessions.unit) * conditions)
+    cells.index[:] += late.each_train(condition)
     most = steady_stretches(late, cells)[1]
     if most == 1:
         return None

@@ -45,7 +45,7 @@ def reads(monkeypatch):
 
 @pytest.mark.parametrize("budget", [500_000_000, 3000])
 def test_any_sequence_of_counts_equals_fresh_ones(rec, monkeypatch, budget):
-    monkeypatch.setattr(memory, "_MOST_BYTES", budget)
+    monkeypatch.setattr(memory, "_MOST_SHARED_BYTES", budget)
     monkeypatch.setattr(counting, "BLOCK", 500)
     rng = np.random.default_rng(0)
     kept = remembering(rec)
