@@ -44,7 +44,7 @@ def refine(peak: Peak) -> tuple[Peak, Likelihood, float, bool]:
     return peak, scores, resolution, False
 
 
-def endless_bounds(peak: Peak, scores: Likelihood) -> np.ndarray:
+def endless_bounds(peak: Peak, resolution: float) -> np.ndarray:
     """Which bounds could be three times as high without a significant loss of likelihood.
 
     Without RTs, a bound that is seldom reached leaves the likelihood flat on that side alone, which its
@@ -56,12 +56,13 @@ def endless_bounds(peak: Peak, scores: Likelihood) -> np.ndarray:
     for index, field in enumerate(fields):
         if field not in ("bound", "height"):
             continue
+        scores = problem.likelihood(resolution)
         pinned = copy.deepcopy(problem.space)
         point = peak.optimum.point.copy()
         point[index] += np.log(3) if pinned.logged[index] else 2 * point[index]
         pinned.low[index] = pinned.high[index] = point[index]
         logs = attempt(scores, pinned.values(point))
-        top = scores(peak.values).sum()
+        top = peak.log_likelihood
         loss = np.inf if logs is None else top - logs.sum()
         if _SIGNIFICANT < loss < 10 * _SIGNIFICANT:  # The other parameters may make up for it.
             loss = top - maximise(scores, pinned, point, tolerance=0.05).log_likelihood

@@ -101,7 +101,7 @@ class Fit(Result):
         # Varying evidence leaves small corners in the likelihood of RTs, which a wide difference steps over.
         step = 0.25 if problem.trials.stimuli is None or not problem.trials.timed.any() else 3.0
         covariance, errors, limited, unknown, scale = uncertainty(scores, space, peak.optimum, step)
-        endless = endless_bounds(peak, scores)
+        endless = endless_bounds(peak, resolution)
         logs = scores(peak.values)
         genuine, stray, _ = scores.parts(peak.values)
         impossible = int((logs == IMPOSSIBLE).sum())

@@ -180,7 +180,7 @@ class Passage(Solution):
         edges = self._fixed_drift_density.edges
         solved = np.flatnonzero(times <= edges[-1])
         # The quadrature is of a far higher order than the solver, so a piece can span several fine cells.
-        edges = edges[:: 1 if self._walls.corners else max(int(2 * math.sqrt(self.resolution)), 1)]
+        edges = edges[:: 1 if self._walls.corners else max(int(1.7 * self.resolution), 1)]
         count = math.ceil(_AT_ONCE / (len(edges) * len(self._drift_mixture[0])))
         for first in range(0, len(solved), count):
             rows = solved[first : first + count]
