@@ -74,10 +74,14 @@ def slots(model: Model, names: Sequence[str], levels: Levels) -> dict[str, int]:
     return found
 
 
-@lru_cache(64)
-def _recalled(*key: object) -> list[Solution]:
-    """A place for the solution that this key describes. All fits share these few, which bounds their memory."""
+def _place(*key: object) -> list[Solution]:
+    """A place for the solution that this key describes."""
     return []
+
+
+# All fits share these few, which bounds their memory. A solution for each trial's own evidence is far larger.
+_recall_steady = lru_cache(64)(_place)
+_recall_driven = lru_cache(4)(_place)
 
 
 class _Alike:
@@ -94,7 +98,8 @@ class _Alike:
         self._recent = lru_cache(8)(self._solve)
         self._key = object()
         # The paths of other rules, such as a user's own, may depend on any of their fields.
-        self._reuses = trials.stimuli is None and type(model.decision) in (Diffusion, Race)
+        recall = _recall_steady if trials.stimuli is None else _recall_driven
+        self._recall = recall if type(model.decision) in (Diffusion, Race) else _place
         self._shaping = [place for place, path in enumerate(self._paths) if not path.startswith(_AFTERWARD)]
         self.exact = True
 
@@ -104,7 +109,8 @@ class _Alike:
     def _solve(self, *values: float) -> np.ndarray:
         placement = self._placement
         numbers = placement.terms | dict(zip(self._slots, values, strict=True))
-        nodes = self._nodes(*[numbers[name] for name in placement.terms])
+        terms = [numbers[name] for name in placement.terms]
+        nodes = self._nodes(*terms)
         numbers |= placement.intercepts(numbers)
         answers: np.ndarray = np.empty(nodes.size)
         for node, batches in nodes.each:
@@ -112,8 +118,7 @@ class _Alike:
             model = self._build(own)
             model.decision._check()
             observer = Observer(model, node["prior"])
-            key = self._key, node["prior"], nodes.drifts.tobytes(), *(own[place] for place in self._shaping)
-            known = _recalled(*key) if self._reuses else []
+            known = self._recall(self._key, node["prior"], *terms, *(own[place] for place in self._shaping))
             if known:
                 passage = known.pop().reported_by(observer.decision)
             else:

@@ -3,8 +3,11 @@
 import math
 from collections.abc import Iterator
 from functools import cached_property, reduce
+from typing import Self
 
 import numpy as np
+
+from lipsim.model import Decision
 
 from .drive import DrivenSolution
 from .propagation import Course, Propagation
@@ -35,11 +38,21 @@ class DrivenDiffusion(DrivenSolution):
             for states, weight in course.sizes():
                 yield share * weight, Propagation(course, states)
 
+    def _timed_steps(self) -> tuple[float, np.ndarray]:
+        """The step for RTs, and how many slots each trial needs."""
+        step = self._step(_STEPS_FOR_IMPULSES if self.drive.discrete else _STEPS_FOR_RTS)
+        return step, np.ceil(self.latest / step).astype(np.int64) + 5
+
+    def reported_by(self, decision: Decision) -> Self:
+        """The non-decision time also sets how far each trial is followed."""
+        fresh = type(self)(decision, self.drifts, self.drive, self.resolution, self.shift)
+        as_far = np.array_equal(fresh._timed_steps()[1], self._timed_steps()[1])
+        return super().reported_by(decision) if as_far else fresh
+
     @cached_property
     def density(self) -> Superposed:
         """The density of decision times. Curve 2·which + side."""
-        step = self._step(_STEPS_FOR_IMPULSES if self.drive.discrete else _STEPS_FOR_RTS)
-        counts = np.ceil(self.latest / step).astype(np.int64) + 5
+        step, counts = self._timed_steps()
         order = np.argsort(-counts, kind="stable")
         passes = self._passes(order, counts[order], (counts[order] - 1) * step, step)
         weights = reduce(np.add, (share * each.sharpened() for share, each in passes))

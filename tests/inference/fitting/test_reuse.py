@@ -1,5 +1,7 @@
 """A search reuses solutions, which must never change a score."""
 
+import itertools
+
 import numpy as np
 import pytest
 
@@ -15,6 +17,7 @@ RULES = {
     "blur": (TASK, ls.Diffusion(0.8, non_decision_sd=0.1, ratings=RATINGS, **DELAY)),
     "race": (TASK, ls.Race(1, -0.5, drift_bias=0.5, ratings=RATINGS, **DELAY)),
     "prior": (ls.Dots([0, 0.2], 0.5, prior=0.7), ls.Diffusion(1, prior_growth=0.1, ratings=RATINGS)),
+    "fluctuations": (ls.preset("fluctuations").task.replace({"duration": None}), ls.Diffusion(0.8, **DELAY)),
     "wager": (ls.preset("wager").task, ls.Diffusion(1, criterion=0.6, lapse=0.02)),
 }
 
@@ -23,13 +26,14 @@ RULES = {
 def test_scores_do_not_depend_on_what_was_scored_before(name):
     task, decision = RULES[name]
     model = ls.Model(task, ls.Gaussian(9), decision)
-    trials = observe(model, ls.simulate(model, 200, seed=1).trials)
+    rec = ls.simulate(model, 200, seed=1)
+    trials = observe(model, rec.trials, events=rec.events)
     free = {key: value for key, value in model.parameters().items() if value and not key.startswith("task.")}
     reused = Probabilities(model, list(free), trials, 0.6)
     first = reused(list(free.values()))
     changed = 0
-    for key in free:
-        values = list((free | {key: 1.05 * free[key]}).values())
+    for key, factor in itertools.product(free, (1 + 1e-6, 1.05)):
+        values = list((free | {key: factor * free[key]}).values())
         np.testing.assert_array_equal(reused(values), Probabilities(model, list(free), trials, 0.6)(values))
         changed += (reused(values) != first).any()
-    assert changed >= 4
+    assert changed >= 8
