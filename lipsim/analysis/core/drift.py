@@ -129,7 +129,7 @@ def _residuals(counts: Counts, cells: Groups, sums: np.ndarray, dtype: type = np
     """
     mean = ratio(sums[1], sums[0], 0)
     ones = np.ones(mean.shape)
-    residual = np.empty(len(counts.trial), dtype)
+    residual: np.ndarray = np.empty(len(counts.trial), dtype)
 
     def fill(block: CountBlock) -> None:
         found = summed_residuals(block, cells.index, mean, ones)

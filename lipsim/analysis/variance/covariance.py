@@ -149,7 +149,8 @@ class CountCovariance:
             _add_errors(block.trains(self.cells.index), terms, gain, slot, sums)
 
         sums = counts.summed((2, boot.bundles * len(groups), counts.bins, counts.bins), add)
-        samples = ratio(*map(boot.symmetric_totals, sums.reshape(2, boot.bundles, *self.n.shape)))
+        products, freedom = sums.reshape(2, boot.bundles, *self.n.shape)
+        samples = ratio(boot.symmetric_totals(products), boot.symmetric_totals(freedom))
         changes = samples[1:] - samples[0]
         # Resampling treats n residuals as independent, though they have only n − cells degrees of freedom.
         return changes * np.sqrt(ratio(self.n, self.freedom))
