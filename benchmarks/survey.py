@@ -106,7 +106,8 @@ def measure(call: Callable[[], object]) -> tuple[dict[str, float], Any]:
     ctypes.CDLL(None).malloc_trim(0)  # Or freed memory would be reused unseen.
     Path("/proc/self/clear_refs").write_text("5")  # Resets the peak.
     before, runs, result = memory_mb("VmRSS"), [], None
-    while len(runs) < 5 and sum(cpu for cpu, _ in runs) < 0.08:
+    # A first call also pays for fresh memory, which a virtual machine can be slow to give.
+    while len(runs) < 5 and sum(cpu for cpu, _ in runs) < (2 if len(runs) == 1 else 0.08):
         result, cpu, wall = None, cpu_time(), time.perf_counter()
         result = call()
         runs.append((cpu_time() - cpu, time.perf_counter() - wall))
