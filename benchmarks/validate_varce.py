@@ -165,6 +165,13 @@ def rise(result):
     return result.varce[-1] - result.varce[0], np.std(result.samples[:, -1] - result.samples[:, 0])
 
 
+def false_rises(rng, spiking, trials, repeats):
+    """The `rise` [repeat, 2] of a unit whose rate goes from 30 to 60 spikes/s on every trial, so the truth is 0."""
+    rates = np.linspace(30, 60, 6)
+    recordings = (alone(rng, np.tile(rates * WIDTH, (trials, 1)), spiking) for _ in range(repeats))
+    return np.array([rise(estimate(rec, rates, rng, bootstrap=200)) for rec in recordings])
+
+
 def drifting(rng, course, trials, units, conditions, together=True, spread=0.2):
     """Units at 45 spikes/s with no true VarCE, whose rates follow `course` over the session with this CV."""
     gain = COURSES[course](rng, np.linspace(0, 1, trials))
@@ -273,6 +280,15 @@ def show_intervals(rng, trials=200_000):
             print(f"  {name}, {spiking}:", "; ".join("{:+.3f} ± {:.3f}".format(*measure(v)) for v in runs))
 
 
+def show_rises(rng, repeats):
+    print(f"No true rise, over {repeats} recordings: mean; SD; standard error; coverage")
+    for spiking in (0.5, *SPIKING):
+        for trials in (500, 5000):
+            found, se = false_rises(rng, spiking, trials, repeats).T
+            figures = f"{found.mean():+.2f}; {found.std():.2f}; {np.sqrt(np.mean(se**2)):.2f}"
+            print(f"  {spiking}, {trials:,} trials: {figures}; {np.mean(np.abs(found) < 1.96 * se):.0%}")
+
+
 def show_drift(rng, repeats):
     print(
         f"Drift that would add {(0.2 * 45 * WIDTH) ** 2:.2f} to VarCE: what is left, over {repeats} recordings"
@@ -308,6 +324,7 @@ def main(repeats: int) -> None:
     rng = np.random.default_rng()
     show_gamma(rng, repeats)
     show_intervals(rng)
+    show_rises(rng, repeats)
     show_drift(rng, max(repeats // 10, 2))
     show_shared_spikes(rng, max(repeats // 4, 2))
 

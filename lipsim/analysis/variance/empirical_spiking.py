@@ -136,18 +136,21 @@ def _separate(pool: Autocovariance, width: float) -> _Spiking | None:
     # Bursts add the same for each spike, but a dead time does not. So the slope against the mean is measured too.
     usual = per_spike + departure / mean
     surprise = per_spike + (pool.trend[:, :lags] - per_spike) @ to_spiking.T - usual
-    return _Spiking(expected + departure, usual + _trust(pool, surprise[0], to_spiking) * surprise, phi)
+    return _Spiking(expected + departure, usual + _trust(pool, surprise, to_spiking) * surprise, phi)
 
 
-def _trust(pool: Autocovariance, surprise: np.ndarray, to_spiking: np.ndarray) -> float:
-    """From 0 to 1, how clearly the measured slope differs from the usual one, by `surprise` [lag]."""
-    spread = pool.spread[: len(surprise)]
+def _trust(pool: Autocovariance, surprise: np.ndarray, to_spiking: np.ndarray) -> np.ndarray:
+    """From 0 to 1, how clearly each sample's slope differs from the usual one, by `surprise` [sample, lag].
+
+    Each resample decides for itself, as a close decision adds several times the slope's own error.
+    """
+    spread = pool.spread[: surprise.shape[1]]
     if spread[0] < pool.freedom[0] * (_LEAST_CHANGE * pool.mean[0]) ** 2:
-        return 0.0
-    both_sides = np.where(np.arange(len(surprise)), 2, 1)
+        return np.zeros(1)
+    both_sides = np.where(np.arange(surprise.shape[1]), 2, 1)
     variance = pool.covariance[0, 0] ** 2 * np.sum((both_sides @ to_spiking) ** 2 / np.maximum(spread, 1e-12))
     doubt = 3 * variance + _LEAST_SLOPE**2
-    return 1 - (doubt / max((surprise @ both_sides) ** 2, doubt)) ** 2
+    return 1 - (doubt / np.maximum((surprise @ both_sides)[:, None] ** 2, doubt)) ** 2
 
 
 def _best_gamma(covariance: np.ndarray, weight: np.ndarray, mean: float, burst: int) -> tuple[float, bool]:

@@ -67,7 +67,10 @@ def test_four_targets_raise_varce_before_the_motion_by_their_mixture():
 def test_varce_rises_early_and_falls_before_tin_choices_in_every_accumulator(name):
     rec = ls.simulate(ls.preset(name).replace({"neurons.offset_sd": 0, "neurons.units": 30}), 3000, seed=4)
     lip = rec.select(units="area == 'LIP'")
-    assert ls.analysis.early_motion(lip, seed=1).summary()["slope_low"].item() > 0
+    shared = ls.analysis.early_motion(lip, method="between-unit", seed=1).summary().iloc[0]
+    assert shared["slope_low"] > 0
+    default = ls.analysis.early_motion(lip, seed=1).summary().iloc[0]
+    assert abs(default["slope"] - shared["slope"]) < default["slope_high"] - default["slope_low"]
     tin = ls.analysis.termination(lip, method="between-unit", seed=1).where(side="Tin")
     assert tin.high[0, -1] < tin.low[0, -2] / 2
 

@@ -210,6 +210,12 @@ def test_a_dead_time_does_not_make_varce_fall_as_the_rate_rises_to_a_response(rn
     assert abs(rise) < 4 * se < 0.2
 
 
+def test_errors_include_the_doubt_about_how_spiking_variance_follows_the_rate(rng):
+    """With this few trials, a dead time is noticed in only some recordings."""
+    rise, se = truth.false_rises(rng, "dead time", 500, 80).T
+    assert 0.7 < rise.std() / np.sqrt(np.mean(se**2)) < 1.5
+
+
 def test_a_window_of_one_bin_borrows_time_to_measure_bursts(rng):
     v = varce(count(steady(rng, 40, "bursts", 60_000), "stim_on", (0.12, 0.18), 0.06), bootstrap=100, seed=1)
     assert abs(v.varce[0]) < 4 * v.se[0] < 0.16
