@@ -13,7 +13,8 @@ from pathlib import Path
 
 
 def seconds(value: float) -> str:
-    return f"{value:.3g} s" if value >= 1 else f"{1000 * value:.3g} ms"
+    number, unit = (value, "s") if value >= 1 else (1000 * value, "ms")
+    return f"{float(f'{number:.3g}'):,g} {unit}"
 
 
 def main() -> None:
