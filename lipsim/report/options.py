@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from lipsim._support.messages import suggest
-from lipsim.analysis.core.counting import WIDTH, WINDOW, Window, check_window
 from lipsim.analysis.core.drift import Detrend
+from lipsim.analysis.core.windows import WIDTH, WINDOW, Window, check_window
 from lipsim.analysis.variance.gamma_spiking import check_phi
 from lipsim.analysis.variance.rate_variance import METHODS
 

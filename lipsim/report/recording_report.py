@@ -15,10 +15,10 @@ from lipsim._support.messages import suggest
 from lipsim._support.resources import progress_bar
 from lipsim._support.seeds import resolve_seed
 from lipsim.analysis.core.conditions import STIMULI, label_names, stimulus_column, with_labels
-from lipsim.analysis.core.counting import WIDTH, WINDOW, Window
 from lipsim.analysis.core.drift import Detrend
 from lipsim.analysis.core.memory import remembering
 from lipsim.analysis.core.needs import Columns, NotApplicable, column_list
+from lipsim.analysis.core.windows import WIDTH, WINDOW, Window
 from lipsim.recording import Recording, Spikes
 
 from .figures import draw

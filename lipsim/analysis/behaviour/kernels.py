@@ -10,7 +10,6 @@ from lipsim._numerics.glm import logistic_regression
 from lipsim.recording import Recording
 
 from ..core.conditions import levels
-from ..core.counting import Window, check_window
 from ..core.curve_fit import Observed, fit_curve
 from ..core.grouping import each_group
 from ..core.needs import Columns, NotApplicable
@@ -23,6 +22,7 @@ from ..core.stimulus_events import (
     valued_events,
     with_leads,
 )
+from ..core.windows import Window, check_window
 
 MOST_BINS = 200
 _FEW_EVENTS = 12  # Up to this many in a trial are weighed one by one.

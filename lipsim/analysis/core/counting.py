@@ -2,7 +2,6 @@
 
 import html
 import math
-import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
@@ -11,30 +10,25 @@ from typing import NamedTuple, TypeAlias, TypeVar
 import numpy as np
 import pandas as pd
 
-from lipsim._support.jit import kernel
 from lipsim._support.messages import plural
 from lipsim._support.tables import Result
 from lipsim._support.threads import ordered_map, stop_if_cancelled, thread_count
 from lipsim.recording import TIME_COLUMNS, Recording, Spikes
-from lipsim.recording.clock import CLOCK_LIMIT
 from lipsim.recording.ragged import BLOCK, split_rows
-from lipsim.recording.trials import BINNED, binned_widths
+from lipsim.recording.trials import binned_widths
 
+from .binning import bin_trains
 from .censoring import Limit, alignment, event_times
 from .memory import Binned, Memory, memory_of, remembers
 from .needs import NotApplicable, require_spikes
+from .windows import WIDTH, WINDOW, Window, check_window, finest_width, on_grid, usual_window
 
 Found = TypeVar("Found")
-Window: TypeAlias = tuple[float, float]
 CellCounts: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # Values, cell, first and last.
 
-WINDOW = (0.19, 0.55)  # Six bins from when the evidence reaches LIP, as in Churchland and others (2011).
-WIDTH = 0.06
-_BEFORE_RESPONSE = (-0.6, 0.0)
 MOST_BINS = 100_000
 _KEPT = 1 << 25  # Up to this many counts are made at once and kept; more are streamed when needed.
 _MOST_VALUES = 1 << 31  # 8 GB of counts.
-_RUN = 1 << 12  # Spikes whose bins are found together.
 _MOST_THREADS = 4
 _BLOCKS_A_THREAD = 32  # Fewer do not repay a thread.
 _MOST_PARTIAL_SUMS = 10_000_000  # Each thread's own sums, together.
@@ -242,20 +236,9 @@ class Counts(Result):
         out = self._empty(rows.stop - rows.start) if out is None else out
         if kept:
             kept.fill(rows, self.trial[rows], self._edges, out)
-            return out
-        spikes = self._spikes
-        origin = self.zero.take(self.trial[rows]) + self._edges[0]
-        if spikes.signal is None:
-            sizes = spikes.count[rows]
-            slots = np.empty(_RUN + int(sizes.max()), np.uint32)
-            tally = np.empty(self.bins + 8, np.uint32)
-            _bin_spikes(spikes.read(rows), sizes, origin, self.width * 1e6, (slots, tally), out)
-            return out
-        start, step = (
-            event_times(self.trials, name, check=False)[self.trial[rows]] for name in ("start", BINNED)
-        )
-        first = start + step // 2 - origin
-        _bin_samples(spikes.signal.read(rows), spikes.signal.count[rows], first, step, self.width * 1e6, out)
+        else:
+            origin = self.zero.take(self.trial[rows]) + self._edges[0]
+            bin_trains(self._spikes, self.trials, rows, origin, self.width, out)
         return out
 
     def rebinned(self, start: float, width: float, bins: int) -> "Counts":
@@ -329,7 +312,7 @@ def planned(
     start, stop = check_window(window)
     require_spikes(rec)
     if len(binned_widths(rec.trials)):
-        start, stop, width = _on_grid(rec, align, start, stop, width)
+        start, stop, width = on_grid(rec, align, start, stop, width)
     width = stop - start if width is None else width
     if not 1e-6 <= width <= stop - start + 5e-7:
         raise ValueError(f"A width of {width:g} s fits no bin in the window {window}; give both in seconds")
@@ -348,40 +331,6 @@ def bin_ahead(rec: Recording, align: str, window: Window, width: float) -> None:
     """Put these counts into the recording's memory, where wider bins that are needed later will find them."""
     if remembers(rec) and not finest_width(rec):
         planned(rec, align, window, width, None, None).keep()
-
-
-def finest_width(rec: Recording) -> float:
-    """The narrowest bins that the recording can be counted in, in seconds: 0 with spike times."""
-    widths = binned_widths(rec.trials)
-    return int(np.lcm.reduce(widths)) / 1e6 if len(widths) else 0.0
-
-
-def possible_width(rec: Recording, width: float) -> float:
-    """The width nearest to this one that the recording can be counted in."""
-    finest = finest_width(rec)
-    return round(finest * max(round(width / finest), 1), 6) if finest else width
-
-
-def _on_grid(
-    rec: Recording, align: str, start: float, stop: float, width: float | None
-) -> tuple[float, float, float]:
-    """The start, stop and width nearest to these whose edges are those of the recording's own bins."""
-    asked = stop - start if width is None else width
-    if not asked > 0:
-        return start, stop, asked
-    possible = possible_width(rec, asked)
-    if abs(possible / asked - 1) > 1e-3:  # A frame of 1/30 s is no whole number of microseconds.
-        warnings.warn(
-            f"The data came in bins of {finest_width(rec):g} s, so bins of {possible:g} s stand in for {asked:g} s.",
-            stacklevel=5,
-        )
-    step = round(finest_width(rec) * 1e6)
-    shifts = (event_times(rec.trials, "start") - event_times(rec.trials, align) - np.rint(start * 1e6)) % step
-    shifts = np.unique(shifts[~np.isnan(shifts)])
-    # An event that falls anywhere within the bins has no such edges. Each trial then gives its nearest bins.
-    shift = ((shifts[0] + step / 2) % step - step / 2) / 1e6 if len(shifts) == 1 else 0.0
-    length = possible if width is None else max(stop - start, possible)
-    return round(start + shift, 6), round(start + shift + length, 6), possible
 
 
 def as_counts(
@@ -406,13 +355,6 @@ def as_counts(
     return planned(data, align, window, width, since, until, once)
 
 
-def usual_window(align: str, window: Window | None, usual: Window) -> Window:
-    """The window that was given, or else the analysis's own, unless it is aligned to the response."""
-    if window is not None:
-        return window
-    return _BEFORE_RESPONSE if align == "response" else usual
-
-
 def single_bin(
     data: Recording | Counts,
     align: str,
@@ -433,71 +375,3 @@ def single_bin(
 def require_counts(counts: Counts) -> None:
     if counts.continuous:
         raise NotApplicable("This analysis needs spike counts, and this recording holds a continuous signal")
-
-
-def check_window(window: Window) -> Window:
-    if np.shape(window) != (2,) or not window[0] < window[1]:
-        raise ValueError(f"window must be (start, stop) in seconds, with start first, not {window!r}")
-    if max(-window[0], window[1]) > 2 * CLOCK_LIMIT:
-        raise ValueError(f"The window {window} is longer than any trial can be; give it in seconds")
-    return float(window[0]), float(window[1])
-
-
-@kernel
-def _bin_spikes(
-    times: np.ndarray,
-    sizes: np.ndarray,
-    origin: np.ndarray,
-    width: float,
-    work: tuple[np.ndarray, np.ndarray],
-    out: np.ndarray,
-) -> None:
-    """Count trains into out[train, bin], where bins start at origin[train].
-
-    Spikes outside the window go to eight spare slots of the tally in turn, so that no addition waits for another.
-    """
-    slots, tally = work
-    bins = out.shape[1]
-    scale = 1 / width
-    begin = 0
-    train = 0
-    while train < len(sizes):
-        # The trains that share an origin find their slots in one long loop, which vectorises well.
-        stop = train
-        size = 0
-        while stop < len(sizes) and origin[stop] == origin[train] and size < _RUN:
-            size += sizes[stop]
-            stop += 1
-        shift = 0.5 - origin[train]  # Half a microsecond keeps every whole time clear of an edge.
-        counted = shift > -np.inf  # A trial without the event has nothing to count.
-        for spike in range(size * counted):
-            position = (times[np.uint64(begin + spike)] + shift) * scale
-            inside = (position >= 0.0) & (position < bins)
-            slots[spike] = np.int32(position) if inside else np.int32(bins + (spike & 7))
-        first = np.uint64(0)
-        for row in range(np.uint64(train), np.uint64(stop)):
-            for slot in range(bins):
-                tally[slot] = 0
-            last = first + np.uint64(sizes[row] * counted)
-            for each in range(first, last):
-                tally[slots[each]] += 1
-            first = last
-            for slot in range(bins):
-                out[row, slot] = tally[slot]
-        begin += size
-        train = stop
-
-
-@kernel
-def _bin_samples(
-    samples: np.ndarray, sizes: np.ndarray, first: np.ndarray, step: np.ndarray, width: float, out: np.ndarray
-) -> None:
-    """Integrate each train's samples into out[train, bin]. The first lies first[train] after the bins' start."""
-    out[:] = 0.0
-    begin = 0
-    for train in range(len(sizes)):
-        for sample in range(sizes[train]):
-            position = (first[train] + sample * step[train] + 0.5) / width
-            if 0 <= position < out.shape[1]:
-                out[train, int(position)] += samples[begin + sample] * (step[train] / 1e6)
-        begin += sizes[train]

@@ -12,10 +12,11 @@ from lipsim.recording import Recording
 
 from .across import estimate_columns
 from .censoring import Limit
-from .counting import Window, bin_ahead, check_window, possible_width, single_bin, usual_window
+from .counting import bin_ahead, single_bin
 from .memory import remembering
 from .needs import Columns, NotApplicable, require_spikes
 from .results import GroupedTables, beside
+from .windows import Window, check_window, possible_width, usual_window
 
 _MOST_WINDOWS = 1000
 

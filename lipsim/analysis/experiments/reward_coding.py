@@ -10,10 +10,11 @@ from lipsim.recording import Recording
 from lipsim.theory import prior_log_odds
 
 from ..core.censoring import Limit
-from ..core.counting import Counts, Window, as_counts
+from ..core.counting import Counts, as_counts
 from ..core.grouping import group_trains, output_columns, ratio, sum_by
 from ..core.needs import Columns, NotApplicable, require
 from ..core.results import Grouped
+from ..core.windows import Window
 
 _Z = 2.576  # Two-sided, at 1%.
 _SOURCES = ("reward", "prior")

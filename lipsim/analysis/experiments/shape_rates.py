@@ -11,11 +11,12 @@ from lipsim.recording import Recording
 from lipsim.theory.sequential.shapes import partial_log_lr
 
 from ..core.conditions import MOST_LEVELS
-from ..core.counting import Window, count
+from ..core.counting import count
 from ..core.grouping import Groups, group_trains, known_columns, prefixed, ratio, trial_clusters
 from ..core.needs import Columns, NotApplicable
 from ..core.results import GroupedTables
 from ..core.stimulus_events import running_total, trial_times, valued_events
+from ..core.windows import Window
 
 _LATENCY = 0.2  # Seconds from a shape's onset until LIP shows it.
 _POINTS = 11  # Five ranges of each sign, and zero.

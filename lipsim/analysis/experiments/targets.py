@@ -9,11 +9,12 @@ from lipsim._numerics.estimates import as_text, proportions
 from lipsim.recording import Recording
 
 from ..core.conditions import levels
-from ..core.counting import Counts, Window, count
+from ..core.counting import Counts, count
 from ..core.decisions import decisions
 from ..core.needs import Columns, NotApplicable, require
 from ..core.results import GroupedTables, by_group
 from ..core.stimulus_events import trial_times
+from ..core.windows import Window
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -10,7 +10,7 @@ from lipsim.recording import Recording
 
 from ..behaviour.wagers import opted_out
 from ..core.conditions import equal_bins, levels, with_labels
-from ..core.counting import Counts, Window, count
+from ..core.counting import Counts, count
 from ..core.grouping import (
     Groups,
     group_rows,
@@ -23,6 +23,7 @@ from ..core.grouping import (
 )
 from ..core.needs import Columns, NotApplicable, require, require_recording
 from ..core.results import GroupedTables, beside
+from ..core.windows import Window
 from ..firing.rates import PSTH, psth
 
 _FEWEST = 5  # Trials of each kind that a unit needs.

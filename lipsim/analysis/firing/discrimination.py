@@ -11,7 +11,7 @@ from lipsim.recording import Recording
 from ..behaviour.choices import fit_weibulls
 from ..core.censoring import Limit
 from ..core.conditions import is_number
-from ..core.counting import CountBlock, Counts, Window, single_bin
+from ..core.counting import CountBlock, Counts, single_bin
 from ..core.drift import Detrend, detrended
 from ..core.grouping import (
     TARGET_FOLD,
@@ -27,6 +27,7 @@ from ..core.grouping import (
 )
 from ..core.needs import Columns, NotApplicable
 from ..core.results import Grouped, tidy
+from ..core.windows import Window
 
 _TALLIES = 100  # About how many values a stratum keeps: one for each count of each class.
 

@@ -10,10 +10,10 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
 from ..core.censoring import alignment
-from ..core.counting import Window, check_window
 from ..core.grouping import group_trains, known_columns
 from ..core.needs import Columns, NotApplicable, require_spike_times
 from ..core.results import beside
+from ..core.windows import Window, check_window
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -9,11 +9,12 @@ from lipsim._support.messages import suggest
 from lipsim.recording import Recording
 
 from ..core.censoring import Limit
-from ..core.counting import CountBlock, Counts, Window, as_counts
+from ..core.counting import CountBlock, Counts, as_counts
 from ..core.grouping import Groups, group_trains, half_remain, output_columns, ratio, trial_clusters
 from ..core.moments import summed_residuals
 from ..core.needs import Columns
 from ..core.results import Grouped, shaped
+from ..core.windows import Window
 
 _WIDTH = 0.02
 KERNELS = ("boxcar", "gaussian", "causal")

@@ -12,10 +12,11 @@ from lipsim._support.messages import suggest
 from lipsim.recording import Recording
 
 from ..core.censoring import Limit, alignment
-from ..core.counting import Window, count
+from ..core.counting import count
 from ..core.grouping import group_rows, known_columns, prefixed
 from ..core.needs import Columns, NotApplicable, require
 from ..core.results import GroupedTables, beside, tidy
+from ..core.windows import Window
 from .rates import psth
 
 EPOCHS = ("stimulus", "delay", "saccade")

@@ -9,11 +9,11 @@ from lipsim._numerics.estimates import as_text, estimate_row
 from lipsim.recording import Recording
 from lipsim.theory.processes import Diffusion, correlation
 
-from ..core.counting import Window, check_window
 from ..core.decisions import labelled_trials
 from ..core.grouping import half_remain
 from ..core.needs import Columns, NotApplicable
 from ..core.results import GroupedTables, by_group
+from ..core.windows import Window, check_window
 from ..variance.epochs import early_trials
 from .design import residuals
 from .projection import Population, as_signal

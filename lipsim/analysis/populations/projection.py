@@ -13,12 +13,13 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
 from ..core.censoring import Limit
-from ..core.counting import CellCounts, CountBlock, Counts, Window, as_counts, possible_width
+from ..core.counting import CellCounts, CountBlock, Counts, as_counts
 from ..core.decisions import labelled_trials, two_targets
 from ..core.grouping import group_rows, ratio
 from ..core.moments import choice_sums
 from ..core.needs import Columns, NotApplicable
 from ..core.results import beside, unprefixed
+from ..core.windows import Window, possible_width
 from . import directions
 from .design import Design, Sessions, find_design, find_sessions, without_drift
 from .targets import FOLDS, late_counts, require_choices

@@ -8,11 +8,12 @@ import pandas as pd
 from lipsim._numerics.estimates import Z95
 from lipsim.recording import Recording
 
-from ..core.counting import WIDTH, WINDOW, CountBlock, Counts, Window
+from ..core.counting import CountBlock, Counts
 from ..core.grouping import Groups, condition_columns, group_trains, output_columns, ratio, trial_clusters
 from ..core.moments import bin_sums
 from ..core.needs import Columns, NotApplicable
 from ..core.results import Grouped
+from ..core.windows import WIDTH, WINDOW, Window
 from ..variance.between_units import require_pairs
 from ..variance.duplicates import known_shared_spikes
 from ..variance.epochs import early_counts

@@ -4,12 +4,13 @@ import numpy as np
 
 from lipsim.recording import Recording
 
-from ..core.counting import Counts, count, possible_width
+from ..core.counting import Counts, count
 from ..core.grouping import TARGET_FOLD
 from ..core.moments import preferred_choices
 from ..core.needs import NotApplicable, require, require_spikes
 from ..core.resampling import deal_folds
 from ..core.stimulus_events import trial_times
+from ..core.windows import possible_width
 
 FOLDS = 5
 _BEFORE_RESPONSE = 0.05  # After this, activity may be the movement's.

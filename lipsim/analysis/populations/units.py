@@ -15,7 +15,7 @@ from lipsim.recording.queries import selected
 
 from ..core.censoring import alignment
 from ..core.conditions import condition_names, signed_evidence
-from ..core.counting import CountBlock, Window, check_window, finest_width, possible_width, single_bin
+from ..core.counting import CountBlock, single_bin
 from ..core.drift import steady_stretches
 from ..core.grouping import (
     TARGET_FOLD,
@@ -30,6 +30,7 @@ from ..core.grouping import (
 from ..core.memory import remembering
 from ..core.needs import Columns, NotApplicable, require_spikes
 from ..core.results import beside
+from ..core.windows import Window, check_window, finest_width, possible_width
 from ..firing.discrimination import choice_probability
 from ..firing.rates import PSTH, buildup, psth
 from ..variance.duplicates import shared_spikes

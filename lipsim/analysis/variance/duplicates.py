@@ -9,10 +9,10 @@ from lipsim._support.jit import kernel
 from lipsim._support.messages import plural
 from lipsim.recording import Recording, Spikes
 
-from ..core.counting import finest_width
 from ..core.grouping import group_rows, ratio, tally
 from ..core.memory import memory_of
 from ..core.needs import NotApplicable, require_spike_times
+from ..core.windows import finest_width
 
 _TOLERANCE = 500  # Two spikes within this many microseconds coincide,
 _SHIFT = 3000  # and two that are this far apart show how often that happens by chance.

@@ -11,10 +11,10 @@ import numpy as np
 
 from lipsim.theory.variance import renewal_autocovariance, renewal_visibility, run_means, visible_line
 
-from ..core.counting import finest_width
 from ..core.grouping import group_rows, ratio
 from ..core.moments import Autocovariance, autocovariances
 from ..core.resampling import Bootstrap
+from ..core.windows import finest_width
 from .covariance import CountCovariance, restored, too_sparse
 from .spiking_noise import slope
 

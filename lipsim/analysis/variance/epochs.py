@@ -8,12 +8,13 @@ import pandas as pd
 from lipsim.recording import Recording
 
 from ..core.censoring import censored
-from ..core.counting import WIDTH, WINDOW, Counts, Window, check_window, count
+from ..core.counting import Counts, count
 from ..core.drift import Detrend
 from ..core.grouping import condition_columns, group_rows, half_remain, known_columns, ratio, set_aside
 from ..core.needs import Columns, require, require_spikes
 from ..core.resampling import interval
 from ..core.results import beside
+from ..core.windows import WIDTH, WINDOW, Window, check_window
 from .rate_variance import VarCE, estimate_varce
 
 _WEAK = 0.07  # It takes in the usual coherences up to 6.4%.

@@ -9,11 +9,12 @@ from lipsim._support.tables import Result
 from lipsim.recording import Recording
 
 from ..core.censoring import Limit
-from ..core.counting import WIDTH, Counts, Window, as_counts, single_bin
+from ..core.counting import Counts, as_counts, single_bin
 from ..core.drift import Detrend, detrended
 from ..core.grouping import Groups, condition_columns, group_trains, known_columns, ratio
 from ..core.needs import Columns, NotApplicable
 from ..core.results import beside
+from ..core.windows import WIDTH, Window
 from .between_units import require_pairs
 from .covariance import CountCovariance
 from .duplicates import describe_shared, known_shared_spikes

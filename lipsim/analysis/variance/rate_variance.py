@@ -13,12 +13,13 @@ from lipsim.recording import Recording
 from lipsim.theory.processes import correlation
 
 from ..core.censoring import Limit
-from ..core.counting import WIDTH, Counts, Window, as_counts, require_counts
+from ..core.counting import Counts, as_counts, require_counts
 from ..core.drift import Detrend, Drift, detrended
 from ..core.grouping import condition_columns, group_trains, half_remain, output_columns
 from ..core.needs import Columns, NotApplicable
 from ..core.resampling import Bootstrap, interval, spread
 from ..core.results import Grouped, shaped, tidy
+from ..core.windows import WIDTH, Window
 from .between_units import between_unit_covce, recorded_together, require_pairs
 from .covariance import MOST_PAIRS, CountCovariance
 from .diffusion_fit import nearest_diffusion

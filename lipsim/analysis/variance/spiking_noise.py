@@ -8,10 +8,11 @@ import numpy as np
 from lipsim._support.jit import kernel
 from lipsim.theory.variance import PHI_RANGE, renewal_variance
 
-from ..core.counting import CellCounts, CountBlock, Counts, possible_width
+from ..core.counting import CellCounts, CountBlock, Counts
 from ..core.grouping import Groups, group_rows, half_remain, ratio, sum_by
 from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
+from ..core.windows import possible_width
 from .variability import PooledFano
 
 _WIDTH = 0.06  # Bins for φ are 60 ms, or up to five times that for slow units.

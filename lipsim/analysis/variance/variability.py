@@ -8,7 +8,7 @@ from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
 from ..core.censoring import Limit
-from ..core.counting import WIDTH, CellCounts, CountBlock, Counts, Window, as_counts, require_counts
+from ..core.counting import CellCounts, CountBlock, Counts, as_counts, require_counts
 from ..core.drift import Detrend, Drift, detrended
 from ..core.grouping import (
     Groups,
@@ -22,6 +22,7 @@ from ..core.grouping import (
 from ..core.moments import bin_sums
 from ..core.needs import Columns
 from ..core.results import Grouped, shaped
+from ..core.windows import WIDTH, Window
 
 
 @dataclass(frozen=True, repr=False, eq=False)
