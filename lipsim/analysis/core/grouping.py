@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.labels import chunks, number_rows, renumber, translate
 from lipsim._support.jit import kernel
 from lipsim.recording import Recording
 
@@ -35,8 +36,6 @@ _SIGNED = "signed stimulus"
 _MOST_STRENGTHS = 6  # A stimulus with more is put into this many bins, which a plot can still tell apart.
 _MOST_CELLS = 50_000_000  # 400 MB of sums.
 _OBJECTS = pd.array([], object).dtype
-_CHUNK = 1 << 16
-_USUAL_LABELS = 64  # A hash table for every row would not fit in the cache.
 
 
 @dataclass(frozen=True)
@@ -62,7 +61,7 @@ class Groups:
         """The same members in coarser groups."""
         coarser = self.merged(columns)
         index = self.index.astype(np.int32)
-        _translate(index, coarser.index)
+        translate(index, coarser.index)
         return Groups(index, coarser.table)
 
     def total(self, values: np.ndarray) -> np.ndarray:
@@ -88,11 +87,6 @@ def sum_by(index: np.ndarray, values: np.ndarray, groups: int) -> np.ndarray:
     return np.bincount(slots.ravel(), values.ravel(), groups * each).reshape(groups, *values.shape[1:])
 
 
-def chunks(trains: int) -> list[slice]:
-    """Slices that keep the temporaries of a large recording small."""
-    return [slice(begin, begin + _CHUNK) for begin in range(0, trains, _CHUNK)]
-
-
 def tally(index: np.ndarray, groups: int, weights: np.ndarray | None = None) -> np.ndarray:
     """`np.bincount` for every train of a large recording, without its two 64-bit copies."""
     total = np.zeros(groups, np.int64 if weights is None else float)
@@ -114,18 +108,9 @@ def half_remain(n: np.ndarray) -> np.ndarray:
 
 def group_rows(table: pd.DataFrame, columns: Iterable[str]) -> Groups:
     """Group a table's rows. A missing value is a label like any other."""
-    index = np.zeros(len(table), np.int64)
-    groups = min(len(table), 1)
     columns = list(dict.fromkeys(columns))
-    for name in columns:
-        codes, labels = pd.factorize(
-            table[name].values, sort=True, use_na_sentinel=False, size_hint=_USUAL_LABELS
-        )
-        index = index * len(labels) + codes
-        groups = len(_renumber(index, groups * len(labels))) if groups > 1 else len(labels)
-    member = np.empty(groups, np.int64)
-    member[index] = np.arange(len(index))
-    return Groups(index.astype(np.int32), _table(_taken(table, columns, member), groups))
+    index, member = number_rows((table[name].values for name in columns), len(table))
+    return Groups(index.astype(np.int32), _table(_taken(table, columns, member), len(member)))
 
 
 def _taken(table: pd.DataFrame, columns: Iterable[str], rows: np.ndarray) -> dict[str, Any]:
@@ -139,24 +124,6 @@ def _taken(table: pd.DataFrame, columns: Iterable[str], rows: np.ndarray) -> dic
 
 def _table(columns: dict[str, Any], rows: int) -> pd.DataFrame:
     return pd.DataFrame(columns, pd.RangeIndex(rows), copy=False)
-
-
-def _renumber(keys: np.ndarray, limit: int) -> np.ndarray:
-    """Return the different keys in order, and replace each key by its place among them. All are under `limit`."""
-    if limit > 4 * len(keys):
-        keys[:], different = pd.factorize(keys, sort=True)
-        return different
-    present = np.zeros(limit, bool)
-    for rows in chunks(len(keys)):
-        present[keys[rows].astype(np.int64, copy=False)] = True
-    if not present.all():
-        _translate(keys, present.cumsum(dtype=keys.dtype) - 1)
-    return np.flatnonzero(present)
-
-
-def _translate(keys: np.ndarray, table: np.ndarray) -> None:
-    for rows in chunks(len(keys)):
-        keys[rows] = table.take(keys[rows])
 
 
 def each_group(table: pd.DataFrame, columns: Iterable[str]) -> list[tuple[dict[str, Any], pd.DataFrame]]:
@@ -260,7 +227,7 @@ def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
     first = by_trial.index.astype(pair.dtype) * len(by_target)
     for rows in chunks(len(pair)):
         np.add(first.take(spikes.trial[rows]), by_target.index.take(spikes.unit[rows]), out=pair[rows])
-    of_trial, of_unit = np.divmod(_renumber(pair, pairs), len(by_target))
+    of_trial, of_unit = np.divmod(renumber(pair, pairs), len(by_target))
     trial_rows = _taken(by_trial.table, by_trial.table, of_trial)
     unit_rows = _taken(by_target.table, by_target.table, of_unit)
     labels = {name: trial_rows[name] for name in of_trials} | {name: unit_rows[name] for name in of_units}
@@ -269,7 +236,7 @@ def group_trains(rec: Recording, columns: Sequence[str]) -> Groups:
         target = _targets(shown, _table(unit_rows, len(of_unit)), folds)
         labels |= {name: _derive(name, shown, target) for name in derived}
     groups = group_rows(_table(labels, len(of_trial)), columns)
-    _translate(pair, groups.index)
+    translate(pair, groups.index)
     return Groups(pair.astype(np.int32, copy=False), groups.table)
 
 

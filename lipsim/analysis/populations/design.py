@@ -7,12 +7,13 @@ import pandas as pd
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from lipsim._numerics.labels import chunks
 from lipsim.recording import Recording
 
 from ..core.conditions import condition_names, levels, with_labels
 from ..core.counting import Counts
 from ..core.drift import session_order, steady_stretches
-from ..core.grouping import Groups, chunks, group_rows, ratio
+from ..core.grouping import Groups, group_rows, ratio
 from ..core.needs import Columns, column_list
 from ..core.resampling import deal_folds
 from .targets import FOLDS

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lipsim._numerics.labels import chunks
 from lipsim._support.messages import plural
 from lipsim._support.tables import Result
 from lipsim.recording import Recording
@@ -19,7 +20,6 @@ from ..core.counting import CountBlock, single_bin
 from ..core.drift import steady_stretches
 from ..core.grouping import (
     TARGET_FOLD,
-    chunks,
     group_trains,
     half_remain,
     known_columns,

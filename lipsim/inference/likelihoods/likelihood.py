@@ -4,8 +4,8 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
-import pandas as pd
 
+from lipsim._numerics.labels import number_rows
 from lipsim.model import Model
 
 from .cuts import Cut, windows
@@ -53,13 +53,13 @@ class Likelihood:
             spans = np.array([*windows(confirmed, trials), *windows(cuts, trials)])
             columns = [trials.condition, trials.coherence, trials.prior, trials.stimulus, *spans]
             columns += [trials.regressors[name] for name in trials.regressors.dtype.names or ()]
-            first, self._design = _distinct(columns)
-            ends, stray_ends = spans[:, first].reshape(2, 2, -1)
+            self._design, example = number_rows(columns, len(trials))
+            ends, stray_ends = spans[:, example].reshape(2, 2, -1)
             self._strays_kept = np.array([each.within(*stray_ends) for each in outliers])
             # Passing the cuts is outlasting the lower one, but not the upper. An open end needs no solution.
             self._cut = (ends > 0) & (ends < np.inf)
             self._outlasting = 1.0 * (ends == 0)
-            rows = first[np.nonzero(self._cut)[1]]
+            rows = example[np.nonzero(self._cut)[1]]
             asked = trials.joined(trials.asking(rows, Timeout, np.zeros(len(rows), int), ends[self._cut]))
         self._probabilities = Probabilities(model, names, asked, resolution)
 
@@ -95,12 +95,3 @@ class Likelihood:
     @property
     def exact(self) -> bool:
         return self._probabilities.exact
-
-
-def _distinct(columns: Sequence[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    """The first row with each combination of values, and which of those each row is like."""
-    like = np.zeros(len(columns[0]), int)
-    for column in columns:
-        codes, values = pd.factorize(column, use_na_sentinel=False)
-        like = pd.factorize(like * len(values) + codes)[0]
-    return np.unique(like, return_index=True)[1], like

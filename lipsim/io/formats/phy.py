@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from lipsim._numerics.labels import number_labels
 from lipsim._support.messages import suggest
-from lipsim.recording.building.build import number_labels, split_by_unit
+from lipsim.recording.building.build import split_by_unit
 from lipsim.recording.building.clock_checks import WRAPPED_REMEDY
 from lipsim.recording.trials import native
 

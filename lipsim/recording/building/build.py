@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from lipsim._numerics.labels import number_labels
 from lipsim._support.messages import plural
 
 from .. import trials as rules
@@ -121,16 +122,6 @@ def _number_units(unit: ArrayLike, units: Table | None) -> tuple[np.ndarray, pd.
     if unlabelled := int(np.count_nonzero(numbers < 0)):
         raise ValueError(f"Found {plural(unlabelled, 'spike')} with no unit; label or drop them")
     return numbers, rules.standard_units({"unit_id": distinct})
-
-
-def number_labels(labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """`pd.factorize` with sorting. It takes 16 bytes a label, so small whole numbers go through a table."""
-    if labels.dtype.kind not in "iu" or labels.min(initial=0) < 0 or labels.max(initial=0) >= len(labels):
-        return pd.factorize(labels, sort=True)
-    occurs = np.zeros(int(labels.max()) + 1, bool)
-    occurs[labels] = True
-    numbers = np.cumsum(occurs, dtype=np.int32) - 1
-    return numbers[labels], np.flatnonzero(occurs).astype(labels.dtype)
 
 
 def spans_or_empty(trials: pd.DataFrame) -> np.ndarray:

@@ -7,12 +7,13 @@ import numpy as np
 import pandas as pd
 
 from lipsim import analysis, plot
+from lipsim._numerics.labels import chunks
 from lipsim._support.tables import Result
 from lipsim.analysis.core.across import across_results
 from lipsim.analysis.core.censoring import Limit, censored
 from lipsim.analysis.core.conditions import is_number, stimulus_column
 from lipsim.analysis.core.counting import bin_ahead, single_bin
-from lipsim.analysis.core.grouping import chunks, strength_label
+from lipsim.analysis.core.grouping import strength_label
 from lipsim.analysis.core.needs import NotApplicable
 from lipsim.plot import style
 from lipsim.recording import Recording

@@ -5,8 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import lipsim as ls
+from lipsim._numerics import labels
 from lipsim.analysis import NotApplicable, count
-from lipsim.analysis.core import counting, grouping
+from lipsim.analysis.core import counting
 
 
 def one_train_each(times, **columns):
@@ -97,7 +98,7 @@ def test_streaming_a_file_gives_the_same_results(tmp_path, monkeypatch):
 
     whole = results()
     monkeypatch.setattr(counting, "_KEPT", 0)
-    monkeypatch.setattr(grouping, "_CHUNK", 101)
+    monkeypatch.setattr(labels, "_CHUNK", 101)
     monkeypatch.setattr(counting, "BLOCK", 3000)
     assert len(list(count(rec).blocks())) > 10
     for streamed, expected in zip(results(), whole, strict=True):
