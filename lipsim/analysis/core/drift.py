@@ -24,6 +24,14 @@ _FINER = 8  # What a sudden step leaves behind falls in proportion to the stretc
 _NEIGHBOURS = 2  # On each side of a trial.
 _MOST_VALUES = 10_000_000  # It bounds the memory that the stretches' sums take.
 
+# The rows of `of_units` and `of_areas` in `_add_contrasts`. A unit's running sum is of signed residuals in the
+# present part, and an area's is of evidence on the present trial.
+_TOTAL, _SQUARES, _RUNNING, _SIGN = range(4)
+# The columns of `progress`: a unit's trains in all, those seen, those seen when its place may change, and that place.
+_TRAINS, _SEEN, _NEXT_MOVE, _PLACE = range(4)
+# The columns of `of_cells` after the sum of signs at each scale: the place of the last train, and the trains in all.
+_CELL_PLACE, _CELL_TRAINS = _SCALES, _SCALES + 1
+
 
 class DriftWarning(UserWarning):
     """Some units' rates change slowly over the session, and `detrend` left that in."""
@@ -194,8 +202,8 @@ def _find_drift(counts: Counts, cells: Groups, sums: np.ndarray) -> tuple[np.nda
 
 
 def _significant(sums: np.ndarray) -> np.ndarray:
-    total = sums[:, 0]
-    squares = sums[:, 1]
+    total = sums[:, _TOTAL]
+    squares = sums[:, _SQUARES]
     return total > -ndtri(_FALSE_ALARMS / total.size) * np.sqrt(squares)
 
 
@@ -218,17 +226,14 @@ def _add_contrasts(
     A cell's n residuals add up to zero, so one of size r makes each other one −r/(n − 1) on average. That is
     taken out of the sum. It would pass for drift where conditions come in balanced blocks.
 
-    The two sums are the first rows of `of_units` and `of_areas`. A unit's other rows hold its running sum and
-    its sign, and an area's its evidence on this trial. All arrays that are written to start as zeros.
+    All arrays that are written to start as zeros.
     """
     residual, unit, cell = trains
-    # progress: a unit's trains in all, those seen, those seen when its place may next change, and that place.
-    # of_cells: a cell's sum of signs at each scale, the place of its last train, and its trains in all.
     progress, of_cells = state
     for row in range(len(residual)):
         valid = residual[row] == residual[row]
-        progress[np.uint64(unit[row]), 0] += valid
-        of_cells[np.uint64(cell[row]), _SCALES + 1] += valid
+        progress[np.uint64(unit[row]), _TRAINS] += valid
+        of_cells[np.uint64(cell[row]), _CELL_TRAINS] += valid
     for trial in order:
         for row in range(np.uint64(begin[trial]), np.uint64(begin[trial + 1])):
             value = np.float64(residual[row])
@@ -237,32 +242,32 @@ def _add_contrasts(
             u = np.uint64(unit[row])
             c = np.uint64(cell[row])
             a = np.uint64(area[u])
-            place = progress[u, 3]  # Its binary digits say which half, at each scale.
-            if progress[u, 1] >= progress[u, 2]:
-                place = (progress[u, 1] << _SCALES) // progress[u, 0]
+            place = progress[u, _PLACE]  # Its binary digits say which half, at each scale.
+            if progress[u, _SEEN] >= progress[u, _NEXT_MOVE]:
+                place = (progress[u, _SEEN] << _SCALES) // progress[u, _TRAINS]
                 for scale in range(_SCALES):
-                    of_units[u, 2, scale] *= (place ^ progress[u, 3]) >> (_SCALES - scale) == 0
-                    of_units[u, 3, scale] = 1 - 2 * (place >> (_SCALES - scale - 1) & 1)
-                progress[u, 2] = (place + 1) * progress[u, 0] >> _SCALES
-                progress[u, 3] = place
-            progress[u, 1] += 1
-            changed = place ^ np.int64(of_cells[c, _SCALES])
+                    of_units[u, _RUNNING, scale] *= (place ^ progress[u, _PLACE]) >> (_SCALES - scale) == 0
+                    of_units[u, _SIGN, scale] = 1 - 2 * (place >> (_SCALES - scale - 1) & 1)
+                progress[u, _NEXT_MOVE] = (place + 1) * progress[u, _TRAINS] >> _SCALES
+                progress[u, _PLACE] = place
+            progress[u, _SEEN] += 1
+            changed = place ^ np.int64(of_cells[c, _CELL_PLACE])
             if changed:
                 for scale in range(_SCALES):
                     of_cells[c, scale] *= changed >> (_SCALES - scale) == 0
-                of_cells[c, _SCALES] = place
-            echo = value / max(of_cells[c, _SCALES + 1] - 1, 1.0)
+                of_cells[c, _CELL_PLACE] = place
+            echo = value / max(of_cells[c, _CELL_TRAINS] - 1, 1.0)
             for scale in range(_SCALES):
-                sign = of_units[u, 3, scale]
-                evidence = sign * value * (of_units[u, 2, scale] + echo * of_cells[c, scale])
+                sign = of_units[u, _SIGN, scale]
+                evidence = sign * value * (of_units[u, _RUNNING, scale] + echo * of_cells[c, scale])
                 of_cells[c, scale] += sign
-                of_units[u, 2, scale] += sign * value
-                of_units[u, 0, scale] += evidence
-                of_units[u, 1, scale] += evidence * evidence
-                of_areas[a, 2, scale] += evidence
+                of_units[u, _RUNNING, scale] += sign * value
+                of_units[u, _TOTAL, scale] += evidence
+                of_units[u, _SQUARES, scale] += evidence * evidence
+                of_areas[a, _RUNNING, scale] += evidence
         for each in range(len(of_areas)):
             for scale in range(_SCALES):
-                evidence = of_areas[each, 2, scale]
-                of_areas[each, 0, scale] += evidence
-                of_areas[each, 1, scale] += evidence * evidence
-                of_areas[each, 2, scale] = 0.0
+                evidence = of_areas[each, _RUNNING, scale]
+                of_areas[each, _TOTAL, scale] += evidence
+                of_areas[each, _SQUARES, scale] += evidence * evidence
+                of_areas[each, _RUNNING, scale] = 0.0
