@@ -14,7 +14,8 @@ from pathlib import Path
 
 def seconds(value: float) -> str:
     number, unit = (value, "s") if value >= 1 else (1000 * value, "ms")
-    return f"{float(f'{number:.3g}'):,g} {unit}"
+    rounded = float(f"{number:.3g}")
+    return f"{rounded:,g} {unit}"
 
 
 def main() -> None:

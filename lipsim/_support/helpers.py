@@ -20,9 +20,8 @@ Result = TypeVar("Result")
 
 def waste_less() -> None:
     """Settings for a process of lipsim's own, which must be made before it imports NumPy."""
-    gc.set_threshold(
-        50_000, 50
-    )  # Searching modules and figures for garbage takes a tenth of a report's time.
+    # Searching modules and figures for garbage takes a tenth of a report's time.
+    gc.set_threshold(50_000, 50)
     atexit.register(gc.freeze)
     # After each product of matrices, OpenBLAS keeps every core spinning for 2²⁸ cycles, which starves our threads.
     os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")

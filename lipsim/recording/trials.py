@@ -164,10 +164,9 @@ def _outcomes(trials: pd.DataFrame) -> pd.Categorical:
         codes = np.where(np.asarray(chose), names.get_loc("choice"), names.get_loc("none"))
         return pd.Categorical.from_codes(codes, dtype=OUTCOMES)
     given = trials["outcome"].astype("category").array
+    known = names.get_indexer(given.categories.astype(object))
     # A missing value has the code −1, and keeps it.
-    codes = (
-        np.append(names.get_indexer(given.categories.astype(object)), -1).astype(np.int8).take(given.codes)
-    )
+    codes = np.append(known, -1).astype(np.int8).take(given.codes)
     _refuse(codes < 0, "an unknown outcome", f"use {', '.join(names)}, or rename the column")
     if chose is not None:
         no_choice = ~chose & (codes == names.get_loc("choice"))
