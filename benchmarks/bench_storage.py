@@ -88,7 +88,7 @@ def load_rows(folder: Path) -> Iterator[Row]:
     checks = "the same table and spikes, which the peer does not check"
     name = "`load` of 500,000 trials, with every spike"
     yield Row(name, ours, "h5py and pandas", theirs, 1, checks, same)
-    checks = "the peer reads the same arrays, and neither checks them nor builds a table"
+    checks = "the peer makes the same reads, but checks no value and builds no table"
     yield Row(name, ours, "plain h5py", best_time(lambda: bare_load(path)), 1, checks, same)
 
 
