@@ -80,7 +80,7 @@ def main(path):
         model = ls.preset(name).replace({"evidence.units": 0})
         ls.simulate(model, 10)  # Compiles.
         began = time.process_time()
-        rec = ls.simulate(model, 30_000, threads=1)
+        rec = ls.simulate(model, 30_000, seed=0, threads=1)
         print(f"{name}: {1e9 * (time.process_time() - began) / len(rec.spikes.times):.0f} ns for each spike")
         found[name] = measures(rec)
     for measure in found["monkeys"]:

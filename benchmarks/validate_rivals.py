@@ -152,7 +152,7 @@ def show_verdicts(rng, repeats):
 
 
 def main(scale: float) -> None:
-    rng = np.random.default_rng()
+    rng = np.random.default_rng(0)
     print(f"Closed forms, {int(100_000 * scale):,} trials of four units: largest error, in standard errors")
     for name, process in PROCESSES.items():
         v, edges = from_spikes(rng, process, int(100_000 * scale))

@@ -321,7 +321,7 @@ def show_shared_spikes(rng, repeats):
 
 
 def main(repeats: int) -> None:
-    rng = np.random.default_rng()
+    rng = np.random.default_rng(0)
     show_gamma(rng, repeats)
     show_intervals(rng)
     show_rises(rng, repeats)
