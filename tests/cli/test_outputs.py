@@ -45,6 +45,13 @@ def undrawn(monkeypatch):
     monkeypatch.setattr("lipsim.report.figures._svg", lambda figure: b"<svg/>")
 
 
+@pytest.fixture(autouse=True)
+def no_bytecode(monkeypatch):
+    """Under a limit on files' size Python keeps half a .pyc, and every later import of that module fails."""
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
 def contents(folder="."):
     return {str(path): path.is_file() and path.read_bytes() for path in Path(folder).rglob("*")}
 
