@@ -54,7 +54,8 @@ def _bytes(size: float) -> str:
 
 def progress_bar(total: int, label: str, unit: str, show: bool | None) -> tqdm:
     """A bar on stderr. With `show=None` it appears in terminals and notebooks, once work has lasted a moment."""
-    watched = sys.stderr.isatty() or "ipykernel" in sys.modules
+    in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
+    watched = sys.stderr.isatty() or in_notebook
     hidden = not (watched if show is None else show)
     delay = 0 if show else 0.3
     return tqdm(total=total, desc=label, unit=f" {unit}", disable=hidden, delay=delay, leave=False)
