@@ -2,11 +2,12 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import numba
 
-from .kernel_cache import LOCATORS
+from .kernel_cache import LOCATORS, KernelCache
 
 # NumPy's error model drops the zero-division checks that would stop loops from vectorising.
 _OPTIONS: dict[str, Any] = {
@@ -21,15 +22,16 @@ _choosing_locators = threading.Lock()
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile a function of arrays and numbers. It releases the GIL and is cached on disk."""
+    compiled: Any = numba.njit(**_OPTIONS)(function)
     with _choosing_locators:  # The setting is global, and other packages' kernels must not get ours.
         usual = _CONFIG["CACHE_LOCATOR_CLASSES"]
         _CONFIG["CACHE_LOCATOR_CLASSES"] = LOCATORS
         try:
-            return numba.njit(cache=True, **_OPTIONS)(function)
-        except RuntimeError:  # Numba found no writable cache folder.
-            return numba.njit(**_OPTIONS)(function)
+            with suppress(RuntimeError):  # Numba found no writable cache folder.
+                compiled._cache = KernelCache(function)
         finally:
             _CONFIG["CACHE_LOCATOR_CLASSES"] = usual
+    return compiled
 
 
 def inlined(function: Callable[..., Any]) -> Any:

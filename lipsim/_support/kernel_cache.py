@@ -1,4 +1,4 @@
-"""Tell Numba when a cached kernel is out of date.
+"""Keep compiled kernels on disk, and tell Numba when one is out of date.
 
 Numba compiles callees, constants and overloads into a kernel, but watches only the kernel's own file. These
 locators also watch every file of the kernel's layer that compiles code, every file that extends Numba, and
@@ -10,6 +10,7 @@ import hashlib
 import os
 import re
 import time
+from contextlib import suppress
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -97,3 +98,11 @@ class InHomeFolder(_Stamped, caching.UserWideCacheLocator):
 
 
 LOCATORS = ",".join(f"{__name__}.{each.__name__}" for each in (InChosenFolder, BesideSource, InHomeFolder))
+
+
+class KernelCache(caching.FunctionCache):
+    """A cache only saves time, so a full disk or quota must not stop the work."""
+
+    def save_overload(self, sig: object, data: object) -> None:
+        with suppress(OSError):
+            super().save_overload(sig, data)

@@ -102,3 +102,13 @@ def test_edits_to_other_files(edit, run):
     assert run() == (222, False)
     edit(CONSTANT, "VALUE = 30")
     assert run() == (232, False)
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs resource limits")
+@pytest.mark.parametrize("room", [10, 3000], ids=["no index", "an index without its kernel"])
+def test_a_kernel_runs_though_its_cache_has_no_room(edit, run, room):
+    edit("other/extension.py", "")
+    edit("probe/main.py", TUPLE.format("Value"))
+    assert run(f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, ({room}, {room}))") == (1, False)
+    assert run() == (1, False)
+    assert run() == (1, True)
