@@ -4,7 +4,9 @@ Run `python benchmarks/validate_rivals.py [SCALE]`, where SCALE multiplies the n
 """
 
 import itertools
+import runpy
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -24,6 +26,7 @@ PROCESSES = {
     "offset and diffusion": processes.Offset(8) + processes.Diffusion(21.8),
 }
 RIVALS = ("diffusion", "step", "variable-slope", "scaling")
+accuracy = runpy.run_path(str(Path(__file__).with_name("validate_varce.py")))["accuracy"]
 
 
 def seed(rng):
@@ -83,15 +86,44 @@ def differences(measured):
     ).T
 
 
-def recovered(rng, trials, mechanism="scaling", **lip):
-    """The between-unit and empirical VarCE in each bin from 0.25 s, as shares of that of the true rates."""
-    rec = rival(rng, mechanism, trials, truth=True, **lip).select("rt >= 0.75")
-    counts, rates = ls.analysis.count(rec, "stim_on", (0.25, 0.61), 0.06), rec.truth["rates"]
-    steps = rates.offsets[:-1, None] + round((0.25 - rates.start) / rates.dt) + np.arange(180)
+def counts_and_truth(rec, start):
+    """Counts in six 60 ms bins from `start`, and the VarCE of the true rates, which are in steps of 2 ms."""
+    counts = ls.analysis.count(rec, "stim_on", (start, start + 0.36), 0.06)
+    rates = rec.truth["rates"]
+    steps = rates.offsets[:-1, None] + round((start - rates.start) / rates.dt) + np.arange(180)
     expected = rates.values[steps].reshape(-1, 6, 30, 2).sum(2, dtype=float) * rates.dt
     table = pd.DataFrame(expected.reshape(-1, 12))
     residuals = table - table.groupby(rec.trials["coherence"]).transform("mean")
-    truth = residuals.var().to_numpy().reshape(6, 2).mean(1) * np.mean(rec.units["gain"] ** 2)
+    return counts, residuals.var().to_numpy().reshape(6, 2).mean(1) * np.mean(rec.units["gain"] ** 2)
+
+
+def near_bounds(rng, trials, units):
+    """The README's example, of which only the weak coherences are simulated, with its true VarCE."""
+    task = ls.Dots([0, 0.032, 0.064])
+    evidence = ls.MT(k=13.4, pool_size=100, units=0)
+    model = ls.Model(task, evidence, ls.Diffusion(0.71, non_decision=0.33), ls.LIP(units, phi=0.5))
+    rec = ls.simulate(model, trials, seed=seed(rng), dt=0.002, truth=True)
+    return counts_and_truth(rec.select("rt >= 0.65"), 0.19)
+
+
+def show_near_bounds(rng, repeats):
+    print(
+        f"Near bounds, over {repeats} recordings: VarCE over the truth, coverage, and the share between units"
+    )
+    for trials, units in ((3000, 50), (3000, 16), (3000, 6), (1000, 50), (1000, 10)):
+        counts, truths = zip(*(near_bounds(rng, trials, units) for _ in range(repeats)), strict=True)
+        for method in (None, "empirical"):
+            results = [ls.analysis.varce(each, method, seed=seed(rng)) for each in counts]
+            print(
+                f"  {trials:,} trials, {units} units, {method or 'default'}:",
+                accuracy(results, np.mean(truths, 0)),
+            )
+
+
+def recovered(rng, trials, mechanism="scaling", **lip):
+    """The between-unit and empirical VarCE in each bin from 0.25 s, as shares of that of the true rates."""
+    rec = rival(rng, mechanism, trials, truth=True, **lip).select("rt >= 0.75")
+    counts, truth = counts_and_truth(rec, 0.25)
     estimates = (
         ls.analysis.shared_varce(counts, bootstrap=0),
         ls.analysis.varce(counts, "empirical", bootstrap=0),
@@ -191,6 +223,7 @@ def main(scale: float) -> None:
             f"  {name}: VarCE {early.varce.round(3)}, CorCE {early.corce[..., 2, 3:].round(2)}, "
             f"Tin {late.varce.round(3)}"
         )
+    show_near_bounds(rng, max(int(100 * scale), 2))
 
 
 if __name__ == "__main__":

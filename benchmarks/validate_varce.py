@@ -138,6 +138,16 @@ def recorded_together(rng, phi, trials=300, units=10, bins=6):
     return recording(rng, expected, phi, trial, unit), true_covce(bins, 10)
 
 
+def unequal_units(rng, power, trials=1000, units=20, bins=6):
+    """Units at 15 to 135 spikes/s, whose parts in one shared signal go with this power of their rates."""
+    trial, unit = np.divmod(np.arange(trials * units), units)
+    gain = np.geomspace(1 / 3, 3, units)
+    signal = diffusing_counts(rng, np.full(trials, 45.0), bins, offset_sd=3, sigma=6) - 45 * WIDTH
+    expected = 45 * WIDTH * gain[unit, None] + gain[unit, None] ** power * signal[trial]
+    truth = true_covce(bins, 3, 6) * np.mean(gain ** (2 * power))
+    return recording(rng, expected.clip(1e-9), 0.5, trial, unit), truth
+
+
 DESIGNS = {
     "one unit, 2,000 trials": lambda rng, phi: one_unit(rng, phi, 2000, bins=6),
     "54 units recorded singly": recorded_singly,
@@ -320,6 +330,23 @@ def show_shared_spikes(rng, repeats):
         )
 
 
+def show_unequal_units(rng, repeats):
+    print(
+        f"Unequal units, over {repeats} recordings: VarCE over the truth, coverage, and the share between units"
+    )
+    for power in (1, 0.5, 0):
+        runs = [unequal_units(rng, power) for _ in range(repeats)]
+        for method in (None, "between-unit"):
+            results = [estimate(rec, truth, rng, method=method) for rec, truth in runs]
+            print(f"  power {power}, {method or 'default'}: {accuracy(results, runs[0][1].diagonal())}")
+
+
+def accuracy(results, truth):
+    share = np.mean([v.varce for v in results]) / truth.mean()
+    held = np.mean([(v.low <= truth) & (truth <= v.high) for v in results])
+    return f"{share:.2f}; {held:.0%}; {np.mean([v.estimator == 'between-unit' for v in results]):.0%}"
+
+
 def main(repeats: int) -> None:
     rng = np.random.default_rng(0)
     show_gamma(rng, repeats)
@@ -327,6 +354,7 @@ def main(repeats: int) -> None:
     show_rises(rng, repeats)
     show_drift(rng, max(repeats // 10, 2))
     show_shared_spikes(rng, max(repeats // 4, 2))
+    show_unequal_units(rng, max(repeats // 4, 2))
 
 
 if __name__ == "__main__":

@@ -11,19 +11,25 @@ class Bootstrap:
 
     The usable trials are dealt at random into at most `most` bundles. Estimators sum their terms for
     each bundle, and a resample is a weighted sum of bundles.
+
+    `fixed` more resamples come first. They are the same for any `rng`, so that an estimate may depend on them.
     """
 
-    def __init__(self, counts: Counts, resamples: int, most: int, rng: np.random.Generator) -> None:
+    def __init__(
+        self, counts: Counts, resamples: int, most: int, rng: np.random.Generator, fixed: int = 0
+    ) -> None:
+        dealer = np.random.default_rng(0) if fixed else rng
         usable = (np.diff(counts.begin) > 0) & (counts.allowed[0] < counts.allowed[1])
         # Trials that are valid in no bin come last, so that each bundle gets its share of the others.
         counted = usable & (counts.valid_range[1] > counts.valid_range[0])
-        order = np.argsort(rng.random(len(usable)) - counted - usable)
-        self.resamples = resamples
-        self.bundles = int(np.clip(usable.sum(), 1, most if resamples else 1))
+        order = np.argsort(dealer.random(len(usable)) - counted - usable)
+        self.resamples = fixed + resamples
+        self.bundles = int(np.clip(usable.sum(), 1, most if self.resamples else 1))
         self.bundle = np.empty(len(order), np.int64)
         self.bundle[order] = np.arange(len(order)) % self.bundles
-        draws = rng.integers(self.bundles, size=(resamples, self.bundles))
-        draws += np.arange(resamples)[:, None] * self.bundles
+        first = dealer.integers(self.bundles, size=(fixed, self.bundles))
+        draws = np.concatenate([first, rng.integers(self.bundles, size=(resamples, self.bundles))])
+        draws += np.arange(self.resamples)[:, None] * self.bundles
         self._weights = np.bincount(draws.ravel(), minlength=draws.size).reshape(draws.shape).astype(float)
 
     def slots(self, counts: Counts, block: CountBlock, group: np.ndarray, groups: int) -> np.ndarray:

@@ -1,5 +1,7 @@
 """CovCE from the covariance between different units, whose spiking noise is independent."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pandas as pd
 
@@ -13,6 +15,24 @@ from ..core.needs import NotApplicable
 from ..core.resampling import Bootstrap
 from .covariance import CountCovariance
 
+# A cluster's running sums, of residuals r and gains g. Over pairs of trains: rr and gg. Over paired trains:
+# r in each of two bins, and g. Over all trains: g² and 1.
+_PRODUCTS, _GAIN_PRODUCTS, _EARLY, _LATE, _GAINS, _ALL_SQUARES, _ALL_TRAINS = range(7)
+# For the lower bound, within one bin. Over pairs: gr·gr. Over paired trains: gr, g² and 1.
+_WEIGHTED_PRODUCTS, _WEIGHTED, _SQUARES, _TRAINS, _SUMS = range(7, 12)
+
+
+class BetweenUnits(NamedTuple):
+    """`covce` [1 + resample, group, bin, bin], with the data's first, from `trains` [group, bin, bin].
+
+    `covce` supposes that a unit's part in the shared signal goes with its mean count, and can be too high if
+    it does not. `least` [1 + resample, group, bin] is a lower bound on VarCE that supposes no such thing.
+    """
+
+    covce: np.ndarray
+    trains: np.ndarray
+    least: np.ndarray
+
 
 def recorded_together(rec: Recording) -> bool:
     """Whether any trial has more than one train."""
@@ -24,13 +44,8 @@ def require_pairs(rec: Recording) -> None:
         raise NotApplicable("This analysis needs units recorded together, and no trial has more than one")
 
 
-def between_unit_covce(
-    pairs: CountCovariance, boot: Bootstrap, copies: pd.Series
-) -> tuple[np.ndarray, np.ndarray]:
-    """CovCE [1 + resample, group, bin, bin], with the data's first, and its trains [group, bin, bin].
-
-    `shared_varce` gives the equation. The units in `copies` hold others' spikes, and are in no pair.
-    """
+def between_unit_covce(pairs: CountCovariance, boot: Bootstrap, copies: pd.Series) -> BetweenUnits:
+    """`shared_varce` gives the equation. The units in `copies` hold others' spikes, and are in no pair."""
     counts = pairs.counts
     groups = pairs.groups
     cells = pairs.cells
@@ -52,17 +67,20 @@ def between_unit_covce(
         slot = boot.slots(counts, block, groups.index.take(cell), len(groups))
         rows = np.flatnonzero(block.last > block.first)
         rows = rows[np.argsort(cluster[rows], kind="stable")]
-        running = np.zeros((counts.bins, counts.bins, 7))
+        running = np.zeros((counts.bins, counts.bins, _SUMS))
         _add_shared(block.trains(cells.index), rows, cluster, terms, gain, paired, slot, running, sums)
 
-    sums = counts.summed((2, boot.bundles * len(groups), counts.bins, counts.bins), add)
-    products, trains = map(boot.symmetric_totals, sums.reshape(2, boot.bundles, *pairs.n.shape))
-    covce = ratio(products[0], trains[0])
-    changes = ratio(products[1:], trains[1:]) - covce
-    if pairs.drift:
-        covce -= pairs.from_gain(pairs.drift.shared)
-    samples = covce + changes * np.sqrt(ratio(pairs.n, pairs.freedom))
-    return np.concatenate([covce[None], samples]), trains[0]
+    sums = counts.summed((3, boot.bundles * len(groups), counts.bins, counts.bins), add)
+    products, trains, least = map(boot.symmetric_totals, sums.reshape(3, boot.bundles, *pairs.n.shape))
+    drift = pairs.from_gain(pairs.drift.shared) if pairs.drift else 0
+    widening = np.sqrt(ratio(pairs.n, pairs.freedom))
+
+    def per_train(totals: np.ndarray) -> np.ndarray:
+        means = ratio(totals, trains)
+        changes = (means[1:] - means[0]) * widening
+        return np.concatenate([means[:1] - drift, means[0] - drift + changes])
+
+    return BetweenUnits(per_train(products), trains[0], per_train(least).diagonal(0, 2, 3))
 
 
 @kernel
@@ -77,32 +95,44 @@ def _add_shared(
     running: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Add each cluster's estimate and its trains to the upper triangles. `rows` lists clusters in turn.
+    """Add each cluster's estimate and trains to the upper triangles, and its lower bound to the diagonal.
 
-    Each train is paired with the `running` sums of those before it, so no pair is visited. One that is
-    not `paired` only counts toward the pool's size.
+    `rows` lists clusters in turn. Each train is paired with the `running` sums of those before it, so no pair
+    is visited. One that is not `paired` only counts toward the pool's size.
     """
     values, cell, first, last = trains
     for place in range(len(rows)):
         row = rows[place]
         c, end = np.uint64(cell[row]), np.uint64(last[row])
+        g = gain[c]
         done = place + 1 == len(rows) or cluster[rows[place + 1]] != cluster[row]
         for i in range(np.uint64(first[row]), end):
             for j in range(i, end):
+                so_far = running[i, j]
                 if terms[1, c, i, j] > 0 and paired[c]:
                     early = (values[row, i] - terms[0, c, i, j]) * terms[1, c, i, j]
                     late = (values[row, j] - terms[0, c, j, i]) * terms[1, c, i, j]
-                    running[i, j, 0] += early * running[i, j, 2] + late * running[i, j, 1]
-                    running[i, j, 1] += early
-                    running[i, j, 2] += late
-                    running[i, j, 3] += 2 * gain[c] * running[i, j, 4]
-                    running[i, j, 4] += gain[c]
+                    so_far[_PRODUCTS] += early * so_far[_LATE] + late * so_far[_EARLY]
+                    so_far[_EARLY] += early
+                    so_far[_LATE] += late
+                    so_far[_GAIN_PRODUCTS] += 2 * g * so_far[_GAINS]
+                    so_far[_GAINS] += g
+                    if i == j and g > 0:
+                        so_far[_WEIGHTED_PRODUCTS] += 2 * g * early * so_far[_WEIGHTED]
+                        so_far[_WEIGHTED] += g * early
+                        so_far[_SQUARES] += g * g
+                        so_far[_TRAINS] += 1
                 if terms[1, c, i, j] > 0:
-                    running[i, j, 5] += gain[c] * gain[c]
-                    running[i, j, 6] += 1
+                    so_far[_ALL_SQUARES] += g * g
+                    so_far[_ALL_TRAINS] += 1
                 if done:
-                    if running[i, j, 3] > 0:
-                        sums[0, slot[row], i, j] += running[i, j, 0] * running[i, j, 5] / running[i, j, 3]
-                        sums[1, slot[row], i, j] += running[i, j, 6]
-                    for k in range(7):
-                        running[i, j, k] = 0.0
+                    if so_far[_GAIN_PRODUCTS] > 0:
+                        estimate = so_far[_PRODUCTS] * so_far[_ALL_SQUARES] / so_far[_GAIN_PRODUCTS]
+                        sums[0, slot[row], i, j] += estimate
+                        sums[1, slot[row], i, j] += so_far[_ALL_TRAINS]
+                    if so_far[_TRAINS] > 1:
+                        # By Cauchy–Schwarz, Σᵤ≠ᵥ gᵤgᵥ·Cov(u, v) is at most (1 − 1/n)·Σg²·ΣVarCE, for any g.
+                        least = so_far[_WEIGHTED_PRODUCTS] / ((1 - 1 / so_far[_TRAINS]) * so_far[_SQUARES])
+                        sums[2, slot[row], i, j] += least * so_far[_ALL_SQUARES] / so_far[_SQUARES]
+                    for k in range(_SUMS):
+                        so_far[k] = 0.0

@@ -173,7 +173,7 @@ def _judge_diffusion_between_units(
 
     Private fluctuations add to a unit's own covariance, and can hide diffusion there or pass for it.
     """
-    covce, trains = between_unit_covce(pairs, boot, shared_spikes(pairs.counts.rec)["unit"])
+    covce, trains, _ = between_unit_covce(pairs, boot, shared_spikes(pairs.counts.rec)["unit"])
     shared = _judge(covce, covce[:1], pairs.counts.time, used)
     mostly_paired = trains.sum((1, 2)) >= 0.9 * pairs.n.sum((1, 2))
     decided = mostly_paired & (shared["verdict"][:, -1] != "undefined")

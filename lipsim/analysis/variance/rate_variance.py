@@ -20,7 +20,7 @@ from ..core.needs import Columns, NotApplicable
 from ..core.resampling import Bootstrap, interval, spread
 from ..core.results import Grouped, shaped, tidy
 from ..core.windows import WIDTH, Window
-from .between_units import between_unit_covce, recorded_together, require_pairs
+from .between_units import BetweenUnits, between_unit_covce, recorded_together, require_pairs
 from .covariance import MOST_PAIRS, CountCovariance
 from .diffusion_fit import nearest_diffusion
 from .duplicates import describe_shared, known_shared_spikes
@@ -30,7 +30,8 @@ from .spiking_noise import Phi, renewal_phi
 
 BETWEEN_UNITS = "between-unit"
 METHODS = ("empirical", "renewal", "classic", BETWEEN_UNITS)
-_CONTRADICTED = 0.8  # A VarCE that is clearly under this share of the between-unit one is replaced.
+_CLEARLY = 2  # A VarCE that is this many standard errors under its lower bound is replaced.
+_CHECK_RESAMPLES = 200  # These give that error, whatever the seed and the size of the bootstrap.
 _TOO_FEW = "spikes are too few to measure their own noise"
 _TOO_FAST = (
     "units share more variance than each one shows, as their rate changes too fast to tell from spiking"
@@ -191,7 +192,8 @@ def estimate_varce(
     permutations: int,
     seed: int | None,
 ) -> VarCE:
-    automatic = method is None and phi is None
+    alone = "unit" in output_columns(counts.rec, by) or not recorded_together(counts.rec)
+    checked = method is None and phi is None and not alone
     if method is None:
         method = "empirical" if phi is None else "renewal"
     if method not in METHODS:
@@ -201,13 +203,17 @@ def estimate_varce(
     elif phi is not None:
         raise ValueError(f"The {method} method has no phi; leave one of the two out")
     seed = resolve_seed(seed)
-    pairs, drift, boot, rng = prepare(counts, within, by, detrend, seed, bootstrap, permutations)
+    fixed = _CHECK_RESAMPLES if checked else 0
+    pairs, drift, boot, rng = prepare(counts, within, by, detrend, seed, bootstrap, permutations, fixed=fixed)
     estimator = np.full(len(pairs.groups), method, object)
     units = len(counts.units)
     phis = Phi(np.full(units, np.nan), np.zeros((0, units)), np.zeros(units, bool))
     if method == BETWEEN_UNITS:
         require_pairs(counts.rec)
-        estimate = _between_units(pairs, boot, known_shared_spikes(counts.rec))
+        copies = known_shared_spikes(counts.rec)
+        covce, trains, _ = between_unit_covce(pairs, boot, copies["unit"])
+        unflagged = np.zeros(pairs.mean.shape, bool)
+        estimate = _Estimate(covce, trains, unflagged, unflagged, estimator, describe_shared(copies))
         if not estimate.trains.any():
             problem = "No two units of one area and target fire on the same trials of one condition."
             raise NotApplicable(" ".join([problem, *estimate.notes]))
@@ -220,16 +226,20 @@ def estimate_varce(
         covce, sparse, phis = gamma_covce(pairs, boot, phi, method == "renewal")
         doubtful = (pairs.spike_share(phis.unsure) > 0.1)[:, None] & ~np.isnan(pairs.mean)
         estimate = _Estimate(covce, pairs.n, doubtful, sparse, estimator, [])
-    if automatic and recorded_together(counts.rec):
+    if checked:
         estimate = _checked(estimate, pairs, boot)
+        phis = phis._replace(changes=phis.changes[fixed:])
     null = pairs.shuffled(0 if method == BETWEEN_UNITS else permutations, rng)
     return _summarise(pairs, method, seed, estimate, null, drift, phis)
 
 
 def prepare(
-    counts: Counts, within: Columns, by: Columns, detrend: Detrend, seed: int, *repeats: int
+    counts: Counts, within: Columns, by: Columns, detrend: Detrend, seed: int, *repeats: int, fixed: int = 0
 ) -> tuple[CountCovariance, Drift, Bootstrap, np.random.Generator]:
-    """What every estimate of VarCE starts from. `repeats` are the resamples, and then any permutations."""
+    """What every estimate of VarCE starts from. `repeats` are the resamples, and then any permutations.
+
+    The bootstrap begins with `fixed` more, which do not depend on the seed.
+    """
     if not all(isinstance(number, numbers.Integral) and (number == 0 or number >= 39) for number in repeats):
         raise ValueError(
             "bootstrap and permutations must each be 0, or at least the 39 that a 95% range needs"
@@ -242,37 +252,31 @@ def prepare(
     cells.check_size(counts.bins**2, MOST_PAIRS)
     cells, drift = detrended(counts, cells, detrend, counts.bins**2)
     groups = cells.merged(columns)
-    groups.check_size(max(repeats) * counts.bins**2, 2 * MOST_PAIRS)
+    groups.check_size(max(fixed, *repeats) * counts.bins**2, 2 * MOST_PAIRS)
     pairs = CountCovariance(counts, cells, groups, drift.remainder)
     most_bundles = np.clip(MOST_PAIRS // 4 // max(pairs.n.size, len(rec.units)), 200, 1000)
-    return pairs, drift, Bootstrap(counts, repeats[0], most_bundles, rng), rng
-
-
-def _between_units(pairs: CountCovariance, boot: Bootstrap, shared: pd.DataFrame) -> _Estimate:
-    covce, trains = between_unit_covce(pairs, boot, shared["unit"])
-    unflagged = np.zeros(pairs.mean.shape, bool)
-    estimator = np.full(len(pairs.groups), BETWEEN_UNITS, object)
-    return _Estimate(covce, trains, unflagged, unflagged, estimator, describe_shared(shared))
+    return pairs, drift, Bootstrap(counts, repeats[0], most_bundles, rng, fixed), rng
 
 
 def _checked(own: _Estimate, pairs: CountCovariance, boot: Bootstrap) -> _Estimate:
     """Each unit's `own` estimate, except where it is missing, or less than the part that units share."""
-    merged = _merged(own, _between_units(pairs, boot, pd.DataFrame({"unit": []})), pairs)
+    merged = _merged(own, between_unit_covce(pairs, boot, pd.Series([])), pairs)
     # Shared spikes can only raise what units share, so they need to be sought only if that is used.
-    if BETWEEN_UNITS in merged.estimator and len(shared := known_shared_spikes(pairs.counts.rec)):
-        return _merged(own, _between_units(pairs, boot, shared), pairs)
-    return merged
+    if BETWEEN_UNITS in merged.estimator and len(copies := known_shared_spikes(pairs.counts.rec)):
+        merged = _merged(own, between_unit_covce(pairs, boot, copies["unit"]), pairs)
+        merged.notes.extend(describe_shared(copies))
+    return merged._replace(covce=np.delete(merged.covce, slice(1, 1 + _CHECK_RESAMPLES), 0))
 
 
-def _merged(own: _Estimate, shared: _Estimate, pairs: CountCovariance) -> _Estimate:
+def _merged(own: _Estimate, shared: BetweenUnits, pairs: CountCovariance) -> _Estimate:
     areas = pairs.groups.merged(["area"])
     own_n = own.trains.diagonal(0, 1, 2)
     shared_n = shared.trains.diagonal(0, 1, 2)
-    gap = (_CONTRADICTED * shared.covce - own.covce).diagonal(0, 2, 3)
+    gap = (shared.least - own.covce.diagonal(0, 2, 3))[: 1 + _CHECK_RESAMPLES]
     # The two must describe much the same trains.
     weight = np.where(np.isnan(gap[0]) | (shared_n < 0.9 * own_n), 0, own_n)
     total = areas.total((weight * np.nan_to_num(gap)).sum(2).T).T
-    too_fast = (total[0] > 3 * np.nan_to_num(spread(total[1:])))[areas.index] & weight.any(1)
+    too_fast = (total[0] > _CLEARLY * spread(total[1:]))[areas.index] & weight.any(1)
     too_few = np.isnan(own.covce[0]).all((1, 2)) & shared_n.any(1)
     swap = too_fast | too_few
     names = pairs.groups.table["area"]
@@ -286,8 +290,8 @@ def _merged(own: _Estimate, shared: _Estimate, pairs: CountCovariance) -> _Estim
         np.where(swap[:, None, None], shared.trains, own.trains),
         own.unsure & ~swap[:, None],
         own.sparse & ~swap[:, None],
-        np.where(swap, shared.estimator, own.estimator),
-        notes + shared.notes,
+        np.where(swap, BETWEEN_UNITS, own.estimator),
+        notes,
     )
 
 
