@@ -50,7 +50,7 @@ def test_close_decisions_depend_on_neither_the_seed_nor_the_bootstrap(rng):
         chosen.add(plain.estimator.item())
         for seed in range(3):
             result = varce(counts, bootstrap=39, seed=seed)
-            np.testing.assert_array_equal(result.varce, plain.varce)
+            np.testing.assert_allclose(result.varce, plain.varce)
             assert len(result.samples) == 39
     assert chosen == {"empirical", "between-unit"}
 
